@@ -1,0 +1,1 @@
+sigmill_library(mldsa SOURCES backend.cc message.cc shake.cc)
