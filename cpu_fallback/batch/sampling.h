@@ -1,0 +1,175 @@
+// The rejection samplers of FIPS 204 §7.3, a polynomial to each sponge. They squeeze for as long as
+// any lane is short. `Xof` is Sponges, or a test's own stream.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "cpu_fallback/batch/matrix.h"
+#include "cpu_fallback/batch/ntt.h"
+#include "cpu_fallback/batch/packing.h"
+#include "cpu_fallback/batch/sponges.h"
+#include "mldsa/ball.h"
+#include "mldsa/secret.h"
+
+namespace sigmill::batch {
+
+// A polynomial that is being filled.
+template <class Isa>
+struct Samples {
+  // Appends the lanes of v that `keep` marks.
+  SIGMILL_INLINE void Append(Vec<Isa> v, uint32_t keep) {
+    Store(values + count, Isa::Compress(v, keep));
+    count += std::popcount(keep);
+  }
+  [[nodiscard]] bool full() const { return count >= kN; }
+  SIGMILL_INLINE Vec<Isa> operator[](int i) const {
+    return Load<Vec<Isa>>(values + i * Isa::kWidth);
+  }
+
+  alignas(64) int32_t values[kN + 2 * Isa::kWidth];
+  ptrdiff_t count;
+};
+
+// Algorithm 30.
+template <class Isa>
+struct UniformSampler {
+  static constexpr int kRate = kShake128Rate;
+
+  static void Take(const uint8_t* block, Samples<Isa>& out) {
+    for (int i = 0; i < CeilDiv(kRate / 3, Isa::kWidth) && !out.full(); ++i) {
+      const Vec<Isa> candidates = LoadFields<Isa, 24>(block, i) & ((1 << 23) - 1);
+      const uint32_t keep = Isa::SignBits(candidates - kQ);
+      if (keep == FirstLanes(Isa::kWidth)) [[likely]] {
+        Store(out.values + out.count, candidates);
+        out.count += Isa::kWidth;
+      } else {
+        out.Append(candidates, keep);
+      }
+    }
+  }
+};
+
+// Algorithm 31. It yields eta minus each coefficient, as the private key stores it.
+template <class Isa, int Eta>
+struct BoundedSampler {
+  static constexpr int kRate = kShake256Rate;
+
+  static void Take(const uint8_t* block, Samples<Isa>& out) {
+    for (int at = 0; at < kRate && !out.full(); at += Isa::kWidth) {
+      const Vec<Isa> bytes = Isa::LoadBytes(block + at);
+      Vec<Isa> halves[2] = {bytes & 15, bytes >> 4};
+      Zip<Isa::kWidth>(halves[0], halves[1]);
+      for (const Vec<Isa> b : halves) {
+        // Which candidates are discarded says nothing about those that are kept.
+        const uint32_t keep = Declassified(Isa::SignBits(b - (Eta == 2 ? 15 : 9)));
+        out.Append(Eta == 2 ? b - ((b > 4) & 5) - ((b > 9) & 5) : b, keep);
+      }
+    }
+  }
+};
+
+// Fills out[lane] for each lane in `wanted`.
+template <class Isa, class Sampler, class Xof>
+void SampleLanes(Xof& xof, LaneMask wanted, Samples<Isa>* out) {
+  uint8_t blocks[kLanes<Isa>][Sampler::kRate + sizeof(Vec<Isa>) + kFieldSlack];
+  for (int lane = 0; lane < kLanes<Isa>; ++lane) {
+    // A last vector reaches past the block, into candidates that both samplers discard.
+    std::fill(blocks[lane] + Sampler::kRate, std::end(blocks[lane]), 0xFF);
+    out[lane].count = 0;
+  }
+  while (wanted != 0) {
+    xof.template Squeeze<Sampler::kRate, Sampler::kRate>([&](int lane) { return blocks[lane]; },
+                                                         wanted);
+    for (LaneMask rest = wanted; rest != 0; rest &= rest - 1) {
+      const int lane = std::countr_zero(rest);
+      Sampler::Take(blocks[lane], out[lane]);
+      if (out[lane].full()) wanted &= ~(1U << lane);
+    }
+  }
+}
+
+// Calls take(n, samples) with the polynomial of seed | index(n), for n = 0 ... count - 1.
+template <class Isa, class Sampler, size_t SeedBytes, class IndexOf, class Take>
+void Expand(const std::array<uint8_t, SeedBytes>& seed, int count, IndexOf index, Take take) {
+  Sponges<Isa> sponges;
+  IndexedSeed<SeedBytes> inputs[kLanes<Isa>];
+  Samples<Isa> samples[kLanes<Isa>];
+  for (int first = 0; first < count; first += kLanes<Isa>) {
+    const int lanes = std::min(kLanes<Isa>, count - first);
+    for (int lane = 0; lane < kLanes<Isa>; ++lane) {
+      inputs[lane] = {seed, static_cast<uint64_t>(index(first + lane))};
+    }
+    sponges.template Absorb<Sampler::kRate, IndexedSeed<SeedBytes>::kBytes>(
+        [&](int lane) { return &inputs[lane]; }, FirstLanes(lanes));
+    SampleLanes<Isa, Sampler>(sponges, FirstLanes(lanes), samples);
+    for (int lane = 0; lane < lanes; ++lane) take(first + lane, samples[lane]);
+  }
+}
+
+// Algorithm 32, times `Factor`, into the first l columns of `matrix`.
+template <class Isa, class P, int32_t Factor, int Columns>
+void ExpandA(const uint8_t* rho, Matrix<Isa, P::kK, Columns>& matrix) {
+  Expand<Isa, UniformSampler<Isa>>(
+      Load<Seed>(rho), P::kK * P::kL, [](int n) { return n / P::kL << 8 | n % P::kL; },
+      [&](int n, const Samples<Isa>& samples) {
+        for (int i = 0; i < Isa::kVectors; i += 2) {
+          Vec<Isa> pair[2] = {samples[i], samples[i + 1]};
+          Ntt<Isa>::ToNttOrder(pair[0], pair[1]);
+          for (int half = 0; half < 2; ++half) {
+            matrix.at(n / P::kL, n % P::kL, i + half) =
+                Factor == 1 ? pair[half] : Scale<Isa, Factor>(pair[half]);
+          }
+        }
+      });
+}
+
+// The challenge c, as the SparseOffset of each of its terms.
+template <class P>
+struct Challenge {
+  uint16_t offsets[P::kTau];
+
+  template <class Isa>
+  void ToPoly_vartime(Poly<Isa>& c) const {
+    c = {};
+    for (const int offset : offsets) {
+      c.coefficients()[SparsePosition(offset)] = SparseIsNegative(offset) ? -1 : 1;
+    }
+  }
+};
+
+// Algorithm 29, into *at(lane) for each lane in `wanted`.
+template <class Isa, class P, class Xof, class At>
+void SampleInBall_vartime(Xof& xof, LaneMask wanted, At at) {
+  struct Lane {
+    uint8_t& owner(int position) { return owners[position]; }
+    uint16_t& offset(int term) { return challenge->offsets[term]; }
+    uint8_t owners[kN];
+    uint8_t block[kShake256Rate];
+    Challenge<P>* challenge;
+    BallSampler<P> sampler;
+  } lanes[kLanes<Isa>];
+
+  for (bool first = true; wanted != 0; first = false) {
+    xof.template Squeeze<kShake256Rate, kShake256Rate>([&](int i) { return lanes[i].block; },
+                                                       wanted);
+    for (LaneMask rest = wanted; rest != 0; rest &= rest - 1) {
+      const int i = std::countr_zero(rest);
+      Lane& lane = lanes[i];
+      if (first) {
+        std::ranges::fill(lane.owners, 0);
+        lane.challenge = at(i);
+      }
+      BallSampler<P> sampler = first ? BallSampler<P>(Load<uint64_t>(lane.block)) : lane.sampler;
+      for (int byte = first ? 8 : 0; byte < kShake256Rate && !sampler.done(); byte += 8) {
+        sampler.Feed_vartime(Load<uint64_t>(lane.block + byte), lane);
+      }
+      lane.sampler = sampler;
+      if (sampler.done()) wanted &= ~(1U << i);
+    }
+  }
+}
+
+}  // namespace sigmill::batch

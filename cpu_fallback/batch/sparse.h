@@ -1,0 +1,64 @@
+// c * s for a secret s with small coefficients, as tau additions of shifted rows of bytes. The rows
+// are added as 64-bit words, since no byte carries into the next. Addresses depend on c alone.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cpu_fallback/batch/lanes.h"
+#include "cpu_fallback/batch/packing.h"
+#include "cpu_fallback/batch/sampling.h"
+#include "mldsa/ball.h"
+
+namespace sigmill::batch {
+
+template <class Isa, class P>
+class SparseProduct {
+ public:
+  static_assert(2 * P::kEta * kSparseRunLength<P> <= 255);
+
+  struct Table {
+    // `stored` holds eta - s, as the private key does.
+    void Fill(const Poly<Isa>& stored) {
+      Pack<Isa, 8>(stored, entries);
+      for (int i = 0; i < kN; ++i) {
+        entries[kN + i] = static_cast<uint8_t>(2 * P::kEta - entries[i]);
+        entries[2 * kN + i] = entries[i];
+      }
+    }
+    alignas(64) uint8_t entries[kSparseTableEntries];
+  };
+
+  SIGMILL_INLINE SparseProduct(const Table& table, const Challenge<P>& c) {
+    using Words = typename Isa::Words;
+    for (int run = 0; run < kSparseRuns<P>; ++run) {
+      const int end = std::min(P::kTau, (run + 1) * kSparseRunLength<P>);
+      for (size_t first = 0; first < kN; first += Isa::kHeldSums * sizeof(Words)) {
+        Words sums[Isa::kHeldSums] = {};
+        SIGMILL_NO_UNROLL
+        for (int term = run * kSparseRunLength<P>; term < end; ++term) {
+          const uint8_t* row = table.entries + first + c.offsets[term];
+          SIGMILL_UNROLL
+          for (int i = 0; i < Isa::kHeldSums; ++i) sums[i] += Load<Words>(row + i * sizeof(Words));
+        }
+        SIGMILL_UNROLL
+        for (int i = 0; i < Isa::kHeldSums; ++i) {
+          Store(sums_[run] + first + i * sizeof(Words), sums[i]);
+        }
+      }
+    }
+  }
+
+  // Vector i of c * s.
+  SIGMILL_INLINE Vec<Isa> operator[](int i) const {
+    Vec<Isa> sum = Vec<Isa>{} - P::kBeta;
+    SIGMILL_UNROLL
+    for (const auto& run : sums_) sum += Isa::LoadBytes(run + i * Isa::kWidth);
+    return sum;
+  }
+
+ private:
+  alignas(64) uint8_t sums_[kSparseRuns<P>][kN];
+};
+
+}  // namespace sigmill::batch
