@@ -1,0 +1,12 @@
+// Stands in for the CUDA back end in a build without it.
+#include "host/cuda/gpu.h"
+
+namespace sigmill::cuda {
+
+Result<int> CountDevices() { return Error{"this program was built without CUDA", true}; }
+
+Result<std::unique_ptr<Gpu>> OpenDevice(int /*ordinal*/, const Options& /*options*/) {
+  return CountDevices().error();
+}
+
+}  // namespace sigmill::cuda

@@ -1,0 +1,57 @@
+// Admits, queues, batches and routes all signing and verifying.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "host/options.h"
+#include "host/request.h"
+
+namespace sigmill {
+
+class GpuService;
+class KeyCache;
+class WorkQueue;
+
+class Engine {
+ public:
+  // Chooses the back ends, runs their self-tests, and starts their threads.
+  static absl::StatusOr<std::unique_ptr<Engine>> Start(EngineOptions options);
+
+  // Finishes all accepted work first.
+  ~Engine();
+
+  // Never blocks. `done` is called if and only if this returns OK; for an empty request, at once.
+  absl::Status Submit(Request request, Done done);
+
+  // Submits, and waits.
+  Outcome Run(Request request);
+
+  [[nodiscard]] std::vector<BackendStatus> backends() const;
+  [[nodiscard]] size_t unanswered_items() const;
+  [[nodiscard]] size_t idle_gpu_streams() const;
+
+  // How many items to keep submitted, so that no worker runs dry.
+  [[nodiscard]] size_t saturating_items() const { return saturating_items_; }
+
+ private:
+  explicit Engine(EngineOptions options);
+
+  absl::Status ChooseCpuBackend();
+  absl::Status StartGpus();
+  absl::Status StartCpuWorkers();
+
+  EngineOptions options_;
+  const std::unique_ptr<WorkQueue> queue_;
+  std::unique_ptr<CpuBackend> cpu_;
+  const std::unique_ptr<KeyCache> cpu_keys_;
+  std::atomic<uint64_t> cpu_wrong_results_ = 0;
+  size_t saturating_items_ = 0;
+  std::vector<std::unique_ptr<GpuService>> gpus_;
+  std::vector<std::jthread> cpu_threads_;
+};
+
+}  // namespace sigmill

@@ -1,0 +1,57 @@
+// The work that callers give the engine, and what they hear back.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "mldsa/key.h"
+#include "mldsa/message.h"
+
+namespace sigmill {
+
+// The caller keeps everything that a request's spans point to alive until it is done.
+
+struct SignRequest {
+  struct Item {
+    Message message;
+    uint8_t* signature;  // receives SignatureBytes(algorithm)
+  };
+  std::shared_ptr<const KeyPair> key;
+  std::span<const Item> items;
+  bool deterministic = false;
+};
+
+struct VerifyRequest {
+  struct Item {
+    Message message;
+    Bytes signature;
+    bool valid = false;
+  };
+  std::shared_ptr<const PublicKey> key;
+  std::span<Item> items;
+};
+
+using Request = std::variant<SignRequest, VerifyRequest>;
+
+struct Outcome {
+  struct Share {
+    std::string_view backend;
+    size_t items;
+  };
+
+  // Unless it is OK, all of the request's signatures are zeroed, and none of its items is valid.
+  absl::Status status;
+  absl::InlinedVector<Share, 2> shares;  // which back ends did the work
+};
+
+// Called once, on one of the engine's threads. It must not block.
+using Done = std::function<void(const Outcome&)>;
+
+}  // namespace sigmill

@@ -1,0 +1,3 @@
+if(SIGMILL_HAVE_CUDA)
+  sigmill_kernel_library(kernels pipeline.cu)
+endif()

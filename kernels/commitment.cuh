@@ -1,0 +1,65 @@
+// The steps that Compute_w and its counterpart in verification share.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/ntt/products.cuh"
+#include "mldsa/rounding.h"
+
+namespace sigmill::kernels {
+
+// Row `row` of a vector that is packed like y and z.
+template <class P>
+SIGMILL_DEVICE Coefficients UnpackMask(const uint32_t* packed, int row) {
+  Coefficients y;
+  SIGMILL_UNROLL
+  for (int i = 0; i < kPerLane; ++i) {
+    y[i] = P::kGamma1 - LaneField<P::kZBits>(packed, row * kPerLane + i);
+  }
+  return y;
+}
+
+// Row `row` of A times the vector.
+template <class P>
+SIGMILL_DEVICE ProductSum MatrixRow(const DeviceKey<P>& key, int row, const Coefficients* vector) {
+  ProductSum sum;
+  SIGMILL_UNROLL
+  for (int column = 0; column < P::kL; ++column) sum.Add(key.a_hat[row][column], vector[column]);
+  return sum;
+}
+
+// Algorithm 36, for w in (-3q/4, 3q/4).
+template <class P>
+SIGMILL_DEVICE Split DecomposeCentred(int32_t w) {
+  const auto u = static_cast<uint32_t>(w + P::kGamma2);
+  return DecomposeShifted<P>(static_cast<int32_t>(min(u, u + kQ)));
+}
+
+// One row of w1Encode (Algorithm 28). The exchange brings each lane eight neighbouring values.
+template <class P>
+SIGMILL_DEVICE void EncodeW1(const Coefficients& w1, Exchange& exchange, uint8_t* out) {
+  auto* const bytes = reinterpret_cast<uint8_t*>(exchange.words);
+  __syncwarp();
+  SIGMILL_UNROLL
+  for (int i = 0; i < kPerLane; ++i) bytes[Lane() + kWarp * i] = static_cast<uint8_t>(w1[i]);
+  __syncwarp();
+  const uint64_t eight = reinterpret_cast<const uint64_t*>(bytes)[Lane()];
+  const auto low = static_cast<uint32_t>(eight);
+  const auto high = static_cast<uint32_t>(eight >> 32);
+
+  if constexpr (P::kW1Bits == 4) {
+    reinterpret_cast<uint32_t*>(out)[Lane()] =
+        __byte_perm(low | low >> 4, high | high >> 4, 0x6420);
+  } else {
+    const auto join = [](uint32_t four) SIGMILL_LAMBDA {  // into 24 bits
+      const uint32_t twos = (four & 0x003F003F) | (four >> 2 & 0x0FC00FC0);
+      return (twos & 0xFFF) | (twos >> 4 & 0xFFF000);
+    };
+    auto* const halves = reinterpret_cast<uint16_t*>(out) + 3 * Lane();
+    halves[0] = static_cast<uint16_t>(join(low));
+    halves[1] = static_cast<uint16_t>(join(low) >> 16 | join(high) << 8);
+    halves[2] = static_cast<uint16_t>(join(high) >> 8);
+  }
+}
+
+}  // namespace sigmill::kernels
