@@ -1,0 +1,105 @@
+// selftest and info.
+#include <functional>
+#include <numeric>
+
+#include "absl/strings/str_format.h"
+#include "base/status.h"
+#include "cli/commands.h"
+#include "cli/io.h"
+#include "host/self_test.h"
+
+namespace sigmill::cli {
+namespace {
+
+// A CPU back end, or one GPU.
+struct Candidate {
+  std::string backend;
+  std::string detail;                // the device, or why it cannot run
+  std::function<Result<>()> test{};  // empty if it cannot run
+};
+
+void AddGpus(const EngineOptions& options, std::vector<Candidate>& candidates) {
+  Result<int> count = cuda::CountDevices();
+  if (!count.ok()) return candidates.push_back({"cuda", count.error().message});
+  std::vector<int> ordinals = options.gpus;
+  if (ordinals.empty()) {
+    ordinals.resize(*count);
+    std::iota(ordinals.begin(), ordinals.end(), 0);
+  }
+  for (const int ordinal : ordinals) {
+    const std::string label = "GPU " + std::to_string(ordinal) + ": ";
+    auto opened = cuda::OpenDevice(ordinal, options.cuda);
+    if (!opened.ok()) {
+      candidates.push_back({"cuda", label + opened.error().message});
+      continue;
+    }
+    const std::shared_ptr<cuda::Gpu> gpu = *std::move(opened);
+    candidates.push_back({"cuda", label + gpu->description(), [gpu]() -> Result<> {
+                            auto worker = gpu->NewWorker();
+                            SIGMILL_TRY(worker);
+                            return SelfTest(**worker, *NewBestCpuBackend());
+                          }});
+  }
+}
+
+// Those that --backend names, the preferred first.
+std::vector<Candidate> Candidates(const EngineOptions& options) {
+  std::vector<Candidate> candidates;
+  if (options.backend == "auto" || options.backend == "cuda") AddGpus(options, candidates);
+  for (const std::string_view name : kCpuBackendNames) {
+    if (options.backend != "auto" && options.backend != name) continue;
+    auto opened = NewCpuBackend(name);
+    if (!opened.ok()) {
+      candidates.push_back({std::string(name), opened.error().message});
+      continue;
+    }
+    const std::shared_ptr<CpuBackend> cpu = *std::move(opened);
+    candidates.push_back({std::string(name), "", [cpu] { return SelfTest(*cpu); }});
+  }
+  return candidates;
+}
+
+std::string Row(const Candidate& candidate, const std::string& verdict) {
+  return absl::StrFormat("%-10s %s%s%s\n", candidate.backend, verdict,
+                         candidate.detail.empty() ? "" : ": ", candidate.detail);
+}
+
+}  // namespace
+
+absl::StatusOr<Exit> RunSelfTests(const Arguments& arguments) {
+  Exit exit = Exit::kOk;
+  std::string report;
+  for (const Candidate& candidate : Candidates(arguments.engine)) {
+    if (!candidate.test) {
+      if (arguments.engine.backend != "auto") {
+        return absl::FailedPreconditionError("back end " + candidate.backend +
+                                             " cannot run: " + candidate.detail);
+      }
+      report += Row(candidate, "skipped");
+    } else if (const Result<> result = candidate.test(); result.ok()) {
+      report += Row(candidate, "passed");
+    } else {
+      report += Row(candidate, "FAILED: " + result.error().message);
+      exit = Exit::kItemFailed;
+    }
+  }
+  SIGMILL_RETURN_IF_ERROR(Output::WriteWhole("-", report));
+  return exit;
+}
+
+absl::StatusOr<Exit> PrintInfo(const Arguments& arguments) {
+  std::string report = "sigmill " SIGMILL_VERSION "\n\n";
+  for (const Candidate& candidate : Candidates(arguments.engine)) {
+    report += Row(candidate, candidate.test ? "available" : "unavailable");
+  }
+  report += "\n";
+  for (const Algorithm algorithm : kAlgorithms) {
+    absl::StrAppendFormat(&report, "%s  public key %d bytes, signature %d bytes\n",
+                          std::string(Name(algorithm)), PublicKeyBytes(algorithm),
+                          SignatureBytes(algorithm));
+  }
+  SIGMILL_RETURN_IF_ERROR(Output::WriteWhole("-", report));
+  return Exit::kOk;
+}
+
+}  // namespace sigmill::cli

@@ -1,0 +1,1 @@
+sigmill_library(client SOURCES client.cc LINKS sigmill_mldsa sigmill_proto absl::statusor)

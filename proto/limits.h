@@ -1,0 +1,16 @@
+// The limits of the gRPC API, which servers enforce and clients plan for.
+#pragma once
+
+#include <cstddef>
+
+namespace sigmill::limits {
+
+inline constexpr size_t kMessageBytes = size_t{1} << 20;
+inline constexpr size_t kIdBytes = 128;
+inline constexpr size_t kRequestBytes = size_t{16} << 20;
+inline constexpr size_t kReplyBytes = size_t{4} << 20;  // what gRPC clients accept by default
+
+// More signatures than fit in a request, and few enough that a reply of errors fits too.
+inline constexpr size_t kVerifyBatchItems = 8192;
+
+}  // namespace sigmill::limits

@@ -1,0 +1,54 @@
+#include "server/http.h"
+
+#include <civetweb.h>
+
+#include <string_view>
+
+namespace sigmill::server {
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address,
+                                                              Routes routes) {
+  mg_init_library(0);  // the destructor undoes it
+  std::unique_ptr<HttpServer> server(new HttpServer(address, std::move(routes)));
+  const std::string ports = address.ToString();
+  const char* options[] = {"listening_ports",    ports.c_str(), "num_threads", "4",
+                           "request_timeout_ms", "5000",        nullptr};
+  mg_callbacks callbacks{};
+  callbacks.begin_request = Answer;
+  server->context_ = mg_start(&callbacks, server.get(), options);
+  mg_server_port bound{};
+  if (server->context_ == nullptr || mg_get_server_ports(server->context_, 1, &bound) != 1) {
+    return address.WhyNotListening("HTTP");
+  }
+  server->address_.port = bound.port;
+  return server;
+}
+
+HttpServer::~HttpServer() {
+  if (context_ != nullptr) mg_stop(context_);
+  mg_exit_library();
+}
+
+int HttpServer::Answer(mg_connection* connection) {
+  const mg_request_info& request = *mg_get_request_info(connection);
+  const Routes& routes = static_cast<const HttpServer*>(request.user_data)->routes_;
+  const std::string_view method = request.request_method;
+  const auto route = routes.find(request.local_uri != nullptr ? request.local_uri : "");
+  Page page;
+  if (route == routes.end()) {
+    page = {404, "not found\n"};
+  } else if (method != "GET" && method != "HEAD") {
+    page = {405, "use GET\n"};
+  } else {
+    page = route->second();
+  }
+  mg_printf(connection,
+            "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nAllow: GET, HEAD\r\n"
+            "Connection: close\r\n\r\n",
+            page.status, mg_get_response_code_text(connection, page.status),
+            page.content_type.c_str(), page.body.size());
+  if (method != "HEAD") mg_write(connection, page.body.data(), page.body.size());
+  return page.status;
+}
+
+}  // namespace sigmill::server
