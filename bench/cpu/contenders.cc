@@ -1,0 +1,191 @@
+#include "bench/cpu/contenders.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <vector>
+
+#include "mldsa/key.h"
+
+namespace sigmill::bench {
+namespace {
+
+constexpr Seed kNoRnd{};
+
+class Sigmill final : public Contender {
+ public:
+  Sigmill(std::unique_ptr<CpuBackend> backend, Algorithm algorithm, const Seed& seed)
+      : algorithm_(algorithm),
+        backend_(std::move(backend)),
+        worker_(*backend_->NewWorker()),
+        pair_(KeyPair::FromSeed(*backend_, algorithm, seed)) {
+    PrepareSigning();
+    PrepareVerifying();
+  }
+
+  void GenerateKeys(std::span<const Seed> seeds, uint8_t* public_keys) override {
+    uint8_t sk[MlDsa87::kPrivateKeyBytes];
+    for (size_t i = 0; i < seeds.size(); ++i) {
+      backend_->GenerateKey(algorithm_, seeds[i], public_keys + i * PublicKeyBytes(algorithm_), sk);
+    }
+  }
+
+  void Sign(Mode mode, std::span<const Text> texts, uint8_t* signatures) override {
+    std::vector<SignItem> items;
+    for (size_t i = 0; i < texts.size(); ++i) {
+      if (mode == Mode::kCold) PrepareSigning();
+      items.push_back({signing_key_.get(), Message::Pure(texts[i]), kNoRnd.data(),
+                       signatures + i * SignatureBytes(algorithm_)});
+      if (mode == Mode::kBatch && items.size() < kBatch && i + 1 < texts.size()) continue;
+      if (!worker_->Sign(algorithm_, items).ok()) throw std::runtime_error("signing failed");
+      items.clear();
+    }
+  }
+
+  size_t Verify(Mode mode, std::span<const Text> texts, const uint8_t* signatures) override {
+    const size_t size = SignatureBytes(algorithm_);
+    size_t valid = 0;
+    std::vector<VerifyItem> items;
+    for (size_t i = 0; i < texts.size(); ++i) {
+      if (mode == Mode::kCold) PrepareVerifying();
+      items.push_back(
+          {verifying_key_.get(), Message::Pure(texts[i]), {signatures + i * size, size}});
+      if (mode == Mode::kBatch && items.size() < kBatch && i + 1 < texts.size()) continue;
+      if (worker_->Verify(algorithm_, items).ok())
+        valid += std::ranges::count(items, true, &VerifyItem::valid);
+      items.clear();
+    }
+    return valid;
+  }
+
+ private:
+  static constexpr size_t kBatch = 64;  // what the engine gives a CPU worker
+
+  void PrepareSigning() {
+    signing_key_ = *worker_->PrepareSigningKey(algorithm_, pair_->private_key);
+  }
+  void PrepareVerifying() {
+    verifying_key_ = *worker_->PrepareVerifyingKey(algorithm_, pair_->public_key.bytes);
+  }
+
+  const Algorithm algorithm_;
+  const std::unique_ptr<CpuBackend> backend_;
+  const std::unique_ptr<Worker> worker_;
+  const std::shared_ptr<const KeyPair> pair_;
+  std::unique_ptr<SigningKey> signing_key_;
+  std::unique_ptr<VerifyingKey> verifying_key_;
+};
+
+template <class Signature>
+Signature* Symbol(void* library, const std::string& name) {
+  void* const address = dlsym(library, name.c_str());
+  if (address == nullptr) throw std::runtime_error("the peer lacks " + name);
+  return reinterpret_cast<Signature*>(address);
+}
+
+// It has no prepared keys and no batches, so all modes are the same.
+class MldsaNative final : public Contender {
+ public:
+  MldsaNative(void* library, Algorithm algorithm, const Seed& seed)
+      : generate_(Symbol<Generate>(library, "peer_keypair_internal")),
+        sign_(Symbol<SignOne>(library, "peer_signature_internal")),
+        verify_(Symbol<VerifyOne>(library, "peer_verify")),
+        size_(SignatureBytes(algorithm)),
+        pk_(PublicKeyBytes(algorithm)),
+        sk_(PrivateKeyBytes(algorithm)) {
+    generate_(pk_.data(), sk_.data(), seed.data());
+  }
+
+  void GenerateKeys(std::span<const Seed> seeds, uint8_t* public_keys) override {
+    uint8_t sk[MlDsa87::kPrivateKeyBytes];
+    for (size_t i = 0; i < seeds.size(); ++i) {
+      generate_(public_keys + i * pk_.size(), sk, seeds[i].data());
+    }
+  }
+
+  void Sign(Mode /*mode*/, std::span<const Text> texts, uint8_t* signatures) override {
+    constexpr uint8_t kFraming[2] = {};
+    for (size_t i = 0, size = 0; i < texts.size(); ++i) {
+      sign_(signatures + i * size_, &size, texts[i].data(), texts[i].size(), kFraming,
+            sizeof kFraming, kNoRnd.data(), sk_.data(), 0);
+    }
+  }
+
+  size_t Verify(Mode /*mode*/, std::span<const Text> texts, const uint8_t* signatures) override {
+    size_t valid = 0;
+    for (size_t i = 0; i < texts.size(); ++i) {
+      const int error = verify_(signatures + i * size_, size_, texts[i].data(), texts[i].size(),
+                                nullptr, 0, pk_.data());
+      valid += error == 0 ? 1 : 0;
+    }
+    return valid;
+  }
+
+ private:
+  using In = const uint8_t*;
+  using Generate = int(uint8_t*, uint8_t*, In);
+  using SignOne = int(uint8_t*, size_t*, In, size_t, In, size_t, In, In, int);
+  using VerifyOne = int(In, size_t, In, size_t, In, size_t, In);
+
+  Generate* generate_;
+  SignOne* sign_;
+  VerifyOne* verify_;
+  size_t size_;
+  std::vector<uint8_t> pk_;
+  std::vector<uint8_t> sk_;
+};
+
+// Through circl/main.go, one call into Go for each block of messages.
+class Circl final : public Contender {
+ public:
+  Circl(void* library, Algorithm algorithm, const Seed& seed)
+      : library_(library), level_(static_cast<int>(algorithm)) {
+    Symbol<void(int, const void*)>(library_, "peerSetKey")(level_, seed.data());
+  }
+
+  void GenerateKeys(std::span<const Seed> seeds, uint8_t* public_keys) override {
+    Call("peerGenerate", Mode::kCold, seeds, public_keys);
+  }
+  void Sign(Mode mode, std::span<const Text> texts, uint8_t* signatures) override {
+    Call("peerSign", mode, texts, signatures);
+  }
+  size_t Verify(Mode mode, std::span<const Text> texts, const uint8_t* signatures) override {
+    return Call("peerVerify", mode, texts, signatures);
+  }
+
+ private:
+  size_t Call(const char* name, Mode mode, std::span<const Text> inputs, const uint8_t* buffer) {
+    return Symbol<int(int, int, const void*, int, const void*)>(library_, name)(
+        level_, mode == Mode::kCold ? 1 : 0, inputs.data(), static_cast<int>(inputs.size()),
+        buffer);
+  }
+
+  void* library_;
+  int level_;
+};
+
+template <class Peer>
+std::unique_ptr<Contender> Load(const std::string& path, Algorithm algorithm, const Seed& seed) {
+  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  return library == nullptr ? nullptr : std::make_unique<Peer>(library, algorithm, seed);
+}
+
+}  // namespace
+
+std::unique_ptr<Contender> NewSigmill(std::unique_ptr<CpuBackend> backend, Algorithm algorithm,
+                                      const Seed& seed) {
+  return std::make_unique<Sigmill>(std::move(backend), algorithm, seed);
+}
+
+std::unique_ptr<Contender> NewMldsaNative(const std::string& folder, Algorithm algorithm,
+                                          const Seed& seed) {
+  return Load<MldsaNative>(folder + "/" + std::string(Name(algorithm)) + ".so", algorithm, seed);
+}
+
+std::unique_ptr<Contender> NewCircl(const std::string& folder, Algorithm algorithm,
+                                    const Seed& seed) {
+  return Load<Circl>(folder + "/circl.so", algorithm, seed);
+}
+
+}  // namespace sigmill::bench

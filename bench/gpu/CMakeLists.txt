@@ -1,0 +1,39 @@
+if(NOT SIGMILL_TESTS)
+  return()  # these programs need the known-answer suite and the simulator
+endif()
+
+sigmill_library(rig SOURCES compare.cc rig.cc throughput.cc LINKS sigmill_host sigmill_known_answers)
+
+sigmill_simulated_kernels(rival_simt SOURCES ntt_reject.cu EXPORT "*PipelineWithNttRejectE*")
+add_executable(sigmill-rig-simt main.cc)
+target_link_libraries(sigmill-rig-simt PRIVATE
+  sigmill_rig sigmill_host sigmill_rival_simt sigmill_cuda_simt)
+
+add_executable(sigmill-trips trips.cc)
+target_link_libraries(sigmill-trips PRIVATE sigmill_cpu sigmill_rival_simt sigmill_cuda_simt)
+
+sigmill_answer_tests(simulated_cuda "" sigmill-rig-simt answers cuda)
+add_test(NAME answers.simulated_cuda.ntt_reject
+  COMMAND sigmill-rig-simt answers reject=ntt cuda batches=33 edges)
+
+if(NOT SIGMILL_HAVE_CUDA)
+  return()
+endif()
+sigmill_kernel_library(rival ntt_reject.cu)
+
+# For machines that have only a driver. All but the C library is linked statically; the CUDA runtime
+# needs that one shared, to load the driver. The archives come first, so the shared builds of the
+# same libraries are not needed.
+get_target_property(abseil absl::status LOCATION)
+cmake_path(GET abseil PARENT_PATH folder)
+file(GLOB archives ${folder}/libabsl_*.a)
+find_library(SIGMILL_STATIC_CRYPTO libcrypto.a)
+if(SIGMILL_STATIC_CRYPTO)
+  list(APPEND archives ${SIGMILL_STATIC_CRYPTO})
+endif()
+add_executable(sigmill-rig main.cc)
+target_link_libraries(sigmill-rig PRIVATE
+  sigmill_rig -Wl,--start-group $<TARGET_FILE:sigmill_host> ${archives} -Wl,--end-group
+  sigmill_host sigmill_rival sigmill_cuda)
+target_link_options(sigmill-rig PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
+sigmill_answer_tests(cuda "accumulated=10000" sigmill-rig answers cuda)

@@ -1,0 +1,113 @@
+#include "bench/gpu/rig.h"
+
+#include <cstdio>
+
+#include "bench/gpu/ntt_reject.h"
+#include "tests/known_answers/suite.h"
+
+namespace sigmill::bench {
+namespace {
+
+using known_answers::Must;
+using known_answers::Require;
+
+constexpr char kUsage[] = R"(usage: sigmill-rig COMMAND [NAME=VALUE...]
+  info
+  answers [GPU...] BACKEND PART...   the known-answer suite; with no part, it lists them
+  compare [GPU...] alg= count=       signs with the same rnd on a GPU and the CPU, and compares
+  throughput [GPU...]                the engine, from host memory to host memory
+      backend= alg= threads= count= seconds= batch= in-flight=
+      operation=sign|verify  deterministic=0|1  verify-after-sign=0|1
+GPU settings: gpu= streams= slots= speculate-to= max-width= reject=dpstpm|ntt
+)";
+
+void Info() {
+  Result<int> count = cuda::CountDevices();
+  if (!count.ok()) std::printf("no GPU: %s\n", count.error().message.c_str());
+  for (int ordinal = 0; count.ok() && ordinal < *count; ++ordinal) {
+    const auto gpu = Must(cuda::OpenDevice(ordinal));
+    const cuda::Options& o = gpu->options();
+    std::printf("GPU %d: %s; streams=%u slots=%u speculate-to=%u max-width=%u\n", ordinal,
+                gpu->description().c_str(), o.streams, o.slots, o.speculate_to, o.max_width);
+  }
+  for (const std::string_view name : kCpuBackendNames) {
+    if (NewCpuBackend(name).ok()) std::printf("CPU: %s\n", std::string(name).c_str());
+  }
+}
+
+int Answers(Settings& settings, const std::vector<std::string>& arguments) {
+  const cuda::Options options = settings.CudaOptions();
+  const auto ordinal = static_cast<int>(settings.Number("gpu", 0));
+  settings.ExpectAllUsed();
+  return known_answers::Main(arguments, [&]() -> Result<std::unique_ptr<Backend>> {
+    auto gpu = cuda::OpenDevice(ordinal, options);
+    SIGMILL_TRY(gpu);
+    std::printf("device: %s\n", (*gpu)->description().c_str());
+    return *std::move(gpu);
+  });
+}
+
+}  // namespace
+
+Settings::Settings(std::vector<std::string>& arguments) {
+  while (!arguments.empty() && arguments[0].find('=') != std::string::npos) {
+    const size_t equals = arguments[0].find('=');
+    unused_[arguments[0].substr(0, equals)] = arguments[0].substr(equals + 1);
+    arguments.erase(arguments.begin());
+  }
+}
+
+std::string Settings::Text(const std::string& name, const std::string& otherwise) {
+  const auto node = unused_.extract(name);
+  return node.empty() ? otherwise : node.mapped();
+}
+
+uint32_t Settings::Number(const std::string& name, uint32_t otherwise) {
+  const std::string text = Text(name, std::to_string(otherwise));
+  Require(!text.empty() && text.size() < 10 && text.find_first_not_of("0123456789") == text.npos,
+          name + " must be a number");
+  return std::stoul(text);
+}
+
+Algorithm Settings::ParameterSet() {
+  const auto algorithm = AlgorithmNamed("ML-DSA-" + Text("alg", "65"));
+  if (!algorithm) throw std::invalid_argument("alg must be 44, 65 or 87");
+  return *algorithm;
+}
+
+cuda::Options Settings::CudaOptions() {
+  const std::string reject = Text("reject", "dpstpm");
+  Require(reject == "dpstpm" || reject == "ntt", "reject must be dpstpm or ntt");
+  return {.streams = Number("streams", 0),
+          .slots = Number("slots", 0),
+          .speculate_to = Number("speculate-to", 0),
+          .max_width = Number("max-width", 0),
+          .pipeline = reject == "ntt" ? kernels::PipelineWithNttReject : nullptr};
+}
+
+void Settings::ExpectAllUsed() const {
+  if (!unused_.empty()) throw std::invalid_argument("unknown setting " + unused_.begin()->first);
+}
+
+int Rig(std::vector<std::string> arguments) try {
+  const std::string command = arguments.empty() ? "" : arguments[0];
+  if (!arguments.empty()) arguments.erase(arguments.begin());
+  Settings settings(arguments);
+  if (command == "answers") return Answers(settings, arguments);
+  if (command == "info" && arguments.empty()) {
+    Info();
+  } else if (command == "compare" && arguments.empty()) {
+    Compare(settings);
+  } else if (command == "throughput" && arguments.empty()) {
+    Throughput(settings);
+  } else {
+    std::fputs(kUsage, stderr);
+    return 2;
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::printf("FAILED: %s\n", error.what());
+  return 1;
+}
+
+}  // namespace sigmill::bench

@@ -1,0 +1,144 @@
+// The engine in a closed loop: `in-flight` callers each submit batches of 32-byte messages.
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <future>
+#include <set>
+
+#include "bench/gpu/rig.h"
+#include "host/engine.h"
+#include "tests/known_answers/suite.h"
+
+namespace sigmill::bench {
+namespace {
+
+using known_answers::Require;
+using Clock = std::chrono::steady_clock;
+using Micros = std::chrono::duration<double, std::micro>;
+
+class Caller {
+ public:
+  Caller(Engine& engine, std::shared_ptr<const KeyPair> key, size_t batch, bool deterministic)
+      : engine_(engine), key_(std::move(key)), deterministic_(deterministic), texts_(batch) {
+    const size_t size = SignatureBytes(key_->algorithm());
+    signatures_.resize(batch * size);
+    for (size_t i = 0; i < batch; ++i) {
+      to_sign_.push_back({Message::Pure(texts_[i]), &signatures_[i * size]});
+      to_verify_.push_back({Message::Pure(texts_[i]), Bytes(signatures_).subspan(i * size, size)});
+    }
+  }
+
+  // Messages first, first + 1, and so on.
+  void Sign(uint64_t first) {
+    for (Seed& text : texts_) std::memcpy(text.data(), &++first, sizeof first);
+    Run(SignRequest{key_, to_sign_, deterministic_});
+  }
+
+  void Verify() {
+    Run(VerifyRequest{{key_, &key_->public_key}, to_verify_});
+    Require(std::ranges::all_of(to_verify_, &VerifyRequest::Item::valid), "a signature is invalid");
+  }
+
+  std::vector<Micros> latencies;
+  std::set<std::string> backends;
+
+ private:
+  void Run(Request request) {
+    const auto start = Clock::now();
+    const Outcome outcome = engine_.Run(std::move(request));
+    latencies.emplace_back(Clock::now() - start);
+    if (!outcome.status.ok()) throw std::runtime_error(outcome.status.ToString());
+    for (const Outcome::Share& share : outcome.shares) backends.emplace(share.backend);
+  }
+
+  Engine& engine_;
+  std::shared_ptr<const KeyPair> key_;
+  bool deterministic_;
+  std::vector<Seed> texts_;
+  std::vector<uint8_t> signatures_;
+  std::vector<SignRequest::Item> to_sign_;
+  std::vector<VerifyRequest::Item> to_verify_;
+};
+
+std::unique_ptr<Engine> StartEngine(Settings& settings) {
+  EngineOptions options;
+  options.backend = settings.Text("backend", "auto");
+  options.threads = static_cast<int>(settings.Number("threads", 0));
+  options.cuda = settings.CudaOptions();
+  options.queue = {.items = SIZE_MAX / 2, .bytes = SIZE_MAX / 2};  // the callers are the bound
+  if (options.backend == "cuda") options.gpus = {static_cast<int>(settings.Number("gpu", 0))};
+  if (const auto text = settings.Text("verify-after-sign", ""); !text.empty()) {
+    options.verify_after_sign = text != "0";
+  }
+  options.log = [](Severity severity, const std::string& text) {
+    if (severity != Severity::kInfo) std::fprintf(stderr, "%s\n", text.c_str());
+  };
+  auto engine = Engine::Start(options);
+  if (!engine.ok()) throw std::runtime_error(std::string(engine.status().message()));
+  return *std::move(engine);
+}
+
+}  // namespace
+
+void Throughput(Settings& settings) {
+  const auto key = KeyPair::FromSeed(*NewBestCpuBackend(), settings.ParameterSet(), {});
+  const std::string operation = settings.Text("operation", "sign");
+  const bool deterministic = settings.Number("deterministic", 0) != 0;
+  const uint64_t count = settings.Number("count", 999'999'999);
+  const std::chrono::seconds duration(settings.Number("seconds", 2));
+  const auto engine = StartEngine(settings);
+  const size_t in_flight = settings.Number("in-flight", 16);
+  const size_t batch = settings.Number(
+      "batch", static_cast<uint32_t>(std::min(engine->saturating_items(), count) / 8 + 1));
+  settings.ExpectAllUsed();
+  Require(batch > 0 && in_flight > 0, "batch and in-flight must be 1 or more");
+  Require(operation == "sign" || operation == "verify", "operation must be sign or verify");
+
+  std::vector<std::unique_ptr<Caller>> callers(in_flight);
+  for (auto& caller : callers)
+    caller = std::make_unique<Caller>(*engine, key, batch, deterministic);
+  const auto on_all = [&](auto body) {
+    std::vector<std::future<void>> threads;
+    for (auto& caller : callers)
+      threads.push_back(std::async(std::launch::async, body, std::ref(*caller)));
+    for (auto& thread : threads) thread.get();
+  };
+  on_all([](Caller& caller) {  // untimed: it prepares the keys, and touches the buffers
+    caller.Sign(0);
+    caller.Verify();
+    caller.latencies.clear();
+  });
+
+  std::atomic<uint64_t> next = 0;
+  const auto start = Clock::now();
+  on_all([&](Caller& caller) {
+    while (Clock::now() < start + duration) {
+      const uint64_t first = next.fetch_add(batch);
+      if (first >= count) return;
+      operation == "sign" ? caller.Sign(first + batch) : caller.Verify();
+    }
+  });
+  const Micros elapsed = Clock::now() - start;
+
+  std::vector<Micros> latencies;
+  std::set<std::string> backends;
+  for (const auto& caller : callers) {
+    latencies.insert(latencies.end(), caller->latencies.begin(), caller->latencies.end());
+    backends.insert(caller->backends.begin(), caller->backends.end());
+    caller->Verify();
+  }
+  for (const BackendStatus& status : engine->backends()) {
+    Require(status.in_service && status.failures == 0, "GPU " + status.device + " failed");
+  }
+  Require(!latencies.empty(), "nothing was timed");
+  std::ranges::sort(latencies);
+  std::printf("%.0f a second; batches of %zu took %.0f us (median), %.0f us (p99); on",
+              1e6 * static_cast<double>(latencies.size() * batch) / elapsed.count(), batch,
+              latencies[latencies.size() / 2].count(),
+              latencies[latencies.size() * 99 / 100].count());
+  for (const std::string& backend : backends) std::printf(" %s", backend.c_str());
+  std::printf("\n");
+}
+
+}  // namespace sigmill::bench

@@ -1,0 +1,15 @@
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+if(DEFINED ENV{SIGMILL_VECTORS})
+  set(SIGMILL_VECTORS $ENV{SIGMILL_VECTORS})
+else()
+  set(SIGMILL_VECTORS ${PROJECT_SOURCE_DIR}/../shared/vectors)
+endif()
+
+add_subdirectory(known_answers)
+if(NOT SIGMILL_SERVICE)
+  return()
+endif()
+
+add_subdirectory(simt)
+sigmill_program(sigmill-simt sigmill_cuda_simt)
+add_subdirectory(unit)

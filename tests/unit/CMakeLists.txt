@@ -1,0 +1,12 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+sigmill_simulated_kernels(test_kernels
+  SOURCES test_kernels.cu
+  EXPORT "*PlantedBug*" "*UnluckySamplers*")
+
+add_executable(sigmill-unit-tests
+  cuda_test.cc engine_test.cc gpu_engine_test.cc mldsa_test.cc secrets_test.cc simt_test.cc)
+target_link_libraries(sigmill-unit-tests PRIVATE
+  sigmill_host sigmill_cuda_simt sigmill_test_kernels sigmill_known_answers GTest::gmock_main)
+gtest_discover_tests(sigmill-unit-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

@@ -1,0 +1,250 @@
+// The engine over CPU back ends.
+#include <condition_variable>
+#include <list>
+
+#include "host/key_cache.h"
+#include "tests/simt/simt.h"
+#include "tests/unit/support.h"
+
+namespace sigmill {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// Lets a test hold the workers, see their batches, and spoil their results.
+struct Tap {
+  void Hold() {
+    const std::lock_guard lock(mutex);
+    batches.clear();
+    held = true;
+  }
+  void Release() {
+    const std::lock_guard lock(mutex);
+    held = false;
+    released.notify_all();
+  }
+  std::vector<size_t> Batches() {
+    const std::lock_guard lock(mutex);
+    return batches;
+  }
+
+  std::mutex mutex;
+  std::condition_variable released;
+  bool held = false;
+  std::vector<size_t> batches;
+  std::atomic<int> keys_prepared = 0;
+  std::atomic<bool> flip_a_bit = false;
+};
+
+class TappedWorker final : public Worker {
+ public:
+  TappedWorker(std::unique_ptr<Worker> real, Tap& tap) : real_(std::move(real)), tap_(tap) {}
+
+ private:
+  Result<std::unique_ptr<SigningKey>> DoPrepareSigningKey(Algorithm a, Bytes sk) override {
+    ++tap_.keys_prepared;
+    return real_->PrepareSigningKey(a, sk);
+  }
+  Result<std::unique_ptr<VerifyingKey>> DoPrepareVerifyingKey(Algorithm a, Bytes pk) override {
+    return real_->PrepareVerifyingKey(a, pk);
+  }
+  Result<> DoSign(Algorithm a, std::span<const SignItem> items) override {
+    {
+      std::unique_lock lock(tap_.mutex);
+      tap_.batches.push_back(items.size());
+      tap_.released.wait(lock, [&] { return !tap_.held; });
+    }
+    Result<> result = real_->Sign(a, items);
+    if (tap_.flip_a_bit) items.back().signature[100] ^= 1;
+    return result;
+  }
+  Result<> DoVerify(Algorithm a, std::span<VerifyItem> items) override {
+    return real_->Verify(a, items);
+  }
+
+  std::unique_ptr<Worker> real_;
+  Tap& tap_;
+};
+
+class TappedBackend final : public CpuBackend {
+ public:
+  TappedBackend(std::unique_ptr<CpuBackend> real, Tap& tap) : real_(std::move(real)), tap_(tap) {}
+  [[nodiscard]] std::string_view name() const override { return real_->name(); }
+  Result<std::unique_ptr<Worker>> NewWorker() override {
+    return std::make_unique<TappedWorker>(Must(real_->NewWorker()), tap_);
+  }
+  void GenerateKey(Algorithm a, const Seed& xi, uint8_t* pk, uint8_t* sk) const override {
+    real_->GenerateKey(a, xi, pk, sk);
+  }
+
+ private:
+  std::unique_ptr<CpuBackend> real_;
+  Tap& tap_;
+};
+
+class EngineTest : public testing::Test {
+ protected:
+  EngineTest() {
+    simt::Reset({.driver = cudaErrorInsufficientDriver});
+    options.threads = 1;
+    options.log = log.Writer();
+    options.new_cpu_backend = [this](std::string_view name) -> Result<std::unique_ptr<CpuBackend>> {
+      auto real = NewCpuBackend(name);
+      if (!real.ok() || name != BestCpu()) return real;
+      return std::make_unique<TappedBackend>(*std::move(real), tap);
+    };
+  }
+  void Start() { engine = Engine::Start(options).value(); }
+
+  Work& Submit(const std::shared_ptr<const KeyPair>& pair, size_t count) {
+    Work& work = works.emplace_back(pair, count);
+    EXPECT_EQ(work.Submit(*engine), absl::OkStatus());
+    return work;
+  }
+
+  // Leaves the one worker stuck in a batch of one, so that what follows has to queue.
+  void Occupy() {
+    tap.Hold();
+    Submit(key, 1);
+    ASSERT_TRUE(Eventually([&] { return tap.Batches().size() == 1; }));
+  }
+
+  void ExpectAllCorrect() {
+    tap.Release();
+    for (Work& work : works) {
+      EXPECT_EQ(Who(work.Wait()), BestCpu());
+      EXPECT_TRUE(work.Correct());
+    }
+  }
+
+  const std::shared_ptr<const KeyPair> key = TestKey(1);
+  Tap tap;
+  LogBook log;
+  EngineOptions options;
+  std::list<Work> works;
+  std::unique_ptr<Engine> engine;
+};
+
+TEST_F(EngineTest, AutoTakesTheBestAndSaysWhyNotTheOthers) {
+  Start();
+  EXPECT_THAT(log.text(), HasSubstr(BestCpu() + ": in service"));
+  EXPECT_THAT(log.text(), HasSubstr("cuda: not used: there is no NVIDIA driver"));
+  EXPECT_THAT(log.text(), HasSubstr("reference: not used: " + BestCpu() + " comes first"));
+}
+
+TEST_F(EngineTest, ABackEndThatFailsItsSelfTestTakesNoWork) {
+  tap.flip_a_bit = true;
+  Start();
+  EXPECT_THAT(log.text(), HasSubstr("ERROR " + BestCpu() + ": not used: the ML-DSA-44 self-test"));
+  Work work(key, 3);
+  EXPECT_THAT(Who(engine->Run(work.request())), testing::AnyOf("avx2", "portable", "reference"));
+  EXPECT_TRUE(work.Correct());
+
+  options.backend = BestCpu();
+  EXPECT_THAT(Engine::Start(options).status().ToString(), HasSubstr("self-test failed"));
+  options.backend = "cuda";
+  EXPECT_THAT(Engine::Start(options).status().ToString(), HasSubstr("cuda cannot run"));
+}
+
+TEST_F(EngineTest, RequestsMergeWhileTheWorkersAreBusy) {
+  Start();
+  Occupy();
+  for (uint8_t i = 0; i < 10; ++i) Submit(i % 2 == 0 ? key : TestKey(i), 2);
+  Submit(TestKey(1, Algorithm::kMlDsa87), 3);
+  Submit(key, 5);
+  ExpectAllCorrect();
+  EXPECT_THAT(tap.Batches(), ElementsAre(1, 25, 3));
+}
+
+TEST_F(EngineTest, ALargeRequestLetsOthersHaveATurn) {
+  Start();
+  Occupy();
+  Submit(key, 140);
+  Submit(TestKey(1, Algorithm::kMlDsa87), 1);
+  ExpectAllCorrect();
+  EXPECT_THAT(tap.Batches(), ElementsAre(1, 64, 1, 64, 12));
+}
+
+TEST_F(EngineTest, WorkSpreadsOverTheThreads) {
+  options.threads = 3;
+  Start();
+  tap.Hold();
+  Submit(key, 150);
+  EXPECT_TRUE(Eventually([&] { return tap.Batches().size() == 3; }));
+  ExpectAllCorrect();
+}
+
+TEST_F(EngineTest, TheQueueIsBoundedInItemsAndBytes) {
+  for (const QueueLimits limits : {QueueLimits{.items = 10}, QueueLimits{.bytes = 25'000}}) {
+    options.queue = limits;
+    Start();
+    Occupy();
+    Submit(key, 9);
+    EXPECT_TRUE(absl::IsResourceExhausted(Work(key, 1).Submit(*engine)));
+    EXPECT_EQ(engine->unanswered_items(), 10U);
+    ExpectAllCorrect();
+    works.clear();
+    EXPECT_EQ(Who(engine->Run(Work(key, 11).request())), BestCpu()) << "into an empty queue";
+  }
+}
+
+TEST_F(EngineTest, AcceptedWorkIsFinishedAtShutdown) {
+  Start();
+  Submit(key, 100);
+  engine.reset();
+  ExpectAllCorrect();
+}
+
+TEST_F(EngineTest, HedgedSignaturesAllDiffer) {
+  Start();
+  std::vector<Buffer> signatures(100, Buffer(SignatureBytes(key->algorithm())));
+  std::vector<SignRequest::Item> items(signatures.size());
+  for (size_t i = 0; i < items.size(); ++i) items[i].signature = signatures[i].data();
+  ASSERT_EQ(Who(engine->Run(SignRequest{key, items})), BestCpu());
+  EXPECT_EQ(std::set(signatures.begin(), signatures.end()).size(), signatures.size());
+}
+
+TEST_F(EngineTest, AFaultyItemIsRefusedBeforeItCanJoinABatch) {
+  Start();
+  const SignRequest::Item item{Message::Mu(AsBytes("short")), nullptr};
+  EXPECT_TRUE(absl::IsInvalidArgument(engine->Run(SignRequest{key, {&item, 1}}).status));
+  EXPECT_TRUE(engine->Run(SignRequest{key, {}}).status.ok());
+}
+
+TEST_F(EngineTest, VerifyAfterSignFailsClosed) {
+  options.verify_after_sign = true;
+  Start();
+  EXPECT_EQ(Who(engine->Run(Work(key, 3).request())), BestCpu());
+  tap.flip_a_bit = true;
+  Work work(key, 3);
+  EXPECT_THAT(Who(engine->Run(work.request())), HasSubstr("does not verify"));
+  EXPECT_TRUE(work.Zeroed());
+  EXPECT_EQ(engine->backends().at(0).wrong_results, 1U);
+}
+
+TEST_F(EngineTest, KeysArePreparedOnceUntilEvicted) {
+  options.cpu_cached_keys = 2;
+  Start();
+  const std::array keys = {TestKey(1), TestKey(2), TestKey(3)};
+  tap.keys_prepared = 0;
+  for (const size_t k : {0, 1, 0, 2, 0, 1}) engine->Run(Work(keys[k], 1).request());
+  EXPECT_EQ(tap.keys_prepared, 4) << "0, 1, 2 in the place of 1, and 1 again";
+}
+
+TEST(LruCache, NeverEvictsAKeyThatIsHeld) {
+  LruCache<int> cache(2);
+  int prepared = 0;
+  const auto get = [&](const char* name) {
+    return Must(cache.Get(
+        name, [&] { return Result<std::unique_ptr<int>>(std::make_unique<int>(++prepared)); }));
+  };
+  const auto held = get("oldest");
+  const std::weak_ptr<const int> idle = get("idle");
+  get("newest");
+  EXPECT_TRUE(idle.expired());
+  EXPECT_EQ(get("oldest"), held);
+}
+
+}  // namespace
+}  // namespace sigmill

@@ -1,0 +1,133 @@
+// What the unit tests share.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <future>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "cpu_fallback/reference/reference.h"
+#include "host/engine.h"
+#include "tests/known_answers/suite.h"
+
+namespace sigmill {
+
+using known_answers::Buffer;
+using known_answers::Must;
+
+inline std::shared_ptr<const KeyPair> TestKey(uint8_t n,
+                                              Algorithm algorithm = Algorithm::kMlDsa44) {
+  return KeyPair::FromSeed(*reference::NewBackend(), algorithm, {n});
+}
+
+// Distinct messages under one key, with room for their signatures.
+class Work {
+ public:
+  Work(std::shared_ptr<const KeyPair> key, size_t count, bool deterministic = true)
+      : key_(std::move(key)),
+        deterministic_(deterministic),
+        signatures_(count, Buffer(SignatureBytes(key_->algorithm()), 0xEE)) {
+    for (size_t i = 0; i < count; ++i) messages_.push_back("message " + std::to_string(i));
+    for (size_t i = 0; i < count; ++i) {
+      items_.push_back({Message::Pure(AsBytes(messages_[i])), signatures_[i].data()});
+    }
+  }
+
+  [[nodiscard]] SignRequest request() const { return {key_, items_, deterministic_}; }
+  [[nodiscard]] const std::vector<Buffer>& signatures() const { return signatures_; }
+
+  // The promise throws if the engine answers twice.
+  absl::Status Submit(Engine& engine) {
+    return engine.Submit(request(),
+                         [promise = promise_](const Outcome& o) { promise->set_value(o); });
+  }
+  Outcome Wait() { return promise_->get_future().get(); }
+
+  // Deterministic, and straight on a back end's worker.
+  Result<> SignOn(Worker& worker, const SigningKey& key) {
+    static constexpr Seed kRnd{};
+    std::vector<SignItem> items(items_.size());
+    std::ranges::transform(items_, items.begin(), [&](const SignRequest::Item& item) {
+      return SignItem{&key, item.message, kRnd.data(), item.signature};
+    });
+    return worker.Sign(key_->algorithm(), items);
+  }
+
+  // The reference's bytes if deterministic, and otherwise valid in the reference's eyes.
+  [[nodiscard]] bool Correct() const {
+    const auto backend = reference::NewBackend();
+    const auto worker = Must(backend->NewWorker());
+    const Algorithm algorithm = key_->algorithm();
+    if (deterministic_) {
+      Work expected(key_, items_.size());
+      Must(
+          expected.SignOn(*worker, *Must(worker->PrepareSigningKey(algorithm, key_->private_key))));
+      return expected.signatures_ == signatures_;
+    }
+    const auto key = Must(worker->PrepareVerifyingKey(algorithm, key_->public_key.bytes));
+    std::vector<VerifyItem> items(items_.size());
+    for (size_t i = 0; i < items.size(); ++i)
+      items[i] = {key.get(), items_[i].message, signatures_[i]};
+    Must(worker->Verify(algorithm, items));
+    return std::ranges::all_of(items, &VerifyItem::valid);
+  }
+
+  [[nodiscard]] bool Zeroed() const {
+    return std::ranges::all_of(signatures_, [](const Buffer& s) { return s == Buffer(s.size()); });
+  }
+
+ private:
+  std::shared_ptr<const KeyPair> key_;
+  bool deterministic_;
+  std::vector<std::string> messages_;
+  std::vector<Buffer> signatures_;
+  std::vector<SignRequest::Item> items_;
+  std::shared_ptr<std::promise<Outcome>> promise_ = std::make_shared<std::promise<Outcome>>();
+};
+
+// Such as "cuda", "avx2+cuda", or the error.
+inline std::string Who(const Outcome& outcome) {
+  if (!outcome.status.ok()) return outcome.status.ToString();
+  std::set<std::string> names;
+  for (const auto& share : outcome.shares) names.emplace(share.backend);
+  std::string joined;
+  for (const std::string& name : names) joined += (joined.empty() ? "" : "+") + name;
+  return joined;
+}
+
+inline std::string BestCpu() { return std::string(NewBestCpuBackend()->name()); }
+
+// The limit only keeps a broken test from hanging.
+template <class Condition>
+bool Eventually(Condition condition) {
+  for (int tries = 0; tries < 120'000 && !condition(); ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return condition();
+}
+
+class LogBook {
+ public:
+  auto Writer() {
+    return [this](Severity severity, const std::string& line) {
+      const std::lock_guard lock(mutex_);
+      text_ += (severity == Severity::kError ? "ERROR " : "") + line + "\n";
+    };
+  }
+  std::string text() {
+    const std::lock_guard lock(mutex_);
+    return text_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::string text_;
+};
+
+}  // namespace sigmill
