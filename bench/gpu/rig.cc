@@ -18,7 +18,7 @@ constexpr char kUsage[] = R"(usage: sigmill-rig COMMAND [NAME=VALUE...]
   throughput [GPU...]                the engine, from host memory to host memory
       backend= alg= threads= count= seconds= batch= in-flight=
       operation=sign|verify  deterministic=0|1  verify-after-sign=0|1
-GPU settings: gpu= streams= slots= speculate-to= max-width= reject=dpstpm|ntt
+GPU settings: gpu= streams= slots= speculate-to= max-width= keys= reject=dpstpm|ntt
 )";
 
 void Info() {
@@ -82,6 +82,7 @@ cuda::Options Settings::CudaOptions() {
           .slots = Number("slots", 0),
           .speculate_to = Number("speculate-to", 0),
           .max_width = Number("max-width", 0),
+          .keys = Number("keys", 0),
           .pipeline = reject == "ntt" ? kernels::PipelineWithNttReject : nullptr};
 }
 

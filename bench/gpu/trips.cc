@@ -21,10 +21,14 @@ void PrintKernels(const char* title, std::initializer_list<kernels::Kernel<kerne
   std::printf(R"(, "%s": [)", title);
   for (const auto& kernel : list) {
     const simt::Counters& c = all[reinterpret_cast<void (*)()>(kernel.entry)];
-    std::printf(R"(%s{"name": "%s", "block_threads": %d, "shared_bytes": %zu, "trips": [%zu)",
+    std::printf(R"(%s{"name": "%s", "block_threads": %d, "shared_bytes": %zu, "trips": [[%zu])",
                 &kernel == list.begin() ? "" : ", ", kernel.name, kernel.block_threads,
                 kernel.shared_bytes, c.warps);
-    for (size_t mark = 1; mark < c.trips.size(); ++mark) std::printf(", %zu", c.trips[mark]);
+    for (const std::vector<uint64_t>& warps : std::span(c.trips).subspan(1)) {
+      std::printf(", [");
+      for (size_t n = 0; n < warps.size(); ++n) std::printf("%s%zu", n == 0 ? "" : ", ", warps[n]);
+      std::printf("]");
+    }
     std::printf(R"(], "requests": %zu, "sectors": %zu, "wavefronts": %zu, "bank_conflicts": %zu, )"
                 R"("idle_lanes": %zu})",
                 c.global_requests + c.shared_requests, c.sectors, c.wavefronts, c.bank_conflicts,

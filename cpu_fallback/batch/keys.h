@@ -79,7 +79,7 @@ void GenerateKey(const Ntt<Isa>& ntt, const Seed& xi, uint8_t* pk, uint8_t* sk) 
   std::copy_n(sk, kSeedBytes, pk);
 
   // A is used once, so s1 carries the scale.
-  constexpr int32_t kScale = sigmill::Centered(kProductScale);
+  constexpr int32_t kScale = Centered(kProductScale);
   static_assert(P::kEta * Abs(kScale) <= Ntt<Isa>::kMaxForwardInput);
   Poly<Isa> s[P::kL + P::kK];  // NTT(s1), then s2
   Expand<Isa, BoundedSampler<Isa, P::kEta>>(

@@ -33,16 +33,16 @@ SIGMILL_INLINE void Decompose(Vec<Isa> r, Vec<Isa>& high, Vec<Isa>& low) {
 
 // From [0, q) to mod± q.
 template <class Isa>
-SIGMILL_INLINE Vec<Isa> Centered(Vec<Isa> a) {
+SIGMILL_INLINE Vec<Isa> CenteredLanes(Vec<Isa> a) {
   return a - ((a > (kQ - 1) / 2) & kQ);
 }
 
-// Tells whether any value is `Bound` or more away from `Centre`, and nothing else about them.
-template <class Isa, int32_t Bound, int32_t Centre = 0>
+// Tells whether any value is `Bound` or more away from `Middle`, and nothing else about them.
+template <class Isa, int32_t Bound, int32_t Middle = 0>
 class NormCheck {
  public:
   SIGMILL_INLINE void Add(Vec<Isa> v) {
-    largest_ = Max(largest_, reinterpret_cast<typename Isa::UVec>(v + (Bound - 1 - Centre)));
+    largest_ = Max(largest_, reinterpret_cast<typename Isa::UVec>(v + (Bound - 1 - Middle)));
   }
   [[nodiscard]] SIGMILL_INLINE bool exceeded() const {
     return Isa::SignBits(largest_ > 2U * (Bound - 1)) != 0;

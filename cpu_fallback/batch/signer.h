@@ -190,7 +190,7 @@ class Signer {
     NormCheck<Isa, P::kGamma2> norm;
     for (int row = 0; row < P::kK; ++row) {
       ntt.Inverse(ct0_[row], [&](int i, Vec<Isa> product) SIGMILL_LAMBDA {
-        const Vec<Isa> ct0 = Centered<Isa>(product);
+        const Vec<Isa> ct0 = CenteredLanes<Isa>(product);
         norm.Add(ct0);
         attempt.w0[row][i] += ct0;
       });

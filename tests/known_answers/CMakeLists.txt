@@ -7,6 +7,12 @@ foreach(isa IN LISTS SIGMILL_ISAS)
   target_link_libraries(sigmill_known_answers PRIVATE sigmill_arithmetic_${isa})
 endforeach()
 
+if(avx512 IN_LIST SIGMILL_ISAS)
+  sigmill_sealed_library(ifma
+    SOURCES ifma.cc EXPORT "*TailoredWithIfma*" OPTIONS ${SIGMILL_avx512_OPTIONS} -mavx512ifma)
+  target_link_libraries(sigmill_known_answers PRIVATE sigmill_ifma)
+endif()
+
 add_executable(sigmill-answers main.cc)
 target_link_libraries(sigmill-answers PRIVATE sigmill_known_answers)
 if(NOT SIGMILL_SANITIZE)

@@ -15,6 +15,7 @@ size_t CheckArithmetic();
 }
 namespace sigmill::avx512 {
 size_t CheckArithmetic();
+bool TailoredWithIfmaIsCorrect();  // ifma.cc
 }
 namespace sigmill::neon {
 size_t CheckArithmetic();

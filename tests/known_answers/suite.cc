@@ -15,6 +15,7 @@ constexpr char kUsage[] = R"(usage: BACKEND PART...
   batches=N       mixed batches of 0, 1, 31, 33 and 1000 items, as far as N
   edges           the cases that the public vectors lack
   arithmetic      a vector back end's building blocks, at their bounds
+  ifma            the rival reduction that needs AVX-512 IFMA
 BACKEND may be `best`, for the first CPU back end that can run.
 )";
 constexpr int kSkipped = 77;
@@ -30,6 +31,13 @@ size_t RunPart(const Subject& subject, const std::string& part, const std::strin
   if (part == "batches") return CheckBatches(subject, std::stoul(value));
   if (part == "edges") return CheckEdgeCases(subject);
   if (part == "arithmetic") return CheckArithmetic(subject.generator.name());
+  #ifdef __x86_64__
+  if (part == "ifma") {
+    Require(__builtin_cpu_supports("avx512ifma"), "this processor lacks IFMA");
+    Require(avx512::TailoredWithIfmaIsCorrect(), "wrong product");
+    return 1;
+  }
+#endif
   throw std::invalid_argument("there is no such part");
 }
 

@@ -169,7 +169,7 @@ class Executor {
       const std::span rest = std::span(threads).subspan(i * kWarpSize);
       warps[i].lanes = rest.first(std::min<size_t>(kWarpSize, rest.size()));
     }
-    if (counters_ != nullptr) counters_->warps += warps.size();
+    
 
     do {
       std::vector<Warp*> runnable;
@@ -179,6 +179,9 @@ class Executor {
         if (!RunWarp(**turn)) runnable.erase(turn);
       }
     } while (!violation_ && PassBlockBarrier(threads));
+    for (const Warp& warp : warps) {
+      if (counters_ != nullptr) warp.requests.Finish(*counters_);
+    }
   }
 
   // Runs each lane to its next meeting. Returns whether the warp can go on by itself.

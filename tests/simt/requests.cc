@@ -65,11 +65,17 @@ void WarpRequests::Flush(Counters& counters) {
     }
   }
   sites_.clear();
-  // A warp goes round a loop for as long as any of its lanes does.
-  for (size_t mark = 0; mark < trips_.size(); ++mark) {
-    counters.trips[mark] += std::ranges::max(trips_[mark]);
   }
-  trips_ = {};
+
+// A warp goes round a loop for as long as any of its lanes does.
+void WarpRequests::Finish(Counters& counters) const {
+  ++counters.warps;
+  for (size_t mark = 0; mark < trips_.size(); ++mark) {
+    std::vector<uint64_t>& warps = counters.trips[mark];
+    const size_t trips = std::ranges::max(trips_[mark]);
+    warps.resize(std::max(warps.size(), trips));
+    for (size_t n = 0; n < trips; ++n) ++warps[n];
+  }
 }
 
 }  // namespace simt

@@ -19,6 +19,9 @@ class WarpRequests {
   // Call when the lanes meet or end: they are then in step again.
   void Flush(Counters& counters);
 
+  // Call once, when the warp has ended.
+  void Finish(Counters& counters) const;
+
  private:
   struct Request {
     std::array<uintptr_t, 32> addresses{};  // 0 for an idle lane

@@ -71,8 +71,10 @@ struct Counters {
   uint64_t shared_requests = 0;
   uint64_t wavefronts = 0;
   uint64_t bank_conflicts = 0;       // wavefronts beyond the fewest that the requests' sizes allow
-  uint64_t idle_lanes = 0;           // in all requests
-  std::array<uint64_t, 16> trips{};  // of warps, past each __prof_trigger
+  uint64_t idle_lanes = 0;      // in all requests
+
+  // trips[m][n] is how many warps passed __prof_trigger(m) more than n times.
+  std::array<std::vector<uint64_t>, 16> trips{};
   std::array<uint64_t, 16> mark_conflicts{};  // bank_conflicts, by the latest __prof_trigger
 };
 std::map<void (*)(), Counters> TakeCounters();

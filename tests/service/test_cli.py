@@ -1,0 +1,190 @@
+"""sigmill sign, verify, selftest and info."""
+
+import base64
+import json
+import os
+import socket
+
+import pytest
+
+
+@pytest.fixture(params=["local", "server"])
+def where(request, keys, server):
+    return ["--keys", keys] if request.param == "local" else ["--server", server.address]
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def test_lines(cli, pyca, where, tmp_path):
+    text = b"\xef\xbb\xbffirst\r\n\n\xff\x00 not text\n" + b"x" * (2**20 + 1) + b"\nlast\r"
+    messages = [b"first", b"", b"\xff\x00 not text", b"x" * (2**20 + 1), b"last\r"]
+    flags = ["--key", "k65", *where, "--context", "ctx", "--lines", "-"]
+    out = tmp_path / "out.jsonl"
+    done = cli.run("sign", *flags, "--out", out, stdin=text)
+    assert done.stdout == b""
+    assert "5 signed, 0 failed" in done.stderr
+    records = [json.loads(line) for line in out.read_text().splitlines()]
+    for number, (record, message) in enumerate(zip(records, messages, strict=True), 1):
+        assert list(record) == ["id", "signature", "key_version"]
+        assert (record["id"], record["key_version"]) == (str(number), 1)
+        pyca("k65").public_key().verify(base64.b64decode(record["signature"]), message, b"ctx")
+    verdicts = cli.records("verify", *flags, "--signatures", out, stdin=text)
+    assert verdicts == [{"id": str(number), "valid": True} for number in range(1, 6)]
+
+
+def test_many_lines_keep_their_order(cli, where, tmp_path):
+    (tmp_path / "in").write_text("".join(f"line {n}\n" for n in range(7000)))
+    flags = ["--key", "k44", *where, "--lines", tmp_path / "in"]
+    signed = cli.run("sign", *flags).stdout
+    verdicts = cli.records("verify", *flags, "--signatures", "-", stdin=signed)
+    assert verdicts == [{"id": str(number), "valid": True} for number in range(1, 7001)]
+
+
+def test_a_bad_json_line_costs_only_itself(cli, pyca, where):
+    lines = [
+        (b'{"id":"a","text":"caf\\u00e9","context":"c"}', "a", "café".encode(), b"c"),
+        (b'{"id":7,"message":"_-8","extra":{"text":1}}', "7", b"\xff\xef", b""),
+        (b'{"text":""}', "3", b"", b""),
+        (b'{"text":"cut', "4", "line 4: it is not valid JSON", None),
+        (b'{"id":"b"}', "b", "line 5: it needs exactly one", None),
+        (b'{"text":"x","message":"eA=="}', "6", "exactly one", None),
+        (b'{"message":"!"}', "7", "not base64", None),
+        (b'{"mu":"AAAA"}', "8", "mu has 3 bytes", None),
+        (b'{"text":"x","context":"%s"}' % (b"c" * 256), "9", "context has 256 bytes", None),
+        (b'{"text":"a","text":"b"}', "10", "appears twice", None),
+        (b'{"text":"\xff"}', "11", "UTF-8", None),
+        (b'{"text":5}', "12", "must be a string", None),
+        (b"[" * 100_000, "13", "not valid JSON", None),
+        (b'{"text":"x","id":1e999}', "14", "out of range", None),
+        (b'\n  \n{"text":"end"}', "17", b"end", b""),
+    ]
+    text = b"\n".join(line[0] for line in lines)
+    records = cli.records("sign", "--key", "k65", *where, "--jsonl", "-", stdin=text, status=1)
+    for record, (_, name, expected, context) in zip(records, lines, strict=True):
+        assert record["id"] == name
+        if context is None:
+            assert expected in record["error"]
+        else:
+            signature = base64.b64decode(record["signature"])
+            pyca("k65").public_key().verify(signature, expected, context)
+
+
+def test_records_that_do_not_pair_up_are_invalid(cli, where, tmp_path):
+    (tmp_path / "in").write_text("a\nb\nc\n")
+    flags = ["--key", "k44", *where, "--lines", tmp_path / "in"]
+    a, b, c = cli.records("sign", *flags)
+    for records, expected in (
+        ([a, b], [True, True, False]),
+        ([a, b, c, c], [True, True, True, False]),
+        ([b, a, c], [False, False, True]),
+        ([a, b | {"id": "9"}, c], [True, False, True]),
+        ([a, b | {"signature": a["signature"]}, c], [True, False, True]),
+        ([a, {"id": "2", "error": "no"}, c], [True, False, True]),
+        ([a, b | {"key_version": 5}, c], [True, False, True]),
+        ([a, "junk", c], [True, False, True]),
+    ):
+        verdicts = cli.records("verify", *flags, "--signatures", "-", stdin=jsonl(records), status=1)
+        assert [verdict["valid"] for verdict in verdicts] == expected
+
+
+def test_verify_picks_the_version(cli, where, tmp_path):
+    (tmp_path / "in").write_bytes(b"small\n" + bytes([1]) * 2**21)
+    flags = ["--key", "two", *where, "--lines", tmp_path / "in"]
+    old = cli.records("sign", *flags, "--key-version", 1)
+    assert [record["key_version"] for record in old + cli.records("sign", *flags)] == [1, 1, 2, 2]
+    bare = [{"id": record["id"], "signature": record["signature"]} for record in old]
+    for records, more, status in ((old, [], 0), (bare, [], 0), (old, ["--key-version", 2], 1)):
+        cli.run("verify", *flags, *more, "--signatures", "-", stdin=jsonl(records), status=status)
+
+
+def test_files_and_directories(cli, pyca, where, tmp_path):
+    contents = {"empty": b"", "sub/large": os.urandom(3 * 2**20 + 5), "sub/small": b"\r\n"}
+    (tmp_path / "sub").mkdir()
+    for name, data in contents.items():
+        (tmp_path / name).write_bytes(data)
+    flags = [tmp_path, "--key", "k87", *where, "--context", "files"]
+    for _ in range(2):  # the second run does not sign the signatures
+        assert [r["id"] for r in cli.records("sign", *flags)] == [str(tmp_path / n) for n in contents]
+    for name, data in contents.items():
+        pyca("k87").public_key().verify((tmp_path / f"{name}.sig").read_bytes(), data, b"files")
+    cli.run("verify", *flags)
+
+    (tmp_path / "sub/large").write_bytes(contents["sub/large"] + b"!")
+    (tmp_path / "empty.sig").unlink()
+    assert [r["valid"] for r in cli.records("verify", *flags, status=1)] == [False, False, True]
+
+
+def test_an_unreadable_file_does_not_cost_the_others(cli, keys, tmp_path):
+    (tmp_path / "good").write_text("good")
+    done = cli.run("sign", "--key", "k44", "--keys", keys, tmp_path / "no", tmp_path / "good", status=2)
+    assert f"cannot read {tmp_path / 'no'}: No such file" in done.stderr
+    assert (tmp_path / "good.sig").stat().st_size == 2420
+
+
+def test_standard_input_as_a_file(cli, keys, pyca):
+    data = bytes(2**21)
+    signature = cli.run("sign", "--key-file", keys / "k44.v1.pem", "-", stdin=data).stdout
+    pyca("k44").public_key().verify(signature, data)
+
+
+def test_every_back_end_gives_the_same_bytes(cli, keys):
+    rows = [line.split() for line in cli.run("info", program="sigmill-simt").stdout.splitlines()]
+    available = [row[0].decode() for row in rows if row[1:2] and row[1].startswith(b"available")]
+    assert {"cuda", "portable", "reference"} <= set(available)
+    outputs = set()
+    for backend in available:
+        flags = ["--key-file", keys / "k65.v1.pem", "--deterministic", "--backend", backend]
+        done = cli.run("sign", *flags, "--lines", "-", stdin=b"a\nb\nc\n", program="sigmill-simt")
+        assert f"3 signed, 0 failed, on {backend} in" in done.stderr
+        outputs.add(done.stdout)
+    (output,) = outputs
+    assert b"key_version" not in output
+
+
+def test_selftest(cli):
+    report = cli.run("selftest", program="sigmill-simt").stdout.decode()
+    verdicts = {line.split()[0]: line.split()[1].rstrip(":") for line in report.splitlines()}
+    assert verdicts["cuda"] == verdicts["portable"] == verdicts["reference"] == "passed"
+    absent = "neon" if verdicts["neon"] == "skipped" else "avx2"
+    assert f"{absent} cannot run" in cli.run("selftest", "--backend", absent, status=2).stderr
+
+
+def test_bad_usage_is_explained(cli, keys, server, tmp_path):
+    (tmp_path / "in").write_text("text\n")
+    (tmp_path / "wide").write_bytes("text\n".encode("utf-16"))
+    key = ["--key", "k44", "--keys", keys]
+    lines = ["--lines", tmp_path / "in"]
+    for arguments, cause in (
+        (["sign", *key], "there is no input"),
+        (["sign", *lines], "--key"),
+        (["sign", "--key", "k44", *lines], "--keys DIR or --server"),
+        (["sign", "--key", "nope", "--keys", keys, *lines], "no key named 'nope'"),
+        (["sign", "--key", "nope", "--server", server.address, *lines], "no key named 'nope'"),
+        (["sign", *key, "--key-version", 9, *lines], "no version 9"),
+        (["sign", *key, *lines, "--context", "c" * 256], "--context: the context has 256"),
+        (["sign", *key, *lines, "--out", tmp_path / "in"], "would overwrite"),
+        (["sign", *key, *lines, "--out", tmp_path / "no" / "out"], "cannot write"),
+        (["sign", *key, *lines, "--backend", "fast"], "--backend"),
+        (["sign", *key, "--lines", tmp_path], "Is a directory"),
+        (["sign", *key, "--lines", tmp_path / "wide", "--out", tmp_path / "out"], "UTF-16"),
+        (["verify", *key, *lines], "need --signatures"),
+        (["verify", *key, "--lines", "-", "--signatures", "-"], "only one input"),
+    ):
+        assert cause in cli.run(*arguments, status=2).stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "wide"]
+
+
+def test_a_full_disk_is_an_error(cli, keys):
+    with open("/dev/full", "wb") as full:
+        flags = ["--key", "k44", "--keys", keys, "--lines", "-"]
+        assert "No space left" in cli.run("sign", *flags, stdin=b"x", stdout=full, status=2).stderr
+
+
+def test_an_unreachable_server(cli):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        done = cli.run("sign", "--key", "k", "--server", address, "--lines", "-", status=3)
+    assert f"cannot reach the server at {address}" in done.stderr

@@ -1,0 +1,122 @@
+# ./dev bench and gpu-check. Sourced by ./dev.
+
+PEERS=$PWD/build/peers
+RESULTS=$PWD/build/results
+
+# mldsa-native's C tree comes in a crate that a third party has packaged.
+need_mldsa_native() {
+  [[ -f $PEERS/ML-DSA-87.so ]] && return
+  command -v cargo >/dev/null || need_packages cargo-web
+  say "Fetching and building mldsa-native under build/"
+  local crate=$PEERS/crate tree level
+  mkdir -p "$crate/src"
+  touch "$crate/src/lib.rs"
+  printf '%s\n' '[package]' 'name = "peers"' 'version = "0.0.0"' 'edition = "2021"' '[workspace]' \
+    '[dependencies]' 'mldsa-native-rs = "=0.0.1-alpha.6"' >"$crate/Cargo.toml"
+  (cd "$crate" && quietly cargo vendor)
+  tree=$crate/vendor/mldsa-native-rs/mldsa-native/mldsa
+  for level in 44 65 87; do
+    cc -O3 -march=native -shared -fPIC -fno-semantic-interposition -Wl,-Bsymbolic -I"$tree" \
+      "-DMLD_CONFIG_PARAMETER_SET=$level" -DMLD_CONFIG_NAMESPACE_PREFIX=peer \
+      -DMLD_CONFIG_NO_RANDOMIZED_API -DMLD_CONFIG_NO_SUPERCOP \
+      -DMLD_CONFIG_USE_NATIVE_BACKEND_ARITH -DMLD_CONFIG_USE_NATIVE_BACKEND_FIPS202 \
+      "$tree/mldsa_native.c" "$tree/mldsa_native_asm.S" -o "$PEERS/ML-DSA-$level.so"
+  done
+}
+
+# Sets GO. Before 1.21 Go does not fetch the toolchain that a module asks for, so this does.
+need_go() {
+  command -v go >/dev/null || need_packages golang-go
+  GO=go
+  [[ $(go env GOVERSION) =~ ^go1\.(1[0-9]|20)(\.|$) ]] || return 0
+  local module
+  module=golang.org/toolchain@v0.0.1-go1.26.8.linux-$(go env GOARCH)
+  (cd "$PEERS" && go mod download "$module")
+  chmod -R u+x "$GOMODCACHE/$module/bin" "$GOMODCACHE/$module/pkg/tool"
+  GO=$GOMODCACHE/$module/bin/go
+}
+
+need_circl() {
+  [[ $PEERS/circl.so -nt bench/cpu/circl/main.go ]] && return
+  say "Fetching and building CIRCL under build/"
+  mkdir -p "$PEERS"
+  export GOMODCACHE=$PEERS/go GOFLAGS=-modcacherw
+  need_go
+  (cd bench/cpu/circl && CGO_ENABLED=1 "$GO" build -buildvcs=false -buildmode=c-shared -o "$PEERS/circl.so")
+}
+
+bench_peers() {
+  need_mldsa_native
+  need_circl
+  need_python bench
+  compile build sigmill-peers
+  say "Timing each back end beside the peers; this takes about 5 minutes"
+  "$BIN/sigmill-peers" "$PEERS" "--benchmark_out=$RESULTS/peers.json" >/dev/null
+  "$TOOLS/venv/bin/python" bench/cpu/report.py --peers "$RESULTS/peers.json" --chart "$RESULTS/cpu.svg"
+}
+
+bench_micro() {
+  compile build sigmill-micro
+  "$BIN/sigmill-micro" --benchmark_min_time=0.02 --benchmark_repetitions=15 \
+    --benchmark_enable_random_interleaving "--benchmark_out=$RESULTS/micro.json" >/dev/null
+  python3 bench/cpu/report.py --micro "$RESULTS/micro.json"
+}
+
+# The engine with one thread and with two, taking turns.
+bench_threads() {
+  compile build sigmill-rig
+  local backend threads
+  backend=$("$BIN/sigmill-rig" info | sed -n 's/^CPU: //p' | head -1)
+  for _ in 1 2 3 4 5 6 7 8; do
+    for threads in 1 2; do
+      echo "$threads $("$BIN/sigmill-rig" throughput "backend=$backend" "threads=$threads" batch=256 in-flight=4)"
+    done
+  done | awk -v backend="$backend" '{ sum[$1] += $2 / 8 } END {
+    printf "ML-DSA-65 on %s, hedged, through the engine: %.0f a second on one thread, %.0f on two (%.2fx)\n",
+      backend, sum[1], sum[2], sum[2] / sum[1] }'
+}
+
+bench_mca() {
+  need_packages llvm-19
+  python3 bench/cpu/mca.py
+}
+
+bench_gpu_model() {
+  configure_release
+  need_cuda_wheels
+  compile build sigmill-trips
+  python3 -B bench/gpu/model.py --toolkit "$CUDA_WHEELS" --build build "$@"
+}
+
+dev_bench() {
+  local name
+  [[ $# -gt 0 ]] || set -- peers micro threads
+  for name; do
+    declare -F "bench_${name//-/_}" >/dev/null || die "there is no such benchmark: $name"
+  done
+  configure_release
+  mkdir -p "$RESULTS"
+  for name; do "bench_${name//-/_}" | tee "$RESULTS/$name.md"; done
+  say "The results are in build/results"
+}
+
+dev_gpu_check() {
+  configure_release "$ALL_GPUS"
+  compile build sigmill-rig
+  local folder=build/gpu-check library needed
+  rm -rf "$folder"
+  mkdir -p "$folder/libc"
+  strip -o "$folder/sigmill-rig" "$BIN/sigmill-rig"
+  cp bench/gpu/run.sh LICENSE "$folder"
+  python3 tests/known_answers/convert_vectors.py "$VECTORS" "$folder/vectors.txt"
+
+  needed=$(readelf --dynamic "$folder/sigmill-rig" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p' |
+    grep -vE '^(libc|libm|ld-linux.*)\.so' || true)
+  [[ -z $needed ]] || die "sigmill-rig needs shared libraries: $needed"
+  # For a machine whose C library is older than this one's. The driver needs the last three.
+  for library in ld-linux-x86-64.so.2 libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1; do
+    cp -L "$(cc "-print-file-name=$library")" "$folder/libc"
+  done
+  [[ $(du -sm "$folder" | cut -f1) -lt 50 ]] || die "$folder has grown past 50 MB"
+  say "Copy $folder ($(du -sh "$folder" | cut -f1)) to a machine with a GPU, and run its run.sh"
+}

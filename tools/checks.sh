@@ -1,0 +1,117 @@
+# ./dev test, check and format. Sourced by ./dev.
+
+VECTORS=${SIGMILL_VECTORS:-$PWD/../shared/vectors}
+export SIGMILL_VECTORS=$VECTORS
+
+# sources PATTERN... lists the project's files.
+sources() {
+  local pattern names=()
+  for pattern; do names+=(-o -name "$pattern"); done
+  find . \( -path ./build -o -path ./.git \) -prune -o -type f \( "${names[@]:1}" \) -printf '%P\n' | sort
+}
+
+# service_tests BIN_FOLDER
+service_tests() {
+  need_python test
+  SIGMILL_BIN=$1 "$TOOLS/venv/bin/python" -B -m pytest -q -rs tests/service
+}
+
+dev_test() {
+  configure_release
+  compile build all
+  say "Running the tests"
+  ctest --test-dir build --parallel "$(nproc)" --output-on-failure
+  service_tests "$BIN"
+}
+
+dev_format() {
+  need_packages clang-format-19 python3-venv
+  need_python lint
+  sources '*.cc' '*.h' '*.cu' '*.cuh' '*.proto' | xargs clang-format-19 -i
+  "$TOOLS/venv/bin/ruff" format --quiet
+}
+
+check_lint() {
+  need_packages clang-format-19 clang-tidy-19 shellcheck valgrind g++-aarch64-linux-gnu
+  configure_release
+  need_python lint
+  sources '*.cc' '*.h' '*.cu' '*.cuh' '*.proto' | xargs clang-format-19 --dry-run --Werror
+  shellcheck --external-sources --check-sourced dev .ci/run bench/gpu/run.sh
+  "$TOOLS/venv/bin/ruff" format --check --quiet
+  "$TOOLS/venv/bin/ruff" check --quiet
+  "$TOOLS/venv/bin/mypy"
+  compile build sigmill_proto
+  python3 tools/tidy.py build
+}
+
+# The product carries code for each GPU, and starts where there is none.
+check_architectures() {
+  dev_build
+  need_cuda_wheels
+  local gpu carried
+  carried=$("$CUDA_WHEELS/bin/cuobjdump" --list-elf --list-ptx "$BIN/sigmill")
+  for gpu in ${ALL_GPUS//;/ }; do
+    if [[ $("$NVCC" --list-gpu-code) == *"sm_$gpu"* && $carried != *"sm_$gpu.cubin"* ]]; then
+      die "the product lacks sm_$gpu"
+    fi
+  done
+  [[ $carried == *.ptx* ]] || die "the product lacks PTX"
+  "$BIN/sigmill" selftest
+
+  dev_gpu_check
+  compile build sigmill-rig-simt
+  say "The script of gpu-check, on the simulator"
+  build/gpu-check/run.sh --rig "$BIN/sigmill-rig-simt" --count 12 --report build/gpu-check-simt.txt
+}
+
+check_model() { bench_gpu_model --check --sms 1; }
+
+check_constant_time() {
+  need_packages valgrind
+  configure constant-time
+  compile build/constant-time sigmill-constant-time
+  local backend status program=build/constant-time/bin/sigmill-constant-time
+  for backend in reference portable avx2 neon; do
+    status=0
+    valgrind --quiet --error-exitcode=1 "$program" "$backend" || status=$?
+    [[ $status -eq 0 || $status -eq 77 ]] || die "$backend branches or indexes on a secret"
+    [[ $status -ne 0 ]] || echo "$backend: no branch or address depends on a secret"
+  done
+  if valgrind --quiet --error-exitcode=1 "$program" portable plant-leak >/dev/null 2>&1; then
+    die "the constant-time check missed a planted leak"
+  fi
+}
+
+# sanitized PRESET EXCLUDED_TESTS
+sanitized() {
+  configure "$1"
+  compile "build/$1" sigmill sigmill-simt sigmill-answers sigmill-unit-tests sigmill-rig-simt
+  ctest --test-dir "build/$1" --parallel "$(nproc)" --output-on-failure --exclude-regex "$2"
+}
+
+# It leaves out what only repeats the same paths for longer.
+check_asan() {
+  sanitized asan 'accumulated|AllOfZq|reference.batches|simulated_cuda.(batches|vectors)|GpuFault.*/[12]$'
+  service_tests "$PWD/build/asan/bin"
+}
+
+long_tsan() { sanitized tsan 'answers|AllOfZq'; }
+
+dev_check() {
+  local name kind=check
+  if [[ ${1:-} == --long ]]; then
+    kind=long
+    shift
+    [[ $# -gt 0 ]] || die "--long needs a name; see ./dev help"
+  fi
+  [[ $# -gt 0 ]] || set -- lint architectures model constant-time emulated asan
+  for name; do
+    declare -F "${kind}_${name//-/_}" >/dev/null || die "there is no such check: $name"
+  done
+  for name; do
+    say "Check: $name"
+    SECONDS=0
+    "${kind}_${name//-/_}"
+    say "Check $name passed in $SECONDS s"
+  done
+}

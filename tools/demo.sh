@@ -1,0 +1,38 @@
+# ./dev demo. Sourced by ./dev.
+
+dev_demo() (
+  configure_release
+  compile build sigmill
+
+  local count=20000 work server address http
+  work=$(mktemp -d)
+  "$BIN/sigmill" key create demo --keys "$work/keys"
+  seq -f 'This is message %.0f.' "$count" >"$work/messages.txt"
+
+  say "Starting a server"
+  "$BIN/sigmill" serve --keys "$work/keys" --listen 127.0.0.1:0 --http 127.0.0.1:0 2>"$work/log" &
+  server=$!
+  # shellcheck disable=SC2064  # the values are wanted now
+  trap "kill $server 2>/dev/null; wait $server || true; rm -rf '$work'" EXIT
+  until grep -qs 'serving gRPC' "$work/log"; do
+    kill -0 "$server" 2>/dev/null || die "the server stopped: $(cat "$work/log")"
+    sleep 0.1
+  done
+  cat "$work/log"
+  read -r address http < <(sed -n 's/.*serving gRPC on \(.*\) and HTTP on /\1 /p' "$work/log")
+
+  say "Signing $count messages over gRPC"
+  "$BIN/sigmill" sign --server "$address" --key demo --lines "$work/messages.txt" \
+    --out "$work/signatures.jsonl"
+  echo "$(head -c 90 "$work/signatures.jsonl")..."
+
+  say "Verifying them here, with the public key alone"
+  "$BIN/sigmill" key public demo --keys "$work/keys" >"$work/public.pem"
+  "$BIN/sigmill" verify --public-key "$work/public.pem" --lines "$work/messages.txt" \
+    --signatures "$work/signatures.jsonl" >/dev/null
+
+  say "The back end that signed, from http://$http/metrics"
+  exec 3<>"/dev/tcp/${http/://}"
+  printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3
+  grep '^sigmill_signatures_total' <&3
+)

@@ -1,0 +1,63 @@
+"""Runs clang-tidy on all C++ and CUDA sources, with the build's own flags.
+
+Kernels are read as the simulator compiles them.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+GCC_ONLY = ("-fno-gnu-unique", "--param", "-Wno-maybe-uninitialized", "-Werror", "-fsanitize")
+BASE = ["-std=c++20", f"-I{ROOT}"]
+NEON = ["-DSIGMILL_ISA=neon", '-DSIGMILL_ISA_HEADER="cpu_fallback/neon/isa.h"']
+
+# What an x86-64 build with CUDA does not compile.
+EXTRA = [
+    ("cpu_fallback/batch/instance.cc", [*BASE, *NEON, "--target=aarch64-linux-gnu"]),
+    ("bench/cpu/mca_probes.cc", [*BASE, "-march=cannonlake"]),
+    ("host/cuda/absent.cc", BASE),
+    ("tests/known_answers/constant_time.cc", BASE),
+]
+
+
+def read_units(build: Path) -> list[tuple[str, list[str]]]:
+    """Each source once, but the batch code once for each instruction set."""
+    units: dict[tuple[str, str], list[str]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = entry["file"]
+        words = shlex.split(entry["command"])
+        isa = next((word for word in words if word.startswith("-DSIGMILL_ISA=")), "")
+        if not source.endswith(".cc") or source.endswith(".pb.cc"):
+            continue
+        if isa in ("", "-DSIGMILL_ISA=avx2") or source.endswith("instance.cc"):
+            flags = words[1 : words.index("-o")]
+            units[source, isa] = [flag for flag in flags if not flag.startswith(GCC_ONLY)]
+    return [(source, flags) for (source, _), flags in units.items()] + EXTRA
+
+
+def tidy(unit: tuple[str, list[str]]) -> bool:
+    source, flags = unit
+    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", source, "--", *flags]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        print(done.stdout + done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main() -> None:
+    """Takes the build folder, and optionally parts of the names of the files to check."""
+    wanted = sys.argv[2:] or [""]
+    units = [u for u in read_units(Path(sys.argv[1])) if any(part in u[0] for part in wanted)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        clean = sum(pool.map(tidy, units))
+    print(f"clang-tidy: {clean} of {len(units)} files are clean")
+    sys.exit(0 if units and clean == len(units) else 1)
+
+
+if __name__ == "__main__":
+    main()
