@@ -58,6 +58,9 @@ struct KeccakOps {
   }
   SIGMILL_INLINE static Word Xor3(Word a, Word b, Word c) { return (a ^ b) ^ c; }
   SIGMILL_INLINE static Word Chi(Word a, Word b, Word c) { return a ^ (~b & c); }
+
+  // Has the word computed, in a register, at this point.
+  SIGMILL_INLINE static void Pin(Word& a) { __asm__ volatile("" : "+r"(a)); }
 };
 
 template <class Ops, class Word>
@@ -66,6 +69,15 @@ SIGMILL_INLINE void KeccakParity(const Word* a, Word* parity) {
   for (int x = 0; x < 5; ++x) {
     parity[x] = Ops::Xor3(Ops::Xor3(a[x], a[x + 5], a[x + 10]), a[x + 15], a[x + 20]);
   }
+}
+
+// Holds the compiler to the order in which the round is written: this row goes to memory, and the
+// parities are summed now. Left alone, it keeps words for later and spills others.
+template <class Ops, class Word>
+SIGMILL_INLINE void KeepRowsApart(Word* state, Word* parity) {
+  __asm__ volatile("" : : "r"(state) : "memory");
+  SIGMILL_UNROLL
+  for (int x = 0; x < 5; ++x) Ops::Pin(parity[x]);
 }
 
 // One round from `in` to `out`, a row at a time.
@@ -95,6 +107,7 @@ SIGMILL_INLINE void KeccakRound(const Word* in, Word* out, Word* parity, uint64_
       out[x + 5 * kRow] = word;
       if constexpr (!Ops::kStateInRegisters) parity[x] = kRow == 0 ? word : parity[x] ^ word;
     }
+    if constexpr (!Ops::kStateInRegisters) KeepRowsApart<Ops>(out, parity);
   });
 }
 

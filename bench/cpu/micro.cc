@@ -131,8 +131,9 @@ void AddBuildingBlocks(List& list) {
       [](State& s) { batch::Pack<Isa, P::kW1Bits>(s.in[0], s.bytes); });
 }
 
-// c times `Rows` polynomials by the NTT, with NTT(c) counted once.
-template <int Rows>
+// c times k polynomials by the NTT. Verification adds c * t1 to A * z in the NTT domain, so that
+// product costs no inverse transform of its own.
+template <bool Inverts, int Rows = P::kK>
 struct NttProduct {
   explicit NttProduct(const Poly& factor) {
     Poly transformed;
@@ -145,6 +146,9 @@ struct NttProduct {
     Poly c_hat;
     batch::TransformChallenge(ntt, c, c_hat);
     prepared.Multiply(&c_hat, out);
+    if (Inverts) Invert();
+  }
+  void Invert() {
     for (Poly& row : out) ntt.Inverse(row, [&](int i, Vec v) SIGMILL_LAMBDA { row[i] = v; });
   }
 
@@ -213,14 +217,15 @@ struct ByteSparseProduct {
   Poly out[P::kK];
 };
 
-template <class SparseRival>
+template <class SparseRival, bool Inverts = true>
 void AddProducts(List& list, const std::string& name, int32_t bound) {
   const Poly factor = RandomPoly(bound);
   const auto run = [c = NumberedChallenge(1)](auto& product) { product.Run(c); };
   const auto sparse = std::make_shared<SparseRival>(factor);
-  const auto by_ntt = std::make_shared<NttProduct<P::kK>>(factor);
+  const auto by_ntt = std::make_shared<NttProduct<Inverts>>(factor);
   run(*sparse);
   run(*by_ntt);
+  if (!Inverts) by_ntt->Invert();
   Expect(Congruent(sparse->out[P::kK - 1], by_ntt->out[P::kK - 1]), name);
   Add(list, name + "/sparse", sparse, run);
   Add(list, name + "/ntt", by_ntt, run);
@@ -282,7 +287,7 @@ List MicroBenchmarks() {
 #endif
   AddProducts<ByteSparseProduct>(list, "c-times-s2", P::kEta);
   AddProducts<WideSparseProduct<1 << (kD - 1)>>(list, "c-times-t0", 1 << (kD - 1));
-  AddProducts<WideSparseProduct<1 << (kT1Bits - 1)>>(list, "c-times-t1", 1 << (kT1Bits - 1));
+  AddProducts<WideSparseProduct<1 << (kT1Bits - 1)>, false>(list, "c-times-t1", 1 << (kT1Bits - 1));
   AddCheckOrders(list);
   return list;
 }

@@ -28,6 +28,7 @@ struct Isa : batch::VectorTypes<32> {
   SIGMILL_INLINE static Vec AsVec(__m256i v) { return reinterpret_cast<Vec>(v); }
 
   struct Keccak : KeccakOps<Words> {
+    SIGMILL_INLINE static void Pin(Words& a) { __asm__ volatile("" : "+x"(a)); }
     template <int Bits>
     SIGMILL_INLINE static Words Rotate(Words a) {
       if constexpr (Bits % 8 == 0) {

@@ -69,8 +69,7 @@ struct HalfwordMultiplier {
   static Factor Prepare(Vec factors) {
     Factor prepared{};
     for (int i = 0; i < Isa::kWidth; ++i) {
-      const int32_t f[2] = {Centered(factors[i]),
-                            Centered(MulMod(factors[i], 1 << 16))};
+      const int32_t f[2] = {Centered(factors[i]), Centered(MulMod(factors[i], 1 << 16))};
       const int32_t coarse[2] = {NearestStep(f[0]), NearestStep(f[1])};
       prepared.coarse[i] = Halves(coarse[0], coarse[1]);
       prepared.fine[i] = Halves(f[0] - kStep * coarse[0], f[1] - kStep * coarse[1]);

@@ -16,39 +16,51 @@
 
 namespace sigmill::batch {
 
-// A polynomial that is being filled.
+// The coefficients of a sampled polynomial.
 template <class Isa>
 struct Samples {
-  // Appends the lanes of v that `keep` marks.
-  SIGMILL_INLINE void Append(Vec<Isa> v, uint32_t keep) {
-    Store(values + count, Isa::Compress(v, keep));
-    count += std::popcount(keep);
-  }
-  [[nodiscard]] bool full() const { return count >= kN; }
   SIGMILL_INLINE Vec<Isa> operator[](int i) const {
     return Load<Vec<Isa>>(values + i * Isa::kWidth);
   }
 
-  alignas(64) int32_t values[kN + 2 * Isa::kWidth];
-  ptrdiff_t count;
+  alignas(64) int32_t values[kN + 2 * kShake256Rate + Isa::kWidth];  // and a last block's surplus
 };
+
+// Stores the lanes of v that `keep` marks, and returns their end.
+template <class Isa>
+SIGMILL_INLINE int32_t* Append(int32_t* end, Vec<Isa> v, uint32_t keep) {
+  Store(end, Isa::Compress(v, keep));
+  return end + std::popcount(keep);
+}
+
+// A sampler's Take(block, end) appends all that the block yields, and returns the new end.
 
 // Algorithm 30.
 template <class Isa>
 struct UniformSampler {
   static constexpr int kRate = kShake128Rate;
 
-  static void Take(const uint8_t* block, Samples<Isa>& out) {
-    for (int i = 0; i < CeilDiv(kRate / 3, Isa::kWidth) && !out.full(); ++i) {
-      const Vec<Isa> candidates = LoadFields<Isa, 24>(block, i) & ((1 << 23) - 1);
-      const uint32_t keep = Isa::SignBits(candidates - kQ);
-      if (keep == FirstLanes(Isa::kWidth)) [[likely]] {
-        Store(out.values + out.count, candidates);
-        out.count += Isa::kWidth;
-      } else {
-        out.Append(candidates, keep);
-      }
+  // Nineteen blocks in twenty have nothing to discard.
+  static int32_t* Take(const uint8_t* block, int32_t* end) {
+    constexpr int kCandidates = kRate / 3;
+    constexpr int kVectors = CeilDiv(kCandidates, Isa::kWidth);
+    const auto candidates = [&](int i) SIGMILL_LAMBDA {
+      return LoadFields<Isa, 24>(block, i) & ((1 << 23) - 1);
+    };
+    constexpr auto kInLastVector = Tabulate<Vec<Isa>>(
+        [](int i) { return (kVectors - 1) * Isa::kWidth + i < kCandidates ? -1 : 0; });
+    Vec<Isa> largest{};
+    SIGMILL_UNROLL
+    for (int i = 0; i < kVectors; ++i) {
+      const Vec<Isa> v = candidates(i);
+      Store(end + i * Isa::kWidth, v);
+      largest = Max(largest, i == kVectors - 1 ? v & kInLastVector : v);
     }
+    if (Isa::SignBits(kQ - 1 - largest) == 0) return end + kCandidates;
+    for (int i = 0; i < kVectors; ++i) {
+      end = Append<Isa>(end, candidates(i), Isa::SignBits(candidates(i) - kQ));
+    }
+    return end;
   }
 };
 
@@ -57,17 +69,19 @@ template <class Isa, int Eta>
 struct BoundedSampler {
   static constexpr int kRate = kShake256Rate;
 
-  static void Take(const uint8_t* block, Samples<Isa>& out) {
-    for (int at = 0; at < kRate && !out.full(); at += Isa::kWidth) {
+  static int32_t* Take(const uint8_t* block, int32_t* end) {
+    for (int at = 0; at < kRate; at += Isa::kWidth) {
       const Vec<Isa> bytes = Isa::LoadBytes(block + at);
       Vec<Isa> halves[2] = {bytes & 15, bytes >> 4};
       Zip<Isa::kWidth>(halves[0], halves[1]);
+      SIGMILL_UNROLL
       for (const Vec<Isa> b : halves) {
         // Which candidates are discarded says nothing about those that are kept.
         const uint32_t keep = Declassified(Isa::SignBits(b - (Eta == 2 ? 15 : 9)));
-        out.Append(Eta == 2 ? b - ((b > 4) & 5) - ((b > 9) & 5) : b, keep);
+        end = Append<Isa>(end, Eta == 2 ? b - ((b > 4) & 5) - ((b > 9) & 5) : b, keep);
       }
     }
+    return end;
   }
 };
 
@@ -75,18 +89,19 @@ struct BoundedSampler {
 template <class Isa, class Sampler, class Xof>
 void SampleLanes(Xof& xof, LaneMask wanted, Samples<Isa>* out) {
   uint8_t blocks[kLanes<Isa>][Sampler::kRate + sizeof(Vec<Isa>) + kFieldSlack];
+  int32_t* ends[kLanes<Isa>];
   for (int lane = 0; lane < kLanes<Isa>; ++lane) {
     // A last vector reaches past the block, into candidates that both samplers discard.
     std::fill(blocks[lane] + Sampler::kRate, std::end(blocks[lane]), 0xFF);
-    out[lane].count = 0;
+    ends[lane] = out[lane].values;
   }
   while (wanted != 0) {
     xof.template Squeeze<Sampler::kRate, Sampler::kRate>([&](int lane) { return blocks[lane]; },
                                                          wanted);
     for (LaneMask rest = wanted; rest != 0; rest &= rest - 1) {
       const int lane = std::countr_zero(rest);
-      Sampler::Take(blocks[lane], out[lane]);
-      if (out[lane].full()) wanted &= ~(1U << lane);
+      ends[lane] = Sampler::Take(blocks[lane], ends[lane]);
+      if (ends[lane] >= out[lane].values + kN) wanted &= ~(1U << lane);
     }
   }
 }

@@ -22,6 +22,7 @@ struct Isa : batch::VectorTypes<16> {
   static constexpr int kHeldSums = 16;
 
   struct Keccak : KeccakOps<Words> {
+    SIGMILL_INLINE static void Pin(Words& a) { __asm__ volatile("" : "+w"(a)); }
     template <int Bits>
     SIGMILL_INLINE static Words Rotate(Words a) {
       return vsriq_n_u64(vshlq_n_u64(a, Bits), a, 64 - Bits);

@@ -16,7 +16,7 @@ size_t CheckArithmetic();
 namespace sigmill::avx512 {
 size_t CheckArithmetic();
 bool TailoredWithIfmaIsCorrect();  // ifma.cc
-}
+}  // namespace sigmill::avx512
 namespace sigmill::neon {
 size_t CheckArithmetic();
 }

@@ -31,7 +31,7 @@ size_t RunPart(const Subject& subject, const std::string& part, const std::strin
   if (part == "batches") return CheckBatches(subject, std::stoul(value));
   if (part == "edges") return CheckEdgeCases(subject);
   if (part == "arithmetic") return CheckArithmetic(subject.generator.name());
-  #ifdef __x86_64__
+#ifdef __x86_64__
   if (part == "ifma") {
     Require(__builtin_cpu_supports("avx512ifma"), "this processor lacks IFMA");
     Require(avx512::TailoredWithIfmaIsCorrect(), "wrong product");

@@ -169,7 +169,6 @@ class Executor {
       const std::span rest = std::span(threads).subspan(i * kWarpSize);
       warps[i].lanes = rest.first(std::min<size_t>(kWarpSize, rest.size()));
     }
-    
 
     do {
       std::vector<Warp*> runnable;

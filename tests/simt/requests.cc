@@ -65,7 +65,7 @@ void WarpRequests::Flush(Counters& counters) {
     }
   }
   sites_.clear();
-  }
+}
 
 // A warp goes round a loop for as long as any of its lanes does.
 void WarpRequests::Finish(Counters& counters) const {

@@ -70,7 +70,7 @@ struct Counters {
   uint64_t sectors = 0;  // of 32 bytes
   uint64_t shared_requests = 0;
   uint64_t wavefronts = 0;
-  uint64_t bank_conflicts = 0;       // wavefronts beyond the fewest that the requests' sizes allow
+  uint64_t bank_conflicts = 0;  // wavefronts beyond the fewest that the requests' sizes allow
   uint64_t idle_lanes = 0;      // in all requests
 
   // trips[m][n] is how many warps passed __prof_trigger(m) more than n times.
