@@ -56,12 +56,11 @@ SIGMILL_DEVICE bool MakeHints(const DeviceKey<P>& key, const Coefficients& c_hat
     CountTrip<11>();
     ProductSum product;
     product.Add(key.t_hat[row], c_hat);
-    // |c * t0| <= tau * 2^12 is under q/4, so a value in (-3q/4, 3q/4) is the centred one.
-    static_assert(P::kTau << (kD - 1) < kQ / 4);
-    Coefficients low = product.Invert(inverse);
+    Coefficients low = product.InvertCentred(inverse);
     bool on_edge = false;
     SIGMILL_UNROLL
     for (int i = 0; i < kPerLane; ++i) {
+      // |c * t0| is at most tau * 2^12, which reaches gamma2 in ML-DSA-44 alone.
       if constexpr (P::kTau << (kD - 1) >= P::kGamma2) too_large |= Exceeds<P::kGamma2>(low[i]);
       low[i] += (slot.w0[row] + Lane())[kWarp * i];
       on_edge |= low[i] == -P::kGamma2;

@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "kernels/ntt/products.cuh"
-#include "mldsa/rounding.h"
 
 namespace sigmill::kernels {
 
@@ -26,13 +25,6 @@ SIGMILL_DEVICE ProductSum MatrixRow(const DeviceKey<P>& key, int row, const Coef
   SIGMILL_UNROLL
   for (int column = 0; column < P::kL; ++column) sum.Add(key.a_hat[row][column], vector[column]);
   return sum;
-}
-
-// Algorithm 36, for w in (-3q/4, 3q/4).
-template <class P>
-SIGMILL_DEVICE Split DecomposeCentred(int32_t w) {
-  const auto u = static_cast<uint32_t>(w + P::kGamma2);
-  return DecomposeShifted<P>(static_cast<int32_t>(min(u, u + kQ)));
 }
 
 // One row of w1Encode (Algorithm 28). The exchange brings each lane eight neighbouring values.

@@ -8,7 +8,7 @@
 namespace sigmill::kernels {
 
 template <class P>
-__global__ void __launch_bounds__(kBlock, P::kL > 5 ? 3 : 4) ComputeW(Batch batch) {
+__global__ void __launch_bounds__(kBlock, P::kL > 4 ? 3 : 4) ComputeW(Batch batch) {
   const uint32_t index = WarpIndex();
   if (index >= SlotsInRound(batch)) return;
   CountTrip<1>();
@@ -28,10 +28,10 @@ __global__ void __launch_bounds__(kBlock, P::kL > 5 ? 3 : 4) ComputeW(Batch batc
   SIGMILL_NO_UNROLL
   for (int row = 0; row < P::kK; ++row) {
     CountTrip<2>();
-    Coefficients w = MatrixRow(key, row, y_hat).Invert(inverse);
+    Coefficients w = MatrixRow(key, row, y_hat).template Invert<P::kGamma2>(inverse);
     SIGMILL_UNROLL
     for (int i = 0; i < kPerLane; ++i) {
-      const Split split = DecomposeCentred<P>(w[i]);
+      const Split split = DecomposeShifted<P>(w[i]);
       (slot.w0[row] + Lane())[kWarp * i] = split.low;
       w[i] = split.high;
     }

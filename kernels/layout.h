@@ -1,6 +1,7 @@
 // The memory that the host and the kernels share, and the kernels' arguments.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,15 +21,20 @@ struct alignas(16) NttPoly {
   int32_t halves[2][kWarp][4];
 };
 
-// The rows of s2 and then of s1, four to a word, in the sequence that Reject checks them.
+// A word of the DPSTPM tables holds one coefficient of several secret rows, each in a field with
+// room for the sum of three. The rows are those of s2 and then of s1, as Reject checks them.
 template <class P>
-inline constexpr int kSecretGroups = CeilDiv(P::kK + P::kL, 4);
+inline constexpr int kSecretBits = std::bit_width(unsigned{3 * 2 * P::kEta});
+template <class P>
+inline constexpr int kRowsPerGroup = 32 / kSecretBits<P>;
+template <class P>
+inline constexpr int kSecretGroups = CeilDiv(P::kK + P::kL, kRowsPerGroup<P>);
 
 template <class P>
 struct alignas(128) DeviceKey {
   NttPoly a_hat[P::kK][P::kL];
   NttPoly t_hat[P::kK];                    // t0 for signing, -t1 * 2^d for verifying
-  uint32_t secrets[kSecretGroups<P>][kN];  // bytes of eta - s; for signing
+  uint32_t secrets[kSecretGroups<P>][kN];  // fields of eta - s; for signing
   uint64_t key[kSeedWords];                // K; for signing
 };
 

@@ -35,9 +35,12 @@ SIGMILL_DEVICE void PackRow(const KeyJob& job, uint32_t row, Exchange& exchange)
   SIGMILL_NO_UNROLL
   for (int i = 0; i < kPerLane; ++i) {
     uint32_t word = 0;
-    for (int secret = 4 * static_cast<int>(row), shift = 0; shift < 32; ++secret, shift += 8) {
+    for (int field = 0; field < kRowsPerGroup<P>; ++field) {
+      const int secret = static_cast<int>(row) * kRowsPerGroup<P> + field;
       if (secret >= P::kK + P::kL) break;
-      word |= static_cast<uint32_t>(LaneField<P::kEtaBits>(SecretRow<P>(job, secret), i)) << shift;
+      const auto stored =
+          static_cast<uint32_t>(LaneField<P::kEtaBits>(SecretRow<P>(job, secret), i));
+      word |= stored << (field * kSecretBits<P>);
     }
     key.secrets[row][Lane() + kWarp * i] = word;
   }

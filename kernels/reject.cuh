@@ -1,5 +1,6 @@
 // Accepts or rejects each attempt (Algorithm 7, lines 17 to 28): a warp for each. The checks come
-// in the order of their likelihood to fail: r0, z, and then c * t0 and the hints.
+// in the order of their likelihood to fail: r0, z, and then c * t0 and the hints. For ML-DSA-44 one
+// table word holds all of s2 and s1, so each step checks its part of r0 and of z at once.
 #pragma once
 
 #include "kernels/checks.cuh"
@@ -27,13 +28,13 @@ SIGMILL_DEVICE bool NormsInBounds(Dpstpm<P>& dpstpm, const DeviceKey<P>& key, Sl
       CountTrip<2 * Group + 2>();
       const auto sums = dpstpm.Accumulate(step);
       bool exceeded = false;
-      Unrolled<4>([&](auto byte) SIGMILL_LAMBDA {
-        constexpr int kByte = decltype(byte)::kValue;
-        constexpr int kRow = 4 * Group + kByte;
+      Unrolled<kRowsPerGroup<P>>([&](auto field) SIGMILL_LAMBDA {
+        constexpr int kField = decltype(field)::kValue;
+        constexpr int kRow = kRowsPerGroup<P> * Group + kField;
         if constexpr (kRow < P::kK) {
-          exceeded |= RespondR0(slot, kRow, step, sums.template Product<kByte>());
+          exceeded |= RespondR0(slot, kRow, step, sums.template Product<kField>());
         } else if constexpr (kRow < P::kK + P::kL) {
-          exceeded |= RespondZ(slot, mask, kRow - P::kK, step, sums.template Product<kByte>());
+          exceeded |= RespondZ(slot, mask, kRow - P::kK, step, sums.template Product<kField>());
         }
       });
       if (__any_sync(kFullWarp, exceeded)) return false;

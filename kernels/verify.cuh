@@ -90,10 +90,10 @@ __global__ void __launch_bounds__(kBlock, 3) RecoverW(Batch batch) {
     CountTrip<2>();
     ProductSum sum = MatrixRow(key, row, z_hat);
     sum.Add(key.t_hat[row], c_hat);
-    Coefficients w = sum.Invert(inverse);
+    Coefficients w = sum.template Invert<P::kGamma2>(inverse);
     SIGMILL_UNROLL
     for (int i = 0; i < kPerLane; ++i) {
-      const Split split = DecomposeCentred<P>(w[i]);
+      const Split split = DecomposeShifted<P>(w[i]);
       const int32_t hinted = HintedHighBits<P>(split);
       w[i] = (shared.hints[row][i] >> Lane() & 1) != 0 ? hinted : split.high;
     }

@@ -19,12 +19,6 @@ SIGMILL_INLINE constexpr int SparseOffset(int position, bool negative) {
 SIGMILL_INLINE constexpr int SparsePosition(int offset) { return -offset & (kN - 1); }
 SIGMILL_INLINE constexpr bool SparseIsNegative(int offset) { return offset > kN; }
 
-// Entries are stored as eta + s, so that bytes can be added within a wider word. This many fit.
-template <class P>
-inline constexpr int kSparseRuns = CeilDiv(P::kTau, 255 / (2 * P::kEta));
-template <class P>
-inline constexpr int kSparseRunLength = CeilDiv(P::kTau, kSparseRuns<P>);
-
 // Takes the XOF's output a word at a time, for as long as it needs. `Storage` has two methods that
 // return references: owner(position), a byte that starts at zero and that names one plus the term
 // at that position, and offset(term), which ends up as the term's SparseOffset.

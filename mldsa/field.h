@@ -52,15 +52,21 @@ SIGMILL_INLINE constexpr int32_t MulMod(int32_t a, int32_t b) {
 // it multiplied by 256. One of the product's two sides carries this factor to make up for both.
 inline constexpr int32_t kProductScale = MulMod(kMontgomeryOne, kInverseN);
 
-// zeta^BitRev8(m), the twiddle factors of Algorithms 41 and 42. zeta = 1753 has order 512.
-SIGMILL_INLINE constexpr int32_t Zeta(int m) {
+// zeta^exponent, for a public exponent of either sign. zeta = 1753 has order 512.
+SIGMILL_INLINE constexpr int32_t ZetaPower(int exponent) {
   int32_t result = 1;
   int32_t power = 1753;
-  for (int bit = 7; bit >= 0; --bit) {
-    if (((m >> bit) & 1) != 0) result = MulMod(result, power);
-    power = MulMod(power, power);
+  for (int bit = 0; bit < 9; ++bit, power = MulMod(power, power)) {
+    if (((exponent >> bit) & 1) != 0) result = MulMod(result, power);
   }
   return result;
+}
+
+// zeta^BitRev8(m), the twiddle factors of Algorithms 41 and 42.
+SIGMILL_INLINE constexpr int32_t Zeta(int m) {
+  int reversed = 0;
+  for (int bit = 0; bit < 8; ++bit) reversed |= ((m >> bit) & 1) << (7 - bit);
+  return ZetaPower(reversed);
 }
 
 // The factor of the butterfly whose first input is coefficient j, and its second j + length.

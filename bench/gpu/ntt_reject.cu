@@ -36,7 +36,7 @@ SIGMILL_DEVICE bool RowsInBounds(const RivalKey<P>& key, const Coefficients& c_h
     CountTrip<Mark>();
     ProductSum product;
     product.Add(key.secrets[row], c_hat);
-    const Coefficients cs = product.Invert(inverse);
+    const Coefficients cs = product.InvertCentred(inverse);
     bool exceeded = false;
     SIGMILL_UNROLL
     for (int i = 0; i < kPerLane; ++i) {

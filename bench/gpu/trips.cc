@@ -40,7 +40,7 @@ void PrintKernels(const char* title, std::initializer_list<kernels::Kernel<kerne
 // Every size of the pools and the policy grows with the number of SMs, so a small device wastes the
 // same share of attempts as a large one, given the same limit on speculation.
 void Run(Algorithm algorithm, int sms, bool rival) {
-  simt::Reset({.sms = sms, .count = true});
+  simt::Reset({.sms = sms, .memory_bytes = size_t{80} << 30, .count = true});
   const auto gpu =
       Must(cuda::OpenDevice(0, {.max_width = kernels::kWarp,
                                 .pipeline = rival ? kernels::PipelineWithNttReject : nullptr}));

@@ -12,6 +12,12 @@
 
 namespace sigmill::batch {
 
+// Entries are stored as eta + s, in [0, 2 * eta]. The terms are summed in runs that fit a byte.
+template <class P>
+inline constexpr int kSparseRuns = CeilDiv(P::kTau, 255 / (2 * P::kEta));
+template <class P>
+inline constexpr int kSparseRunLength = CeilDiv(P::kTau, kSparseRuns<P>);
+
 template <class Isa, class P>
 class SparseProduct {
  public:

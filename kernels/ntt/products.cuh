@@ -3,7 +3,8 @@
 
 #include <cstdint>
 
-#include "kernels/ntt/ntt.cuh"
+#include "kernels/ntt/forward.cuh"
+#include "kernels/ntt/inverse.cuh"
 #include "mldsa/ball.h"
 #include "mldsa/field.h"
 
@@ -13,7 +14,7 @@ namespace sigmill::kernels {
 class ProductSum {
  public:
   // Eight terms of q * 11q reduce to less than the 3q/4 that the inverse transform takes.
-  static_assert((8LL * kQ * 11 * kQ >> 32) + kQ / 2 + 1 < kQ / 4 * 3);
+  static_assert((8LL * kQ * 11 * kQ >> 32) + kQ / 2 + 1 < InverseNtt::kMaxInput);
 
   SIGMILL_DEVICE void Add(const NttPoly& prepared, const Coefficients& w) {
     Coefficients factors;
@@ -23,7 +24,8 @@ class ProductSum {
     for (int i = 0; i < kPerLane; ++i) sums_[i] = MulAddWide(factors[i], w[i], sums_[i]);
   }
 
-  // The sum's coefficients, in (-3q/4, 3q/4).
+  // The sum's coefficients plus `Bias`, in [0, q).
+  template <int32_t Bias>
   SIGMILL_DEVICE Coefficients Invert(const InverseNtt& inverse) const {
     Coefficients w;
     SIGMILL_UNROLL
@@ -31,9 +33,14 @@ class ProductSum {
       const auto m = static_cast<int32_t>(static_cast<uint32_t>(sums_[i]) * kQInverse);
       w[i] = static_cast<int32_t>(MulAddWide(m, -kQ, sums_[i]) >> 32);
     }
-    inverse(w);
-    SIGMILL_UNROLL
-    for (int i = 0; i < kPerLane; ++i) w[i] = PartialReduce(w[i]);
+    inverse.Run<Bias>(w);
+    return w;
+  }
+
+  // The coefficients mod± q.
+  SIGMILL_DEVICE Coefficients InvertCentred(const InverseNtt& inverse) const {
+    Coefficients w = Invert<kQ / 2>(inverse);
+    ForEachCoefficient([&](int i) SIGMILL_LAMBDA { w[i] -= kQ / 2; });
     return w;
   }
 

@@ -161,6 +161,9 @@ __forceinline__ void __prof_trigger(int mark) { simt::CountTrip(mark); }
 __forceinline__ uint32_t min(uint32_t a, uint32_t b) { return a < b ? a : b; }
 __forceinline__ int __mulhi(int a, int b) { return static_cast<int>(int64_t{a} * b >> 32); }
 __forceinline__ uint4 __ldg(const uint4* at) { return *at; }
+__forceinline__ uint32_t __dp2a_lo(uint32_t halves, uint32_t bytes, uint32_t sum) {
+  return sum + (halves & 0xFFFF) * (bytes & 0xFF) + (halves >> 16) * (bytes >> 8 & 0xFF);
+}
 __forceinline__ int __popc(uint32_t a) { return __builtin_popcount(a); }
 __forceinline__ int __ffs(int a) { return __builtin_ffs(a); }
 __forceinline__ uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
