@@ -138,6 +138,10 @@ int Main(int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    const std::vector<std::string> unknown = app.remaining(true);
+    if (dynamic_cast<const CLI::RequiredError*>(&error) != nullptr && !unknown.empty()) {
+      Say("'" + unknown[0] + "' is not a command or a flag here");
+    }
     return static_cast<int>(app.exit(error) == 0 ? Exit::kOk : Exit::kUsage);
   }
 

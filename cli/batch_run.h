@@ -64,6 +64,7 @@ absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Outp
     total.bad += tally.bad;
     total.exit = std::max(total.exit, tally.exit);
   }
+  if (total.good + total.bad == 0) Say("the input has no items");
   if (complaints > kMaxComplaints) {
     Say(std::to_string(complaints - kMaxComplaints) + " more errors are in the output");
   }

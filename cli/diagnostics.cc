@@ -71,7 +71,8 @@ absl::StatusOr<Exit> RunSelfTests(const Arguments& arguments) {
   std::string report;
   for (const Candidate& candidate : Candidates(arguments.engine)) {
     if (!candidate.test) {
-      if (arguments.engine.backend != "auto") {
+      const bool named_gpu = candidate.backend == "cuda" && !arguments.engine.gpus.empty();
+      if (arguments.engine.backend != "auto" || named_gpu) {
         return absl::FailedPreconditionError("back end " + candidate.backend +
                                              " cannot run: " + candidate.detail);
       }

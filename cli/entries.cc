@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <set>
 
 #include "base/status.h"
+#include "cli/log.h"
 #include "cli/records.h"
 #include "proto/limits.h"
 
@@ -35,7 +37,13 @@ absl::StatusOr<Entries> OpenLines(const std::string& path, const std::string& co
 class FileWalk {
  public:
   FileWalk(const std::vector<std::string>& operands, std::string context)
-      : pending_(operands.rbegin(), operands.rend()), context_(std::move(context)) {}
+      : pending_(operands.rbegin(), operands.rend()), context_(std::move(context)) {
+    // As when `*` names both a file and its signature.
+    const std::set<std::string> named(operands.begin(), operands.end());
+    std::erase_if(pending_, [&](const std::string& path) {
+      return path.ends_with(".sig") && named.contains(path.substr(0, path.size() - 4));
+    });
+  }
 
   absl::StatusOr<std::optional<Entry>> operator()() {
     while (!pending_.empty()) {
@@ -60,11 +68,14 @@ class FileWalk {
     for (fs::directory_iterator child(directory, error); !error && child != end(child);
          child.increment(error)) {
       std::error_code ignored;
-      const fs::path extension = child->path().extension();
-      if (child->is_directory(ignored) ? !child->is_symlink(ignored)
-                                       : !child->is_other(ignored) && extension != ".sig" &&
-                                             extension != Output::kDraftSuffix) {
-        pending_.push_back(child->path());
+      const fs::path& path = child->path();
+      if (child->is_directory(ignored)) {
+        if (!child->is_symlink(ignored)) pending_.push_back(path);
+      } else if (path.extension() == ".sig") {
+        if (!fs::exists(fs::path(path).replace_extension(), ignored))
+          Say(path.string() + " has no file beside it");
+      } else if (!child->is_other(ignored) && path.extension() != Output::kDraftSuffix) {
+        pending_.push_back(path);
       }
     }
     std::sort(pending_.begin() + before, pending_.end(), std::greater());

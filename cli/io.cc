@@ -77,24 +77,25 @@ absl::StatusOr<std::optional<std::string>> Input::ReadLine() {
 
 std::string Input::place() const { return absl::StrCat(name_, ", line ", line_number_); }
 
-absl::StatusOr<Output> Output::Open(const std::string& path) {
+absl::StatusOr<Output> Output::Open(const std::string& path, Path origin) {
   if (path == "-") return Output("standard output", "", Borrow(stdout));
   static std::atomic<uint64_t> drafts = 0;
   std::error_code ignored;
   const fs::file_status status = fs::symlink_status(path, ignored);
   std::string draft;
-  if (!fs::exists(status) || fs::is_regular_file(status)) {  // not a link, a pipe or a device
+  if (origin == Path::kDerived || !fs::exists(status) || fs::is_regular_file(status)) {
     draft = fs::path(path).parent_path() / absl::StrCat(".", getpid(), "-", drafts++, kDraftSuffix);
   }
   File file(draft.empty() ? std::fopen(path.c_str(), "wbe") : std::fopen(draft.c_str(), "wbxe"),
             std::fclose);
   Output output(path, draft, std::move(file));
   if (output.file_ == nullptr) return output.Failed();
+  if (fs::is_regular_file(status)) fs::permissions(draft, status.permissions(), ignored);
   return output;
 }
 
-absl::Status Output::WriteWhole(const std::string& path, std::string_view contents) {
-  SIGMILL_ASSIGN_OR_RETURN(Output output, Open(path));
+absl::Status Output::WriteWhole(const std::string& path, std::string_view contents, Path origin) {
+  SIGMILL_ASSIGN_OR_RETURN(Output output, Open(path, origin));
   SIGMILL_RETURN_IF_ERROR(output.Write(contents));
   return output.Commit();
 }

@@ -1,6 +1,7 @@
 // The files that the batch commands read and write. `-` is standard input or output.
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
 #include <memory>
 #include <optional>
@@ -43,8 +44,12 @@ class Input {
 // A regular file appears, or replaces the old one, only at Commit.
 class Output {
  public:
-  static absl::StatusOr<Output> Open(const std::string& path);
-  static absl::Status WriteWhole(const std::string& path, std::string_view contents);
+  // A link, pipe or device is written through if the user named it, and otherwise replaced: an
+  // unpacked archive must not be able to aim FILE.sig at another file.
+  enum class Path : uint8_t { kNamed, kDerived };
+  static absl::StatusOr<Output> Open(const std::string& path, Path origin = Path::kNamed);
+  static absl::Status WriteWhole(const std::string& path, std::string_view contents,
+                                 Path origin = Path::kNamed);
 
   // The names of files that are not committed yet end in this.
   static constexpr char kDraftSuffix[] = ".sigmill-draft";

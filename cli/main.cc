@@ -1,3 +1,10 @@
-#include "cli/arguments.h"
+#include <cstdlib>
 
-int main(int argc, char** argv) { return sigmill::cli::Main(argc, argv); }
+#include "cli/arguments.h"
+#include "host/cuda/gpu.h"
+
+int main(int argc, char** argv) {
+  const int status = sigmill::cli::Main(argc, argv);
+  if (sigmill::cuda::HasAbandonedStreams()) std::_Exit(status);  // all output has been flushed
+  return status;
+}

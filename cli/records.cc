@@ -3,8 +3,10 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/status.h"
 
 namespace sigmill::cli {
@@ -19,6 +21,10 @@ std::string Quoted(const std::string& text) {
 }
 
 absl::StatusOr<Json> ParseObject(std::string_view line) {
+  if (const size_t zero = line.find('\0');
+      zero != std::string_view::npos) {  // the parser would stop there
+    return Invalid(absl::StrCat("it is not valid JSON, at byte ", zero + 1));
+  }
   // Parsers differ on which of two equal names counts, and so would differ on what was signed.
   std::set<std::string> names;
   std::optional<std::string> repeated;
@@ -56,8 +62,27 @@ absl::StatusOr<std::string> Text(const Json& value, const std::string& name) {
 absl::StatusOr<std::string> Base64(const Json& value, const std::string& name) {
   SIGMILL_ASSIGN_OR_RETURN(const std::string text, Text(value, name));
   std::string bytes;
-  if (absl::Base64Unescape(text, &bytes) || absl::WebSafeBase64Unescape(text, &bytes)) return bytes;
-  return Invalid(Quoted(name) + " is not base64");
+  // The decoder passes over spaces and spare bits, and so would take much plain text too.
+  const std::string bare =
+      absl::StrReplaceAll(text, {{"\r", ""}, {"\n", ""}, {"+", "-"}, {"/", "_"}});
+  if (absl::WebSafeBase64Unescape(bare, &bytes) &&
+      absl::WebSafeBase64Escape(bytes) == bare.substr(0, bare.find('='))) {
+    return bytes;
+  }
+  return Invalid(Quoted(name) + " is not base64" +
+                 (name == "message" ? R"(; plain text goes in "text")" : ""));
+}
+
+// Unknown members are passed over, but not one that was surely meant to change what is signed.
+absl::Status CheckNoNearMiss(const Json& object) {
+  for (const auto& [name, value] : object.items()) {
+    const std::string plain(absl::StripAsciiWhitespace(absl::AsciiStrToLower(name)));
+    if (name != "context" && (plain == "context" || plain == "ctx")) {
+      return Invalid(Quoted(name) + R"( would be ignored; write "context")");
+    }
+    if (plain == "prehash") return Invalid(Quoted(name) + " would be ignored; only gRPC takes it");
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::optional<std::string>> Id(const Json& object) {
@@ -91,6 +116,7 @@ absl::Status ParseEntry(std::string_view line, Entry& entry) {
   SIGMILL_ASSIGN_OR_RETURN(const Json object, ParseObject(line));
   SIGMILL_ASSIGN_OR_RETURN(const std::optional<std::string> id, Id(object));
   if (id) entry.id = *id;
+  SIGMILL_RETURN_IF_ERROR(CheckNoNearMiss(object));
   if (const Json* const context = Member(object, "context")) {
     SIGMILL_ASSIGN_OR_RETURN(entry.context, Text(*context, "context"));
   }

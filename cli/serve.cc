@@ -36,6 +36,7 @@ absl::StatusOr<Exit> Serve(const Arguments& arguments) {
 
   int signal = 0;
   sigwait(&stop, &signal);
+  pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);  // a second signal ends the process at once
   Log(Severity::kInfo, "stopping");
   return Exit::kOk;
 }

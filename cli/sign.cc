@@ -8,6 +8,8 @@
 namespace sigmill::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
 // Turns each large entry into its mu. That ties it to one key version, which is returned.
 absl::StatusOr<uint32_t> ReduceLarge(Signer& signer, uint32_t version,
                                      std::vector<Entry>& entries) {
@@ -55,7 +57,8 @@ absl::StatusOr<Tally> SignChunk(const Arguments& arguments, Signer& signer,
       } else if (path.empty()) {
         record = SignatureLine(entry.id, *signature, key_version);
       } else {
-        entry.fault = Output::WriteWhole(path, *signature);
+        entry.fault = Output::WriteWhole(
+            path, *signature, arguments.out ? Output::Path::kNamed : Output::Path::kDerived);
         record = SignatureFileLine(entry.id, path, key_version);
       }
     }
@@ -72,14 +75,20 @@ absl::Status CheckOut(const Arguments& arguments) {
     return absl::InvalidArgumentError("standard input must be signed on its own");
   }
   if (!arguments.out) return absl::OkStatus();
+  if (arguments.out->empty()) return absl::InvalidArgumentError("--out is empty");
   if (!files.empty() && !IsOneFile(arguments)) {
     return absl::InvalidArgumentError("--out names one signature; several files each get FILE.sig");
   }
+  std::error_code ignored;
+  const fs::path out = fs::weakly_canonical(fs::absolute(*arguments.out, ignored), ignored);
+  if (*arguments.out == "-" || !fs::is_regular_file(out, ignored)) return absl::OkStatus();
+  const bool is_key = out.extension() == ".pem" &&
+                      fs::equivalent(out.parent_path(), arguments.key_directory, ignored);
   for (const std::string& input : {files.empty() ? "" : files[0], arguments.lines.value_or(""),
                                    arguments.jsonl.value_or(""), arguments.key_file}) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(input, *arguments.out, ignored)) {
-      return absl::InvalidArgumentError("--out would overwrite " + input);
+    if (is_key || fs::equivalent(input == "-" ? "/dev/stdin" : input, out, ignored)) {
+      return absl::InvalidArgumentError("--out would overwrite a key or an input: " +
+                                        *arguments.out);
     }
   }
   return absl::OkStatus();

@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -43,6 +44,10 @@ class Claims {
 
  private:
   absl::Status ReadSignatureFile(Claim& claim) const {
+    std::error_code ignored;
+    if (!arguments_.signatures && std::filesystem::is_other(claim.id + ".sig", ignored)) {
+      return absl::InvalidArgumentError(claim.id + ".sig is not a file");  // a pipe would block
+    }
     SIGMILL_ASSIGN_OR_RETURN(Input file,
                              Input::Open(arguments_.signatures.value_or(claim.id + ".sig")));
     SIGMILL_ASSIGN_OR_RETURN(claim.record.signature, file.Read(MlDsa87::kSignatureBytes + 1));

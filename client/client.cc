@@ -73,8 +73,8 @@ class Client::Connection {
         std::this_thread::sleep_for(std::chrono::milliseconds(10 << retry));
       } else if (status.error_code() == grpc::UNAVAILABLE ||
                  status.error_code() == grpc::DEADLINE_EXCEEDED) {
-        return absl::UnavailableError("cannot reach the server at " + address_ + ": " +
-                                      status.error_message());
+        return absl::UnavailableError("the server at " + address_ +
+                                      " is unavailable: " + status.error_message());
       } else {
         return absl::Status(static_cast<absl::StatusCode>(status.error_code()),
                             address_ + ": " + status.error_message());

@@ -44,6 +44,9 @@ Engine::~Engine() { queue_->Close(); }
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EngineOptions options) {
   std::unique_ptr<Engine> engine(new Engine(std::move(options)));
   const std::string& backend = engine->options_.backend;
+  if (backend != "auto" && backend != "cuda" && !engine->options_.gpus.empty()) {
+    return absl::InvalidArgumentError("GPUs are named, but back end " + backend + " uses none");
+  }
   absl::Status status = engine->ChooseCpuBackend();
   if (status.ok() && (backend == "auto" || backend == "cuda")) status = engine->StartGpus();
   if (status.ok() && backend != "cuda") status = engine->StartCpuWorkers();
@@ -53,28 +56,26 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EngineOptions options) {
 
 // A GPU needs a CPU back end too, for its self-test and its samples.
 absl::Status Engine::ChooseCpuBackend() {
-  const auto open = [&](std::string_view name) -> Result<> {
-    auto backend = options_.new_cpu_backend(name);
-    SIGMILL_TRY(backend);
-    SIGMILL_TRY(SelfTest(**backend));
-    cpu_ = *std::move(backend);
-    return {};
-  };
-  if (options_.backend != "auto" && options_.backend != "cuda") {
-    const Result<> opened = open(options_.backend);
-    return opened.ok() ? absl::OkStatus() : CannotRun(options_.backend, opened.error().message);
-  }
-
+  const bool named = options_.backend != "auto" && options_.backend != "cuda";
+  std::string why_not = "there is none of that name";
   for (const std::string_view name : kCpuBackendNames) {
-    const Result<> opened =
-        cpu_ == nullptr ? open(name) : Error{std::string(cpu_->name()) + " comes first"};
-    if (opened.ok() || options_.backend == "cuda") continue;
-    const bool broken = opened.error().message.find("self-test") != std::string::npos;
-    options_.log(broken ? Severity::kError : Severity::kInfo,
-                 absl::StrCat(std::string(name), ": not used: ", opened.error().message));
+    if (named && name != options_.backend) continue;
+    Severity severity = Severity::kInfo;
+    if (cpu_ != nullptr) {
+      why_not = std::string(cpu_->name()) + " comes first";
+    } else if (auto backend = options_.new_cpu_backend(name); !backend.ok()) {
+      why_not = backend.error().message;
+    } else if (const Result<> tested = SelfTest(**backend); !tested.ok()) {
+      why_not = tested.error().message;
+      severity = Severity::kError;
+    } else {
+      cpu_ = *std::move(backend);
+      continue;
+    }
+    if (options_.backend == "auto")
+      options_.log(severity, std::string(name) + ": not used: " + why_not);
   }
-  return cpu_ != nullptr ? absl::OkStatus()
-                         : CannotRun(options_.backend, "no CPU back end passes its self-test");
+  return cpu_ != nullptr ? absl::OkStatus() : CannotRun(options_.backend, why_not);
 }
 
 absl::Status Engine::StartGpus() {

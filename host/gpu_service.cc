@@ -86,6 +86,8 @@ void GpuService::Supervise() {
         threads.emplace_back(&GpuService::Serve, this, std::ref(*runner));
       }
     }
+    if (!out_of_service_) return;  // the threads ended because the queue has closed
+
     // A hung stream may yet wake and write to its buffers, so they are kept until it has.
     do {
       if (needs_restart_ || !Sleep(options_.gpu_retry_delay * (1 << backoff))) return;

@@ -66,9 +66,11 @@ class SignStream final : public SignStreamReactor, public std::enable_shared_fro
     while (uncut_ != nullptr && window_bytes_ < kWindowBytes) CutPiece();
 
     if (!writing_ && !window_.empty() && window_.front()->outcome) {
-      if (const absl::Status status = *window_.front()->outcome; status.ok()) {
+      absl::Status status = *window_.front()->outcome;
+      if (status.ok()) status = SerializeReply(window_.front()->reply, outgoing_);
+      if (status.ok()) {
         writing_ = true;
-        StartWrite(&window_.front()->reply);
+        StartWrite(&outgoing_);
       } else {
         Abort(status);
       }
@@ -83,9 +85,11 @@ class SignStream final : public SignStreamReactor, public std::enable_shared_fro
   }
 
   absl::Status Accept() {
-    SIGMILL_RETURN_IF_ERROR(CheckNoUnknownFields(incoming_));
-    SIGMILL_ASSIGN_OR_RETURN(key_, FindKey(backing_, incoming_));
-    uncut_ = std::make_shared<v1::SignStreamRequest>(std::exchange(incoming_, {}));
+    const auto request = std::make_shared<v1::SignStreamRequest>();
+    SIGMILL_RETURN_IF_ERROR(ParseRequest(incoming_, *request));
+    incoming_.Clear();
+    SIGMILL_ASSIGN_OR_RETURN(key_, FindKey(backing_, *request));
+    uncut_ = request;
     next_item_ = 0;
     return absl::OkStatus();
   }
@@ -133,7 +137,8 @@ class SignStream final : public SignStreamReactor, public std::enable_shared_fro
   std::shared_ptr<SignStream> self_;  // until gRPC is done with the call
 
   std::mutex mutex_;
-  v1::SignStreamRequest incoming_;
+  grpc::ByteBuffer incoming_;
+  grpc::ByteBuffer outgoing_;
   std::shared_ptr<const v1::SignStreamRequest> uncut_;
   const keys::KeyVersion* key_ = nullptr;  // of uncut_
   int next_item_ = 0;                      // of uncut_

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/server_callback.h>
 
 #include "server/signing.h"
 
 namespace sigmill::server {
 
-using SignStreamReactor = grpc::ServerBidiReactor<v1::SignStreamRequest, v1::SignStreamResponse>;
+using SignStreamReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 // Serves one SignStream call, and then deletes itself.
 SignStreamReactor* NewSignStream(const Backing& backing);

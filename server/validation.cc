@@ -1,5 +1,7 @@
 #include "server/validation.h"
 
+#include <grpcpp/impl/codegen/proto_utils.h>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
@@ -39,6 +41,21 @@ absl::StatusOr<Message> ToPayload(const v1::Item& item, Algorithm algorithm) {
 }
 
 }  // namespace
+
+using Wire = grpc::SerializationTraits<google::protobuf::Message>;
+
+absl::Status ParseRequest(grpc::ByteBuffer wire, google::protobuf::Message& request) {
+  if (Wire::Deserialize(&wire, &request).ok()) return CheckNoUnknownFields(request);
+  return Fault("the request is not a valid ", request.GetTypeName(),
+               ": it is damaged, or one of its strings is not UTF-8");
+}
+
+absl::Status SerializeReply(const google::protobuf::Message& reply, grpc::ByteBuffer& wire) {
+  bool owned = false;
+  wire.Clear();
+  if (Wire::Serialize(reply, &wire, &owned).ok()) return absl::OkStatus();
+  return absl::InternalError("the reply could not be serialised");
+}
 
 absl::Status CheckNoUnknownFields(const google::protobuf::Message& message) {
   const auto& unknown = message.GetReflection()->GetUnknownFields(message);

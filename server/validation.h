@@ -1,6 +1,7 @@
 // From the API's messages to the engine's, or to the fault that a caller is told of.
 #pragma once
 
+#include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/status.h>
 
 #include "absl/status/statusor.h"
@@ -8,6 +9,11 @@
 #include "sigmill/v1/signer.pb.h"
 
 namespace sigmill::server {
+
+// The handlers parse for themselves: gRPC would report a request that does not parse as an
+// unimplemented method, or on a stream as its orderly end.
+absl::Status ParseRequest(grpc::ByteBuffer wire, google::protobuf::Message& request);
+absl::Status SerializeReply(const google::protobuf::Message& reply, grpc::ByteBuffer& wire);
 
 // A newer client may mean something by a field that this server lacks.
 absl::Status CheckNoUnknownFields(const google::protobuf::Message& message);

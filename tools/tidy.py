@@ -42,7 +42,14 @@ def read_units(build: Path) -> list[tuple[str, list[str]]]:
 
 def tidy(unit: tuple[str, list[str]]) -> bool:
     source, flags = unit
-    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", source, "--", *flags]
+    command = [
+        "clang-tidy-19",
+        "--quiet",
+        f"--config-file={ROOT}/.clang-tidy",
+        source,
+        "--",
+        *flags,
+    ]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout + done.stderr, flush=True)

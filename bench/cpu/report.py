@@ -39,8 +39,12 @@ def read_times(path: Path) -> tuple[Times, int]:
 
 
 def print_peers(times: Times, items: int) -> None:
-    print(f"Mean thread CPU time over {items:,} distinct messages, and speed relative to {BASELINE}.")
-    print(f"All outputs were equal. Our key is prepared once, as is CIRCL's; {BASELINE} has no such")
+    print(
+        f"Mean thread CPU time over {items:,} distinct messages, and speed relative to {BASELINE}."
+    )
+    print(
+        f"All outputs were equal. Our key is prepared once, as is CIRCL's; {BASELINE} has no such"
+    )
     print("API, so its rows do not vary, and the cold-key rows are the like-for-like ones.\n")
     print("| Operation | Contender |", " | ".join(ALGORITHMS), "|\n|---|---|--:|--:|--:|")
     for operation, title in TITLES.items():
@@ -68,7 +72,7 @@ def print_micro(path: Path) -> None:
 
 
 def draw(times: Times, path: Path) -> None:
-    import matplotlib.pyplot as plt  # noqa: PLC0415: only the chart needs it
+    import matplotlib.pyplot as plt  # noqa: PLC0415 (only the chart needs it)
 
     plt.switch_backend("svg")
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 10})

@@ -1,9 +1,9 @@
 """Models the SM-clocks that a signature takes on sm_90. It is a budget, and no evidence of a rate.
 
-The instruction counts come from the real SASS, and the trip counts and shared-memory wavefronts from
-the simulator, for one full chunk. Each pipe's warp instructions are divided by its rate, and the
-pipes are summed, as if none overlapped. A warp instruction costs the same however many lanes are
-idle, and every attempt is charged, speculative ones too.
+Instruction counts come from the real SASS, and trip counts and shared-memory wavefronts from the
+simulator, for one full chunk. Each pipe's warp instructions are divided by its rate, and the pipes
+are summed, as if none overlapped. A warp instruction costs the same however many lanes are idle,
+and every attempt is charged, speculative ones too.
 """
 
 import argparse
@@ -40,7 +40,7 @@ Json = dict[str, Any]
 
 
 def pipe_of(opcode: str) -> str:
-    stem = opcode.split(".")[0]
+    stem = opcode.split(".", maxsplit=1)[0]
     return "Issue" if stem.startswith("U") else PIPE_OF[stem]  # the uniform datapath
 
 
@@ -114,7 +114,9 @@ def cost_of(kernel: Json, blocks: list[sass.Block], messages: int) -> Cost:
     return Cost(by_pipe, wide / messages, kernel["wavefronts"] / messages)
 
 
-def report(algorithm: str, counts: Json, operation: str, plain: Compiled, marked: Compiled) -> float:
+def report(
+    algorithm: str, counts: Json, operation: str, plain: Compiled, marked: Compiled
+) -> float:
     print(f"\n### {algorithm}, {operation}\n")
     print(
         "| Kernel | Clocks |", " | ".join(PIPES),
@@ -137,7 +139,9 @@ def report(algorithm: str, counts: Json, operation: str, plain: Compiled, marked
         )  # fmt: skip
     total = sum(cost.clocks() for cost in costs)
     slow = total + sum(cost.wide_multiplies for cost in costs) / 2
-    print(f"\n**{total:,.0f} SM-clocks**, or {slow:,.0f} if 64-bit products run at half rate.", end="")
+    print(
+        f"\n**{total:,.0f} SM-clocks**, or {slow:,.0f} if 64-bit products run at half rate.", end=""
+    )
     if operation == "sign":
         attempts = sum(counts["sign"][3]["trips"][1]) / messages
         print(f" {attempts:.2f} attempts a signature, over {messages:,} messages.", end="")
@@ -164,7 +168,9 @@ def main() -> None:
             for marks in (False, True)
         ]
         simulations = {
-            (a, form): pool.submit(run, arguments.build / "bin/sigmill-trips", a, arguments.sms, form)
+            (a, form): pool.submit(
+                run, arguments.build / "bin/sigmill-trips", a, arguments.sms, form
+            )
             for form in forms
             for a in ALGORITHMS
         }
@@ -172,10 +178,10 @@ def main() -> None:
 
     loops = [b for blocks in plain.functions.values() for b in blocks if b.is_keccak()]
     keccak = max(sum(n for op, n in b.opcodes.items() if pipe_of(op) == "ALU") for b in loops) / 2
-    print("Modelled for sm_90, not measured. Figures are for each message: warp instructions by pipe.")
+    print("Modelled for sm_90, not measured. Warp instructions and the rest are per message.")
     print(f"A Keccak round takes at most {keccak:g} ALU instructions.", end=" ")
     print(f"Spills and local memory: {plain.local_bytes} bytes.")
-    print(f"The marks that count trips change the code's size by {size(marked) / size(plain) - 1:+.1%}.")
+    print(f"Trip marks change the code's size by {size(marked) / size(plain) - 1:+.1%}.")
 
     faults = ["Keccak"] * (keccak > MAX_KECCAK_ROUND) + ["spills"] * (plain.local_bytes > 0)
     for (algorithm, form), simulation in simulations.items():

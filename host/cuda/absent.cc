@@ -3,6 +3,8 @@
 
 namespace sigmill::cuda {
 
+bool HasAbandonedStreams() { return false; }
+
 Result<int> CountDevices() { return Error{"this program was built without CUDA", true}; }
 
 Result<std::unique_ptr<Gpu>> OpenDevice(int /*ordinal*/, const Options& /*options*/) {

@@ -1,6 +1,7 @@
 #include "host/cuda/gpu.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <list>
 #include <mutex>
@@ -11,6 +12,8 @@
 
 namespace sigmill::cuda {
 namespace {
+
+std::atomic<bool> abandoned = false;
 
 // Fills in the sizes that are 0. docs/gpu.md gives the reasons for them.
 Options SizeFor(const cudaDeviceProp& device, Options options) {
@@ -46,8 +49,11 @@ class CudaGpu final : public Gpu {
         keys_(NewStream(), options_) {}
 
   ~CudaGpu() override {
-    if (!Idle()) return;
     for (Stream& stream : streams_) {
+      if (!Idle()) {  // before each, since a stream can also hang in its last wipe
+        abandoned = true;
+        return;
+      }
       const Result<> closed = stream.Close();
       // After a sticky error, which its finder has reported, every call fails.
       if (closed.ok() || closed.error().needs_restart) continue;
@@ -70,7 +76,8 @@ class CudaGpu final : public Gpu {
 
   bool Idle() override {
     const std::lock_guard lock(mutex_);
-    return std::ranges::all_of(streams_, &Stream::Idle);
+    const bool wait = std::ranges::none_of(streams_, &Stream::hung);  // one hang can hold up all
+    return std::ranges::all_of(streams_, [&](Stream& stream) { return stream.Idle(wait); });
   }
 
  private:
@@ -89,6 +96,8 @@ class CudaGpu final : public Gpu {
 };
 
 }  // namespace
+
+bool HasAbandonedStreams() { return abandoned; }
 
 Result<int> CountDevices() {
   int count = 0;

@@ -57,6 +57,10 @@ class Gpu : public Backend {
   [[nodiscard]] virtual bool Idle() = 0;
 };
 
+// Whether a back end has been destroyed while a stream hung. The runtime's own exit handlers could
+// then wait for that stream, so the process should end without them.
+bool HasAbandonedStreams();
+
 // At least 1, or why there is no device.
 Result<int> CountDevices();
 

@@ -28,8 +28,10 @@ cudaError_t Poll(std::chrono::milliseconds timeout, Query query) {
 
 Result<> Check(cudaError_t status, std::string_view call) {
   if (status == cudaSuccess) return {};
-  // A sticky error has ruined the context, and comes back from every later call.
-  const bool sticky = cudaStreamQuery(nullptr) == status;
+  // A sticky error has ruined the context, and comes back from every later call. So do these two,
+  // while another process keeps a context from being made, but they pass.
+  const bool sticky = status != cudaErrorMemoryAllocation &&
+                      status != cudaErrorDevicesUnavailable && cudaStreamQuery(nullptr) == status;
   return Error{
       std::string(call) + ": " + cudaGetErrorString(status) + " (" + cudaGetErrorName(status) + ")",
       sticky};
@@ -58,12 +60,13 @@ Result<> Stream::Close() {
   if (device_bytes_ != 0) {
     step(Zero(device_memory_, device_bytes_));
     step(Wait());
-    if (!Idle()) return outcome;
+    if (!Idle(!hung_)) return outcome;
     step(Check(cudaFree(device_memory_), "cudaFree"));
   }
   if (pinned_bytes_ != 0) step(Check(cudaFreeHost(pinned_memory_), "cudaFreeHost"));
   if (done_ != nullptr) step(Check(cudaEventDestroy(done_), "cudaEventDestroy"));
   if (stream_ != nullptr) step(Check(cudaStreamDestroy(stream_), "cudaStreamDestroy"));
+  stream_ = nullptr;
   return outcome;
 }
 
@@ -92,9 +95,11 @@ Result<> Stream::Wait() {
   return Error{"a stream has hung: no answer in " + std::to_string(hang_timeout_.count()) + " ms"};
 }
 
-bool Stream::Idle() {
+bool Stream::Idle(bool wait) {
   if (stream_ == nullptr) return true;
-  const auto timeout = hung_ ? std::chrono::milliseconds(0) : hang_timeout_;
+  // This may be the thread's first call, which would otherwise set up device 0.
+  if (const Result<> selected = Select(); !selected.ok()) return selected.error().needs_restart;
+  const auto timeout = wait ? hang_timeout_ : std::chrono::milliseconds(0);
   // An error also means that nothing is running any more.
   hung_ = Poll(timeout, [&] { return cudaStreamQuery(stream_); }) == cudaErrorNotReady;
   return !hung_;

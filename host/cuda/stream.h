@@ -74,8 +74,9 @@ class Stream {
   // Waits for all that is enqueued. It polls, since a blocking call could not give up on a hang.
   Result<> Wait();
 
-  // Whether the stream has no work left. It gives one that has not hung the time to finish.
-  bool Idle();
+  // Whether the stream has no work left, now or else within the time that Wait allows.
+  bool Idle(bool wait);
+  [[nodiscard]] bool hung() const { return hung_; }
 
  private:
   const int device_;

@@ -73,7 +73,8 @@ class Server:
 
     def stop(self):
         self.channel.close()
-        self.process.send_signal(signal.SIGTERM)
+        if "stopping" not in self.log.read_text():
+            self.process.send_signal(signal.SIGTERM)
         try:
             assert self.process.wait(120) == 0, self.log.read_text()
         finally:

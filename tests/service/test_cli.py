@@ -58,7 +58,10 @@ def test_a_bad_json_line_costs_only_itself(cli, pyca, where):
         (b'{"text":5}', "12", "must be a string", None),
         (b"[" * 100_000, "13", "not valid JSON", None),
         (b'{"text":"x","id":1e999}', "14", "out of range", None),
-        (b'\n  \n{"text":"end"}', "17", b"end", b""),
+        (b'{"text":"a"}\0{"text":"b"}', "15", "not valid JSON, at byte 13", None),
+        (b'{"message":"hello world"}', "16", 'plain text goes in "text"', None),
+        (b'{"text":"x","Context":"pay"}', "17", "would be ignored", None),
+        (b'\n  \n{"text":"end"}', "20", b"end", b""),
     ]
     text = b"\n".join(line[0] for line in lines)
     records = cli.records("sign", "--key", "k65", *where, "--jsonl", "-", stdin=text, status=1)
@@ -85,7 +88,9 @@ def test_records_that_do_not_pair_up_are_invalid(cli, where, tmp_path):
         ([a, b | {"key_version": 5}, c], [True, False, True]),
         ([a, "junk", c], [True, False, True]),
     ):
-        verdicts = cli.records("verify", *flags, "--signatures", "-", stdin=jsonl(records), status=1)
+        verdicts = cli.records(
+            "verify", *flags, "--signatures", "-", stdin=jsonl(records), status=1
+        )
         assert [verdict["valid"] for verdict in verdicts] == expected
 
 
@@ -106,7 +111,9 @@ def test_files_and_directories(cli, pyca, where, tmp_path):
         (tmp_path / name).write_bytes(data)
     flags = [tmp_path, "--key", "k87", *where, "--context", "files"]
     for _ in range(2):  # the second run does not sign the signatures
-        assert [r["id"] for r in cli.records("sign", *flags)] == [str(tmp_path / n) for n in contents]
+        assert [r["id"] for r in cli.records("sign", *flags)] == [
+            str(tmp_path / n) for n in contents
+        ]
     for name, data in contents.items():
         pyca("k87").public_key().verify((tmp_path / f"{name}.sig").read_bytes(), data, b"files")
     cli.run("verify", *flags)
@@ -118,9 +125,22 @@ def test_files_and_directories(cli, pyca, where, tmp_path):
 
 def test_an_unreadable_file_does_not_cost_the_others(cli, keys, tmp_path):
     (tmp_path / "good").write_text("good")
-    done = cli.run("sign", "--key", "k44", "--keys", keys, tmp_path / "no", tmp_path / "good", status=2)
+    done = cli.run(
+        "sign", "--key", "k44", "--keys", keys, tmp_path / "no", tmp_path / "good", status=2
+    )
     assert f"cannot read {tmp_path / 'no'}: No such file" in done.stderr
     assert (tmp_path / "good.sig").stat().st_size == 2420
+
+
+def test_a_signature_is_never_written_through_a_link_or_over_an_input(cli, keys, tmp_path):
+    file, signature, other = tmp_path / "file", tmp_path / "file.sig", tmp_path / "other"
+    file.write_text("file")
+    other.write_text("other")
+    signature.symlink_to(other)
+    for command in ("sign", "verify"):
+        records = cli.records(command, "--key", "k44", "--keys", keys, file, signature)
+        assert [record["id"] for record in records] == [str(file)]
+    assert other.read_text() == "other"
 
 
 def test_standard_input_as_a_file(cli, keys, pyca):
@@ -166,6 +186,9 @@ def test_bad_usage_is_explained(cli, keys, server, tmp_path):
         (["sign", *key, *lines, "--context", "c" * 256], "--context: the context has 256"),
         (["sign", *key, *lines, "--out", tmp_path / "in"], "would overwrite"),
         (["sign", *key, *lines, "--out", tmp_path / "no" / "out"], "cannot write"),
+        (["sign", *key, *lines, "--out", keys / "k87.v1.pem"], "would overwrite"),
+        (["sign", *key, *lines, "--backend", "portable", "--gpus", 0], "uses none"),
+        (["sing", *key], "'sing' is not a command"),
         (["sign", *key, *lines, "--backend", "fast"], "--backend"),
         (["sign", *key, "--lines", tmp_path], "Is a directory"),
         (["sign", *key, "--lines", tmp_path / "wide", "--out", tmp_path / "out"], "UTF-16"),
@@ -187,4 +210,4 @@ def test_an_unreachable_server(cli):
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         done = cli.run("sign", "--key", "k", "--server", address, "--lines", "-", status=3)
-    assert f"cannot reach the server at {address}" in done.stderr
+    assert f"the server at {address} is unavailable" in done.stderr

@@ -204,6 +204,20 @@ def test_a_stream_delivers_what_came_before_its_fault(api, server):
     assert refusal(next, replies)[0] == StatusCode.NOT_FOUND
 
 
+def test_a_request_that_does_not_parse_is_an_error_and_not_the_end(api, server):
+    good = api.SignStreamRequest(key="k44", items=[api.Item(id="cafe", message=b"x")])
+    wire = good.SerializeToString()
+    for bad in (wire[:-1], wire.replace(b"cafe", b"caf\xe9")):
+        replies = server.channel.stream_stream("/sigmill.v1.Signer/SignStream")(
+            iter([wire, bad, wire])
+        )
+        assert api.SignStreamResponse.FromString(next(replies)).results[0].signature
+        unary = server.channel.unary_unary("/sigmill.v1.Signer/SignBatch")
+        for code, details in (refusal(next, replies), refusal(unary, bad)):
+            assert code == INVALID
+            assert "is not a valid sigmill.v1.Sign" in details
+
+
 def test_a_stream_that_is_not_read_is_paused_and_can_be_cancelled(api, serve):
     own = serve()
     request = api.SignStreamRequest(key="k87", items=[api.Item(message=b"")] * 100_000)
@@ -310,11 +324,16 @@ def test_sigterm_lets_accepted_work_finish(api, serve):
 def test_a_server_that_cannot_start_says_why(cli, keys, server, tmp_path):
     free = "127.0.0.1:0"
     for flags, cause in (
-        (["--listen", server.address, "--http", free], f"gRPC on {server.address}: Address already"),
+        (
+            ["--listen", server.address, "--http", free],
+            f"gRPC on {server.address}: Address already",
+        ),
         (["--listen", free, "--http", server.http], f"HTTP on {server.http}: Address already"),
         (["--listen", "50051", "--http", free], "give HOST:PORT"),
     ):
         assert cause in cli.run("serve", "--keys", keys, *flags, status=2).stderr
     assert "No such file" in cli.run("serve", "--keys", tmp_path / "none", status=2).stderr
     (tmp_path / "cut.v1.pem").write_bytes((keys / "k65.v1.pem").read_bytes()[:60])
-    assert "cut.v1.pem: its PEM block is cut" in cli.run("serve", "--keys", tmp_path, status=2).stderr
+    assert (
+        "cut.v1.pem: its PEM block is cut" in cli.run("serve", "--keys", tmp_path, status=2).stderr
+    )

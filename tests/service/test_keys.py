@@ -20,7 +20,10 @@ def test_a_new_key_is_private_and_never_overwritten(cli, tmp_path):
     cli.run("key", "create", "a.b-c_1", "--keys", folder)
     file = folder / "a.b-c_1.v1.pem"
     assert sorted(path.name for path in folder.iterdir()) == [file.name, "format"]
-    assert (stat.S_IMODE(folder.stat().st_mode), stat.S_IMODE(file.stat().st_mode)) == (0o700, 0o600)
+    assert (stat.S_IMODE(folder.stat().st_mode), stat.S_IMODE(file.stat().st_mode)) == (
+        0o700,
+        0o600,
+    )
     before = file.read_bytes()
     assert isinstance(serialization.load_pem_private_key(before, None), mldsa.MLDSA65PrivateKey)
     assert "already" in cli.run("key", "create", "a.b-c_1", "--keys", folder, status=2).stderr
@@ -41,7 +44,9 @@ def test_of_racing_writers_one_wins(cli, tmp_path):
 
 @pytest.mark.parametrize("name", ["", "../up", ".hidden", "a/b", "a b", "x" * 65])
 def test_bad_names(cli, tmp_path, name):
-    assert "cannot name a key" in cli.run("key", "create", name, "--keys", tmp_path, status=2).stderr
+    assert (
+        "cannot name a key" in cli.run("key", "create", name, "--keys", tmp_path, status=2).stderr
+    )
     assert not list(tmp_path.iterdir())
 
 
@@ -67,7 +72,9 @@ def test_import_and_public_formats_agree_with_pyca(cli, tmp_path, encoding):
         ("der", public.public_bytes(DER, info)),
         ("raw", public.public_bytes_raw()),
     ):
-        assert cli.run("key", "public", "k", "--keys", tmp_path, "--format", name).stdout == expected
+        assert (
+            cli.run("key", "public", "k", "--keys", tmp_path, "--format", name).stdout == expected
+        )
         cli.run("verify", "--public-key", "-", tmp_path / "empty", stdin=expected)
 
 
@@ -84,7 +91,9 @@ def test_what_is_not_a_key_is_named(cli, keys, tmp_path):
         (ec.generate_private_key(ec.SECP256R1()).private_bytes(PEM, PKCS8, PLAIN), "ecPublicKey"),
     ):
         (tmp_path / "file").write_bytes(contents)
-        done = cli.run("key", "import", "k", tmp_path / "file", "--keys", tmp_path / "keys", status=2)
+        done = cli.run(
+            "key", "import", "k", tmp_path / "file", "--keys", tmp_path / "keys", status=2
+        )
         assert str(tmp_path / "file") in done.stderr
         assert cause in done.stderr
     assert not (tmp_path / "keys").exists()
@@ -99,7 +108,9 @@ def test_the_examples_of_rfc_9881(cli, vectors, tmp_path, level, form):
     assert cli.run("key", "public", "k", "--keys", tmp_path).stdout.split() == published.split()
 
 
-@pytest.mark.parametrize(("number", "cause"), [(1, "its seed"), (2, "tr is not"), (3, "t0 does not")])
+@pytest.mark.parametrize(
+    ("number", "cause"), [(1, "its seed"), (2, "tr is not"), (3, "t0 does not")]
+)
 def test_the_inconsistent_keys_of_rfc_9881(cli, vectors, tmp_path, number, cause):
     file = vectors / "lamps-x509" / f"bad-ML-DSA-44-{number}.priv"
     assert cause in cli.run("key", "import", "k", file, "--keys", tmp_path, status=2).stderr

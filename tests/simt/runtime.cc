@@ -399,6 +399,7 @@ const char* cudaGetErrorName(cudaError_t error) {
   SIMT_NAME(cudaErrorMemoryAllocation);
   SIMT_NAME(cudaErrorInvalidConfiguration);
   SIMT_NAME(cudaErrorInsufficientDriver);
+  SIMT_NAME(cudaErrorDevicesUnavailable);
   SIMT_NAME(cudaErrorNoDevice);
   SIMT_NAME(cudaErrorInvalidDevice);
   SIMT_NAME(cudaErrorNoKernelImageForDevice);

@@ -221,6 +221,7 @@ TEST_P(GpuFault, ShutdownDoesNotWaitForAHungStream) {
   HangOnce();
   EXPECT_EQ(SignCorrectly({key, 3}), BestCpu());
   engine.reset();  // the simulator reports a call that would block
+  EXPECT_TRUE(cuda::HasAbandonedStreams());
 }
 
 TEST_P(GpuFault, AReusedYIsCaughtByTheSample) {
