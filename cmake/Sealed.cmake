@@ -41,6 +41,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   # GCC 12's own AVX-512 intrinsics read a variable that they leave undefined on purpose.
   set(SIGMILL_avx512_OPTIONS ${SIGMILL_avx2_OPTIONS} -mavx512f -mavx512bw -mavx512dq -mavx512vl
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  if(SIGMILL_SANITIZE)  # it is slow to instrument, and AVX2 runs the same source
+    list(APPEND SIGMILL_avx512_OPTIONS -fno-sanitize=all)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND SIGMILL_ISAS neon)
   set(SIGMILL_neon_OPTIONS -O2)

@@ -7,18 +7,19 @@
 
 namespace sigmill::kernels {
 
-// Row `row` of a vector that is packed like y and z.
+// Row `row` of a vector that is packed like y and z, negated: that takes an instruction less, and
+// the key holds -A to match.
 template <class P>
-SIGMILL_DEVICE Coefficients UnpackMask(const uint32_t* packed, int row) {
+SIGMILL_DEVICE Coefficients UnpackNegated(const uint32_t* packed, int row) {
   Coefficients y;
   SIGMILL_UNROLL
   for (int i = 0; i < kPerLane; ++i) {
-    y[i] = P::kGamma1 - LaneField<P::kZBits>(packed, row * kPerLane + i);
+    y[i] = LaneField<P::kZBits>(packed, row * kPerLane + i) - P::kGamma1;
   }
   return y;
 }
 
-// Row `row` of A times the vector.
+// Row `row` of -A times the vector.
 template <class P>
 SIGMILL_DEVICE ProductSum MatrixRow(const DeviceKey<P>& key, int row, const Coefficients* vector) {
   ProductSum sum;

@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(kBlock, P::kL > 4 ? 3 : 4) ComputeW(Batch batc
   const ForwardNtt forward(exchange);
   SIGMILL_UNROLL
   for (int row = 0; row < P::kL; ++row) {
-    y_hat[row] = UnpackMask<P>(MaskOf<P>(batch, index), row);
+    y_hat[row] = UnpackNegated<P>(MaskOf<P>(batch, index), row);
     forward(y_hat[row]);
   }
 

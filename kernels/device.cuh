@@ -89,8 +89,9 @@ SIGMILL_DEVICE int32_t LaneField(const uint32_t* packed, uint32_t step) {
   const uint32_t bit = Lane() * Bits;
   const uint32_t* low = packed + bit / 32;
   const uint32_t* high = packed + (bit + Bits - 1) / 32;
-  return static_cast<int32_t>(__funnelshift_r(low[step * Bits], high[step * Bits], bit) &
-                              ((1U << Bits) - 1));
+  // Moved to the top first, since the shift down can share an instruction with an addition.
+  const uint32_t at_top = __funnelshift_l(low[step * Bits], high[step * Bits], 0 - (bit + Bits));
+  return static_cast<int32_t>(at_top >> (32 - Bits));
 }
 
 // Marks a loop body or a branch whose trips the cost model needs (bench/gpu_model.py). The product

@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(kWarp, 1) ExpandA(KeyJob job) {
                                    row << 8 | column);
   NttPoly& poly = static_cast<DeviceKey<P>*>(job.key)->a_hat[row][column];
   RejNttPoly_vartime(sponge,
-                     [&](int j, int32_t a) SIGMILL_LAMBDA { poly[j] = MulMod(a, kProductScale); });
+                     [&](int j, int32_t a) SIGMILL_LAMBDA { poly[j] = MulMod(-a, kProductScale); });
 }
 
 template <class P>

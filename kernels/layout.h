@@ -32,7 +32,7 @@ inline constexpr int kSecretGroups = CeilDiv(P::kK + P::kL, kRowsPerGroup<P>);
 
 template <class P>
 struct alignas(128) DeviceKey {
-  NttPoly a_hat[P::kK][P::kL];
+  NttPoly a_hat[P::kK][P::kL];             // negated; see UnpackNegated
   NttPoly t_hat[P::kK];                    // t0 for signing, -t1 * 2^d for verifying
   uint32_t secrets[kSecretGroups<P>][kN];  // fields of eta - s; for signing
   uint64_t key[kSeedWords];                // K; for signing

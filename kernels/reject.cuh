@@ -5,6 +5,7 @@
 
 #include "kernels/checks.cuh"
 #include "kernels/dpstpm/dpstpm.cuh"
+#include "kernels/hints.cuh"
 
 namespace sigmill::kernels {
 
@@ -27,17 +28,20 @@ SIGMILL_DEVICE bool NormsInBounds(Dpstpm<P>& dpstpm, const DeviceKey<P>& key, Sl
     for (uint32_t step = 0; step < kPerLane; ++step) {
       CountTrip<2 * Group + 2>();
       const auto sums = dpstpm.Accumulate(step);
-      bool exceeded = false;
+      R0Check<P> r0;
+      ZCheck<P> z;
       Unrolled<kRowsPerGroup<P>>([&](auto field) SIGMILL_LAMBDA {
         constexpr int kField = decltype(field)::kValue;
         constexpr int kRow = kRowsPerGroup<P> * Group + kField;
         if constexpr (kRow < P::kK) {
-          exceeded |= RespondR0(slot, kRow, step, sums.template Product<kField>());
+          r0.Add(RespondR0(slot, kRow, step, sums.template Product<kField>()));
         } else if constexpr (kRow < P::kK + P::kL) {
-          exceeded |= RespondZ(slot, mask, kRow - P::kK, step, sums.template Product<kField>());
+          z.Add(RespondZ(slot, mask, kRow - P::kK, step, sums.template Product<kField>()));
         }
       });
-      if (__any_sync(kFullWarp, exceeded)) return false;
+      const bool r0_exceeded = r0.exceeded();
+      const bool z_exceeded = z.exceeded();
+      if (__any_sync(kFullWarp, r0_exceeded || z_exceeded)) return false;
     }
     return NormsInBounds<P, Group + 1>(dpstpm, key, slot, mask);
   }

@@ -70,18 +70,19 @@ __global__ void __launch_bounds__(kBlock, 3) RecoverW(Batch batch) {
   Slot<P>& slot = SlotAt<P>(batch, message);
   auto& shared = WarpShared<RecoverShared<P>>();
 
-  bool acceptable = UnpackHints(signature + P::kHintOffset, shared);
+  ZCheck<P> norm;
+  const bool well_formed = UnpackHints(signature + P::kHintOffset, shared);
   Coefficients z_hat[P::kL];
   const ForwardNtt forward(shared.exchange);
   SIGMILL_UNROLL
   for (int row = 0; row < P::kL; ++row) {
-    z_hat[row] = UnpackMask<P>(reinterpret_cast<const uint32_t*>(signature + P::kZOffset), row);
+    z_hat[row] = UnpackNegated<P>(reinterpret_cast<const uint32_t*>(signature + P::kZOffset), row);
     SIGMILL_UNROLL
-    for (const int32_t z : z_hat[row].values) acceptable &= !Exceeds<P::kGamma1 - P::kBeta>(z);
+    for (const int32_t z : z_hat[row].values) norm.Add(z);
     forward(z_hat[row]);
   }
-  const bool all_acceptable = !__any_sync(kFullWarp, !acceptable);
-  if (Lane() == 0) slot.accepted = all_acceptable ? 1 : 0;
+  const bool acceptable = !__any_sync(kFullWarp, !well_formed || norm.exceeded());
+  if (Lane() == 0) slot.accepted = acceptable ? 1 : 0;
   const Coefficients c_hat = TransformChallenge<P>(forward, shared.exchange, slot.offsets);
 
   const InverseNtt inverse(shared.exchange);

@@ -64,8 +64,6 @@ check_architectures() {
   build/gpu-check/run.sh --rig "$BIN/sigmill-rig-simt" --count 12 --report build/gpu-check-simt.txt
 }
 
-check_model() { bench_gpu_model --check --sms 1; }
-
 check_constant_time() {
   need_packages valgrind
   configure constant-time
@@ -95,6 +93,7 @@ check_asan() {
   service_tests "$PWD/build/asan/bin"
 }
 
+long_model() { bench_gpu_model --check; }
 long_tsan() { sanitized tsan 'answers|AllOfZq'; }
 
 dev_check() {
@@ -104,7 +103,7 @@ dev_check() {
     shift
     [[ $# -gt 0 ]] || die "--long needs a name; see ./dev help"
   fi
-  [[ $# -gt 0 ]] || set -- lint architectures model constant-time emulated asan
+  [[ $# -gt 0 ]] || set -- lint architectures constant-time emulated asan
   for name; do
     declare -F "${kind}_${name//-/_}" >/dev/null || die "there is no such check: $name"
   done

@@ -1,6 +1,8 @@
 #include "bench/gpu/ntt_reject.h"
 
-#include "kernels/checks.cuh"
+#include <type_traits>
+
+#include "kernels/hints.cuh"
 #include "kernels/pack.cuh"
 
 namespace sigmill::kernels {
@@ -37,13 +39,13 @@ SIGMILL_DEVICE bool RowsInBounds(const RivalKey<P>& key, const Coefficients& c_h
     ProductSum product;
     product.Add(key.secrets[row], c_hat);
     const Coefficients cs = product.InvertCentred(inverse);
-    bool exceeded = false;
+    std::conditional_t<First == 0, R0Check<P>, ZCheck<P>> norm;
     SIGMILL_UNROLL
     for (int i = 0; i < kPerLane; ++i) {
-      exceeded |=
-          First == 0 ? RespondR0(slot, row, i, cs[i]) : RespondZ(slot, mask, row - P::kK, i, cs[i]);
+      norm.Add(First == 0 ? RespondR0(slot, row, i, cs[i])
+                          : RespondZ(slot, mask, row - P::kK, i, cs[i]));
     }
-    if (__any_sync(kFullWarp, exceeded)) return false;
+    if (__any_sync(kFullWarp, norm.exceeded())) return false;
   }
   return true;
 }

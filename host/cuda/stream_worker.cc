@@ -142,6 +142,10 @@ Result<> StreamWorker::SignChunk(Algorithm algorithm, std::span<const SignItem> 
   Batch batch = layout_.device;
   batch.count = static_cast<uint32_t>(items.size());
   batch.signing = true;
+  // A chunk that fills the slots is a sign of load. Other streams then have better use for the SMs
+  // than this one's speculation.
+  if (batch.count >= batch.policy.slots)
+    batch.policy.speculate_to = CeilDiv(batch.policy.speculate_to, 4U);
   const uint32_t slots = SlotsReached(batch.policy, batch.count);
   const size_t stride = Stride(algorithm);
   SIGMILL_TRY(Begin(pipeline, batch));

@@ -160,6 +160,7 @@ __forceinline__ uint32_t atomicOr(uint32_t* at, uint32_t bits) { return simt::At
 __forceinline__ void __prof_trigger(int mark) { simt::CountTrip(mark); }
 
 __forceinline__ uint32_t min(uint32_t a, uint32_t b) { return a < b ? a : b; }
+__forceinline__ uint32_t max(uint32_t a, uint32_t b) { return a > b ? a : b; }
 __forceinline__ int __mulhi(int a, int b) { return static_cast<int>(int64_t{a} * b >> 32); }
 __forceinline__ uint4 __ldg(const uint4* at) { return *at; }
 __forceinline__ uint32_t __dp2a_lo(uint32_t halves, uint32_t bytes, uint32_t sum) {
@@ -167,8 +168,8 @@ __forceinline__ uint32_t __dp2a_lo(uint32_t halves, uint32_t bytes, uint32_t sum
 }
 __forceinline__ int __popc(uint32_t a) { return __builtin_popcount(a); }
 __forceinline__ int __ffs(int a) { return __builtin_ffs(a); }
-__forceinline__ uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
-  return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> (shift & 31));
+__forceinline__ uint32_t __funnelshift_l(uint32_t low, uint32_t high, uint32_t shift) {
+  return static_cast<uint32_t>((uint64_t{high} << 32 | low) << (shift & 31) >> 32);
 }
 __forceinline__ uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selectors) {
   const auto pick = [&](int i) __attribute__((always_inline)) {
