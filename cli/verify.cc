@@ -31,13 +31,14 @@ class Claims {
     if (!entry && !line) return std::nullopt;
 
     Claim claim;
-    if (entry) static_cast<Entry&>(claim) = *std::move(entry);
+    const bool has_entry = entry.has_value();
+    if (has_entry) static_cast<Entry&>(claim) = *std::move(entry);
     if (!records_) {
       if (claim.fault.ok()) claim.fault = ReadSignatureFile(claim);
     } else if (!line) {
       claim.fault.Update(absl::NotFoundError("there is no record for item " + claim.id));
     } else {
-      claim.fault.Update(At(records_->place(), Match(*line, entry.has_value(), claim)));
+      claim.fault.Update(At(records_->place(), Match(*line, has_entry, claim)));
     }
     return claim;
   }

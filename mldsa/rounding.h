@@ -41,7 +41,7 @@ SIGMILL_INLINE constexpr Split Decompose(int32_t r) {
 
 // Algorithm 39: whether adding z moves the high bits of r. Both are in [0, q).
 template <class P>
-SIGMILL_INLINE constexpr int32_t MakeHint(int32_t z, int32_t r) {
+constexpr int32_t MakeHint(int32_t z, int32_t r) {
   return SignMask(-(Decompose<P>(r).high ^ Decompose<P>(Lift(r + z - kQ)).high)) & 1;
 }
 
@@ -63,7 +63,7 @@ SIGMILL_INLINE constexpr int32_t HintedHighBits(Split r) {
 
 // Algorithm 40, for r in [0, q).
 template <class P>
-SIGMILL_INLINE constexpr int32_t UseHint_vartime(bool hint, int32_t r) {
+constexpr int32_t UseHint_vartime(bool hint, int32_t r) {
   const Split split = Decompose<P>(r);
   return hint ? HintedHighBits<P>(split) : split.high;
 }

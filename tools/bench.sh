@@ -62,18 +62,20 @@ bench_micro() {
   python3 bench/cpu/report.py --micro "$RESULTS/micro.json"
 }
 
-# The engine with one thread and with two, taking turns.
+# The engine with one thread, with two, and with one that verifies after signing, taking turns.
 bench_threads() {
   compile build sigmill-rig
-  local backend threads
-  backend=$("$BIN/sigmill-rig" info | sed -n 's/^CPU: //p' | head -1)
+  local backend setting
+  backend=$("$BIN/sigmill-rig" info | sed -n 's/^CPU: //p' | sed -n 1p)
   for _ in 1 2 3 4 5 6 7 8; do
-    for threads in 1 2; do
-      echo "$threads $("$BIN/sigmill-rig" throughput "backend=$backend" "threads=$threads" batch=256 in-flight=4)"
+    for setting in threads=1 threads=2 verify-after-sign=1; do
+      echo "$setting $("$BIN/sigmill-rig" throughput "backend=$backend" threads=1 "$setting" batch=256 in-flight=4)"
     done
-  done | awk -v backend="$backend" '{ sum[$1] += $2 / 8 } END {
-    printf "ML-DSA-65 on %s, hedged, through the engine: %.0f a second on one thread, %.0f on two (%.2fx)\n",
-      backend, sum[1], sum[2], sum[2] / sum[1] }'
+  done | awk -v backend="$backend" '{ rate[$1] += $2 / 8 } END {
+    one = rate["threads=1"]; two = rate["threads=2"]; checked = rate["verify-after-sign=1"]
+    printf "ML-DSA-65 on %s, hedged, through the engine, signatures a second:\n", backend
+    printf "%.0f on one thread, %.0f on two (%.2fx), and %.0f on one with --verify-after-sign (%.2fx)\n",
+      one, two, two / one, checked, checked / one }'
 }
 
 bench_mca() {

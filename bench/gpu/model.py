@@ -27,7 +27,7 @@ MAX_KECCAK_ROUND = 185
 # wavefront instead. What runs in no pipe still takes one of the SM's four issue slots.
 PIPES = {
     "ALU": (64, "IADD3 VIADD LOP3 PLOP3 SHF LEA PRMT SEL MOV ISETP IABS IMNMX VIMNMX VIADDMNMX "
-                "SGXT BMSK P2R R2P CS2R VOTE VOTEU"),
+                "VIMNMX3 SGXT BMSK P2R R2P CS2R VOTE VOTEU"),
     "IMAD": (64, "IMAD IDP HFMA2"),
     "XU": (16, "POPC FLO BREV MUFU I2F F2I S2R S2UR R2UR"),
     "LSU": (32, "LDG STG LD ST LDC ATOMG RED REDG SHFL"),

@@ -86,8 +86,8 @@ size_t CheckExtremeKey(const Subject& subject, const KeyPair& pair) {
   ref::SkEncode(key, sk.data());
 
   std::vector<Case> cases;
-  for (uint8_t i = 0; i < (P::kAlgorithm == Algorithm::kMlDsa44 ? 40 : 8); ++i) {
-    cases.push_back({.key = sk, .payload = Buffer(i, i)});
+  for (int i = 0; i < (P::kAlgorithm == Algorithm::kMlDsa44 ? 40 : 8); ++i) {
+    cases.push_back({.key = sk, .payload = Buffer(i, static_cast<uint8_t>(i))});
   }
   std::vector<Case> expected = cases;
   SignCases(*Must(ref::NewBackend()->NewWorker()), P::kAlgorithm, expected);
