@@ -1,5 +1,5 @@
-// The checks on r0 and z (Algorithm 7, line 23), for a warp. Which check
-// fails, and where, is public; the values are not.
+// The checks on r0 and z (Algorithm 7, line 23), for a warp. Which check fails, and where, is
+// public; the values are not.
 #pragma once
 
 #include <cstdint>

@@ -5,17 +5,22 @@
 // horizontal: a `Vec` holds kWidth neighbouring coefficients. Plain arithmetic uses the compiler's
 // vector operators. An Isa derives from VectorTypes, and adds:
 //
-//   kName                       the back end's name
-//   Words, Keccak               the sponges' vector type, and its KeccakOps
-//   kScalarKeccakLanes          up to this many sponges are permuted faster one at a time
-//   kHeldVectors, kHeldSums     how many Vec the NTT, and Words the sparse product, keep in
-//   registers Multiplier                  multiplication by a prepared factor; see ntt.h Wide,
-//   MulAdd, Reduce        sums of 64-bit products, and their MontgomeryReduce MulSmall(a, c) a * c,
-//   for a and c in [0, 2^15) LoadBytes(p)                kWidth bytes, zero-extended SignBits(a)
-//   bit i is the sign of lane i Compress(a, keep)           the lanes whose bit is set in `keep`,
-//   moved to the front LoadChunks, StoreChunks,    optional: 16-byte chunks at a stride, and a byte
-//   shuffle within each ShuffleBytes                chunk, in which a negative index gives zero;
-//   see packing.h
+//   kName                     the back end's name
+//   Words, Keccak             the sponges' vector type, and its KeccakOps
+//   kScalarKeccakLanes        up to this many sponges are permuted faster one at a time
+//   kHeldVectors              how many Vec the NTT keeps in registers
+//   kHeldSums                 how many Words the sparse product keeps in registers
+//   Multiplier                multiplication by a prepared factor; see ntt.h
+//   Wide, MulAdd, Reduce      sums of 64-bit products, and their MontgomeryReduce
+//   MulSmall(a, c)            a * c, for a and c in [0, 2^15)
+//   LoadBytes(p)              kWidth bytes, zero-extended
+//   SignBits(a)               bit i is the sign of lane i
+//   Compress(a, keep)         the lanes whose bit is set in `keep`, moved to the front
+//
+// It may add these, which packing.h then uses:
+//
+//   LoadChunks, StoreChunks   16-byte chunks, at a stride in memory
+//   ShuffleBytes              a byte shuffle within each chunk; a negative index gives zero
 #pragma once
 
 #include <cstdint>
