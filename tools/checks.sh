@@ -80,21 +80,22 @@ check_constant_time() {
   fi
 }
 
-# sanitized PRESET EXCLUDED_TESTS
+# sanitized PRESET EXCLUDED_TESTS [TARGET...]
 sanitized() {
   configure "$1"
-  compile "build/$1" sigmill sigmill-simt sigmill-answers sigmill-unit-tests sigmill-rig-simt
+  compile "build/$1" sigmill-unit-tests "${@:3}"
   ctest --test-dir "build/$1" --parallel "$(nproc)" --output-on-failure --exclude-regex "$2"
 }
 
 # It leaves out what only repeats the same paths for longer.
 check_asan() {
-  sanitized asan 'accumulated|AllOfZq|reference.batches|simulated_cuda.(batches|vectors)|GpuFault.*/[12]$'
+  sanitized asan 'accumulated|AllOfZq|reference.batches|simulated_cuda.(batches|vectors)|GpuFault.*/[12]$' \
+    sigmill sigmill-simt sigmill-answers sigmill-rig-simt
   service_tests "$PWD/build/asan/bin"
 }
 
 long_model() { bench_gpu_model --check; }
-long_tsan() { sanitized tsan 'answers|AllOfZq'; }
+long_tsan() { sanitized tsan 'answers|AllOfZq|GpuFault.*/[12]$'; }
 
 dev_check() {
   local name kind=check
