@@ -31,7 +31,8 @@ function(sigmill_simulated_kernels name)
     EXPORT ${arg_EXPORT}
     RENAME ${renames}
     OPTIONS -DSIMT_KERNELS -DSIGMILL_COUNT_TRIPS -I${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include
-            -O2 -fno-strict-aliasing -fno-tree-vectorize -fno-sanitize=all -fsanitize=thread
+            -O2 -fno-strict-aliasing -fno-tree-vectorize
+            "SHELL:-fno-sanitize=all -fsanitize=thread"  # as one, or CMake drops a repeated flag
             $<$<CXX_COMPILER_ID:GNU>:--param=tsan-instrument-func-entry-exit=0>)
   target_link_libraries(sigmill_${name} PUBLIC sigmill_simt)
 endfunction()
