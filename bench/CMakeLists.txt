@@ -1,4 +1,5 @@
 add_subdirectory(gpu)
 if(SIGMILL_BENCHMARKS)
   add_subdirectory(cpu)
+  add_subdirectory(service)
 endif()

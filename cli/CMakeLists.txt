@@ -1,12 +1,11 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
 sigmill_library(cli
-  SOURCES arguments.cc diagnostics.cc entries.cc io.cc key_commands.cc log.cc records.cc
-          serve.cc sign.cc signer.cc verify.cc
-  LINKS sigmill_client sigmill_server CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog
-        absl::str_format)
+  SOURCES arguments.cc bench.cc credentials.cc diagnostics.cc entries.cc entry.cc file_walk.cc
+          grammar.cc input.cc key_changes.cc key_views.cc log.cc output.cc progress.cc records.cc
+          serve.cc sign.cc signer.cc suggest.cc verify.cc
+  LINKS sigmill_client sigmill_server CLI11::CLI11 spdlog::spdlog absl::str_format)
 set_property(SOURCE arguments.cc diagnostics.cc
   PROPERTY COMPILE_DEFINITIONS SIGMILL_VERSION="${PROJECT_VERSION}")
 

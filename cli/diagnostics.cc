@@ -1,11 +1,10 @@
 // selftest and info.
 #include <functional>
-#include <numeric>
 
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "cli/commands.h"
-#include "cli/io.h"
+#include "cli/output.h"
 #include "host/self_test.h"
 
 namespace sigmill::cli {
@@ -19,14 +18,9 @@ struct Candidate {
 };
 
 void AddGpus(const EngineOptions& options, std::vector<Candidate>& candidates) {
-  Result<int> count = cuda::CountDevices();
-  if (!count.ok()) return candidates.push_back({"cuda", count.error().message});
-  std::vector<int> ordinals = options.gpus;
-  if (ordinals.empty()) {
-    ordinals.resize(*count);
-    std::iota(ordinals.begin(), ordinals.end(), 0);
-  }
-  for (const int ordinal : ordinals) {
+  Result<std::vector<int>> ordinals = GpusToUse(options);
+  if (!ordinals.ok()) return candidates.push_back({"cuda", ordinals.error().message});
+  for (const int ordinal : *ordinals) {
     const std::string label = "GPU " + std::to_string(ordinal) + ": ";
     auto opened = cuda::OpenDevice(ordinal, options.cuda);
     if (!opened.ok()) {
@@ -69,10 +63,10 @@ std::string Row(const Candidate& candidate, const std::string& verdict) {
 absl::StatusOr<Exit> RunSelfTests(const Arguments& arguments) {
   Exit exit = Exit::kOk;
   std::string report;
-  for (const Candidate& candidate : Candidates(arguments.engine)) {
+  for (const Candidate& candidate : Candidates(arguments.config.engine)) {
     if (!candidate.test) {
-      const bool named_gpu = candidate.backend == "cuda" && !arguments.engine.gpus.empty();
-      if (arguments.engine.backend != "auto" || named_gpu) {
+      const bool named_gpu = candidate.backend == "cuda" && !arguments.config.engine.gpus.empty();
+      if (arguments.config.engine.backend != "auto" || named_gpu) {
         return absl::FailedPreconditionError("back end " + candidate.backend +
                                              " cannot run: " + candidate.detail);
       }
@@ -84,13 +78,13 @@ absl::StatusOr<Exit> RunSelfTests(const Arguments& arguments) {
       exit = Exit::kItemFailed;
     }
   }
-  SIGMILL_RETURN_IF_ERROR(Output::WriteWhole("-", report));
+  SIGMILL_RETURN_IF_ERROR(Print(report));
   return exit;
 }
 
 absl::StatusOr<Exit> PrintInfo(const Arguments& arguments) {
   std::string report = "sigmill " SIGMILL_VERSION "\n\n";
-  for (const Candidate& candidate : Candidates(arguments.engine)) {
+  for (const Candidate& candidate : Candidates(arguments.config.engine)) {
     report += Row(candidate, candidate.test ? "available" : "unavailable");
   }
   report += "\n";
@@ -99,7 +93,7 @@ absl::StatusOr<Exit> PrintInfo(const Arguments& arguments) {
                           std::string(Name(algorithm)), PublicKeyBytes(algorithm),
                           SignatureBytes(algorithm));
   }
-  SIGMILL_RETURN_IF_ERROR(Output::WriteWhole("-", report));
+  SIGMILL_RETURN_IF_ERROR(Print(report));
   return Exit::kOk;
 }
 

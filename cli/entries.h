@@ -3,43 +3,29 @@
 
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cli/commands.h"
-#include "cli/io.h"
-#include "mldsa/message.h"
+#include "cli/entry.h"
 
 namespace sigmill::cli {
 
-struct Entry {
-  [[nodiscard]] Message message() const {
-    return {is_mu ? Message::Kind::kMu : Message::Kind::kPure, AsBytes(payload), AsBytes(context)};
-  }
-
-  // A large entry is not held or sent whole. It goes as mu, which depends on the key.
-  [[nodiscard]] bool large() const;
-
-  // mu under each of the public keys' hashes. It uses up `rest`.
-  absl::StatusOr<std::vector<WideSeed>> ComputeMus(std::span<const WideSeed> trs);
-
-  std::string id;      // for a file, its path
-  absl::Status fault;  // with its place
-  bool unreadable = false;
-  bool is_mu = false;
-  std::string context;
-  std::string payload;
-  std::optional<Input> rest;  // of a large file
+struct Entries {
+  // The next entry, or nothing at the end. An error is one that ends all reading.
+  std::function<absl::StatusOr<std::optional<Entry>>()> next;
+  Progress::Measure measure;
 };
 
-// Gives the next entry, or nothing at the end. An error is one that ends all reading.
-using Entries = std::function<absl::StatusOr<std::optional<Entry>>()>;
-
-absl::StatusOr<Entries> OpenEntries(const Arguments& arguments);
+// With `raw_lines`, --jsonl is read as --lines, but without its blank lines, and so is --lines.
+absl::StatusOr<Entries> OpenEntries(const Arguments& arguments, bool raw_lines = false);
 
 // Whether the input is one file, so that a flag may name its signature.
 bool IsOneFile(const Arguments& arguments);
+
+// What the name of a file's signature adds to the file's.
+inline std::string SignatureSuffix(const Arguments& arguments) {
+  return arguments.jws ? ".jws" : ".sig";
+}
 
 }  // namespace sigmill::cli

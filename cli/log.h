@@ -1,6 +1,7 @@
 // Everything here goes to standard error.
 #pragma once
 
+#include <mutex>
 #include <string>
 
 #include "host/options.h"
@@ -12,5 +13,11 @@ void Say(const std::string& text);
 
 // A line of the server's log, with its time and level.
 void Log(Severity severity, const std::string& text);
+
+// Shows a line on the terminal in place of the last such, until anything else is written.
+void ShowStatus(const std::string& text);
+
+// Takes that line away, and keeps it away while the lock is held.
+[[nodiscard]] std::unique_lock<std::mutex> HideStatus();
 
 }  // namespace sigmill::cli

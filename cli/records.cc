@@ -1,172 +1,162 @@
 #include "cli/records.h"
 
-#include <nlohmann/json.hpp>
-#include <set>
+#include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "base/json.h"
 #include "base/status.h"
+#include "base/text.h"
 
 namespace sigmill::cli {
 namespace {
 
-using Json = nlohmann::json;
+using Type = JsonObject::Value::Type;
 
 absl::Status Invalid(const std::string& why) { return absl::InvalidArgumentError(why); }
 
-std::string Quoted(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-absl::StatusOr<Json> ParseObject(std::string_view line) {
-  if (const size_t zero = line.find('\0');
-      zero != std::string_view::npos) {  // the parser would stop there
-    return Invalid(absl::StrCat("it is not valid JSON, at byte ", zero + 1));
-  }
-  // Parsers differ on which of two equal names counts, and so would differ on what was signed.
-  std::set<std::string> names;
-  std::optional<std::string> repeated;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth == 1 && event == Json::parse_event_t::key && !names.insert(value).second) {
-      repeated = value;
-    }
-    return depth <= 1;  // nothing deeper is used
-  };
-  try {
-    Json object = Json::parse(line, watch);
-    if (!object.is_object()) return Invalid("it is not a JSON object");
-    if (repeated) return Invalid(Quoted(*repeated) + " appears twice");
-    return object;
-  } catch (const Json::parse_error& error) {
-    const bool utf8 = std::string_view(error.what()).find("UTF-8") != std::string_view::npos;
-    return Invalid(
-        absl::StrCat("it is not valid ", utf8 ? "UTF-8" : "JSON", ", at byte ", error.byte));
-  } catch (const Json::out_of_range&) {
-    return Invalid("it has a number that is out of range");
-  }
-}
-
-// Null if it is absent or null.
-const Json* Member(const Json& object, const char* name) {
-  const auto found = object.find(name);
-  return found == object.end() || found->is_null() ? nullptr : &*found;
-}
-
-absl::StatusOr<std::string> Text(const Json& value, const std::string& name) {
-  if (!value.is_string()) return Invalid(Quoted(name) + " must be a string");
-  return value.get<std::string>();
-}
-
-absl::StatusOr<std::string> Base64(const Json& value, const std::string& name) {
-  SIGMILL_ASSIGN_OR_RETURN(const std::string text, Text(value, name));
-  std::string bytes;
-  // The decoder passes over spaces and spare bits, and so would take much plain text too.
-  const std::string bare =
-      absl::StrReplaceAll(text, {{"\r", ""}, {"\n", ""}, {"+", "-"}, {"/", "_"}});
-  if (absl::WebSafeBase64Unescape(bare, &bytes) &&
-      absl::WebSafeBase64Escape(bytes) == bare.substr(0, bare.find('='))) {
-    return bytes;
-  }
-  return Invalid(Quoted(name) + " is not base64" +
-                 (name == "message" ? R"(; plain text goes in "text")" : ""));
+std::string Trimmed(std::string_view text) {
+  return std::string(absl::StripAsciiWhitespace(absl::string_view(text.data(), text.size())));
 }
 
 // Unknown members are passed over, but not one that was surely meant to change what is signed.
-absl::Status CheckNoNearMiss(const Json& object) {
-  for (const auto& [name, value] : object.items()) {
-    const std::string plain(absl::StripAsciiWhitespace(absl::AsciiStrToLower(name)));
+absl::Status CheckNoNearMiss(const JsonObject& object) {
+  for (const auto& [name, value] : object.members()) {
+    const std::string plain = absl::AsciiStrToLower(Trimmed(name));
     if (name != "context" && (plain == "context" || plain == "ctx")) {
-      return Invalid(Quoted(name) + R"( would be ignored; write "context")");
+      return Invalid(JsonString(name) + R"( would be ignored; write "context")");
     }
-    if (plain == "prehash") return Invalid(Quoted(name) + " would be ignored; only gRPC takes it");
+    if (plain == "prehash") return Invalid(JsonString(name) + " would be ignored; give --prehash");
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<std::string>> Id(const Json& object) {
-  const Json* const id = Member(object, "id");
+// A number is kept as it was written.
+absl::StatusOr<std::optional<std::string>> Id(const JsonObject& object) {
+  const JsonObject::Value* const id = object.Find("id");
   if (id == nullptr) return std::nullopt;
-  if (id->is_string()) return id->get<std::string>();
-  if (id->is_number_integer()) return id->dump();
-  return Invalid(R"("id" must be a string, or an integer of up to 64 bits)");
+  if (id->type == Type::kString || !id->text.empty()) return id->text;
+  return Invalid(R"("id" must be a string or a number)");
 }
 
-std::string Line(const std::string& id, const std::string& members, uint32_t key_version = 0) {
-  return absl::StrCat(R"({"id":)", Quoted(id), ",", members,
-                      key_version == 0 ? "" : absl::StrCat(R"(,"key_version":)", key_version),
-                      "}\n");
+// A line just as AddSignedLine writes it for an id of digits. A JSON parser takes twice as long
+// over the signature as verifying it does.
+bool ParseOwnRecord(absl::string_view line, SignatureRecord& record) {
+  const auto up_to = [&](char end) {
+    const absl::string_view text = line.substr(0, line.find(end));
+    line.remove_prefix(text.size());
+    return std::string_view(text.data(), text.size());
+  };
+  const auto digits = [](std::string_view text) {
+    return std::ranges::all_of(text, absl::ascii_isdigit);
+  };
+  if (!absl::ConsumePrefix(&line, R"({"id":")")) return false;
+  const std::string_view id = up_to('"');
+  if (!digits(id) || !absl::ConsumePrefix(&line, R"(","signature":")")) return false;
+  std::optional<std::string> signature = FromBase64(up_to('"'));
+  uint32_t version = 0;
+  if (absl::ConsumePrefix(&line, R"(","key_version":)")) {
+    const std::string number(up_to('}'));
+    if (!digits(number) || number.starts_with('0') || !absl::SimpleAtoi(number, &version))
+      return false;
+  } else if (!absl::ConsumePrefix(&line, "\"")) {
+    return false;
+  }
+  if (!signature || line != "}") return false;
+  record = {std::string(id), *std::move(signature), "", version};
+  return true;
 }
 
-std::string ErrorMember(const absl::Status& fault) {
-  return R"("error":)" + Quoted(std::string(fault.message()));
+void EndLine(std::string& out, uint32_t key_version) {
+  if (key_version != 0) absl::StrAppend(&out, R"(,"key_version":)", key_version);
+  out += "}\n";
 }
 
 }  // namespace
 
-absl::StatusOr<std::optional<std::string>> ReadJsonLine(Input& input) {
-  while (true) {
-    SIGMILL_ASSIGN_OR_RETURN(std::optional<std::string> line, input.ReadLine());
-    if (!line || line->find_first_not_of(" \t\r") != std::string::npos) return line;
-  }
-}
-
 absl::Status ParseEntry(std::string_view line, Entry& entry) {
-  SIGMILL_ASSIGN_OR_RETURN(const Json object, ParseObject(line));
+  SIGMILL_ASSIGN_OR_RETURN(const JsonObject object, JsonObject::Parse(line));
   SIGMILL_ASSIGN_OR_RETURN(const std::optional<std::string> id, Id(object));
   if (id) entry.id = *id;
   SIGMILL_RETURN_IF_ERROR(CheckNoNearMiss(object));
-  if (const Json* const context = Member(object, "context")) {
-    SIGMILL_ASSIGN_OR_RETURN(entry.context, Text(*context, "context"));
+  if (object.Find("context") != nullptr) {
+    SIGMILL_ASSIGN_OR_RETURN(entry.context, object.Text("context"));
   }
-  int payloads = 0;
-  for (const std::string name : {"text", "message", "mu"}) {
-    const Json* const value = Member(object, name.c_str());
-    if (value == nullptr) continue;
-    ++payloads;
-    entry.is_mu = name == "mu";
-    SIGMILL_ASSIGN_OR_RETURN(entry.payload, (name == "text" ? Text : Base64)(*value, name));
+  const auto has = [&](const char* name) { return object.Find(name) != nullptr; };
+  if (std::ranges::count_if(std::array{"text", "message", "mu"}, has) != 1) {
+    return Invalid(R"(it needs exactly one of "text", "message" and "mu")");
   }
-  if (payloads != 1) return Invalid(R"(it needs exactly one of "text", "message" and "mu")");
+  if (has("text")) {
+    SIGMILL_ASSIGN_OR_RETURN(entry.payload, object.Text("text"));
+  } else if (has("mu")) {
+    entry.kind = Message::Kind::kMu;
+    SIGMILL_ASSIGN_OR_RETURN(entry.payload, object.Base64Bytes("mu"));
+  } else {
+    SIGMILL_ASSIGN_OR_RETURN(const std::string_view text, object.Text("message"));
+    std::optional<std::string> bytes = FromBase64(text);
+    if (!bytes) return Invalid(R"("message" is not base64; plain text goes in "text")");
+    entry.payload = *std::move(bytes);
+  }
   if (const auto fault = FramingFault(entry.message())) return Invalid(*fault);
   return absl::OkStatus();
 }
 
-absl::Status ParseSignatureRecord(std::string_view line, SignatureRecord& record) {
-  SIGMILL_ASSIGN_OR_RETURN(const Json object, ParseObject(line));
+absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureRecord& record) {
+  if (!jws && ParseOwnRecord({line.data(), line.size()}, record)) return absl::OkStatus();
+  if (jws && line.find('{') == std::string_view::npos) {
+    record.token = Trimmed(line);
+    return absl::OkStatus();
+  }
+  SIGMILL_ASSIGN_OR_RETURN(const JsonObject object, JsonObject::Parse(line));
   SIGMILL_ASSIGN_OR_RETURN(record.id, Id(object));
-  if (Member(object, "error") != nullptr) return Invalid("it says that signing failed");
-  const Json* const signature = Member(object, "signature");
-  if (signature == nullptr) return Invalid(R"(it has no "signature")");
-  SIGMILL_ASSIGN_OR_RETURN(record.signature, Base64(*signature, "signature"));
-  if (const Json* const version = Member(object, "key_version")) {
-    if (!version->is_number_unsigned() || version->get<uint64_t>() > UINT32_MAX) {
+  if (object.Find("error") != nullptr) return Invalid("it says that signing failed");
+  if (const JsonObject::Value* const version = object.Find("key_version")) {
+    if (version->type != Type::kInteger || !absl::SimpleAtoi(version->text, &record.key_version)) {
       return Invalid(R"("key_version" must be a whole number)");
     }
-    record.key_version = *version;
   }
+  if (jws) {
+    SIGMILL_ASSIGN_OR_RETURN(record.token, object.Text("jws"));
+    return absl::OkStatus();
+  }
+  if (object.Find("jws") != nullptr) return Invalid("it holds a JWS; give --jws");
+  SIGMILL_ASSIGN_OR_RETURN(record.signature, object.Base64Bytes("signature"));
   return absl::OkStatus();
 }
 
-std::string SignatureLine(const std::string& id, const std::string& signature,
-                          uint32_t key_version) {
-  return Line(id, absl::StrCat(R"("signature":")", absl::Base64Escape(signature), "\""),
-              key_version);
+absl::Status ReadSignatureFile(const std::string& path, bool jws, SignatureRecord& record) {
+  SIGMILL_ASSIGN_OR_RETURN(Input file, Input::Open(path));
+  if (!jws) return file.ReadPast(MlDsa87::kSignatureBytes, record.signature);
+  SIGMILL_RETURN_IF_ERROR(file.ReadPast(2 * Entry::kMaxJwsPayloadBytes, record.token));
+  record.token = Trimmed(WithoutBom(record.token));
+  return absl::OkStatus();
 }
 
-std::string SignatureFileLine(const std::string& id, const std::string& path,
-                              uint32_t key_version) {
-  return Line(id, R"("signature_file":)" + Quoted(path), key_version);
+void AddSignedLine(std::string& out, const std::string& id, const char* member,
+                   const std::string& plain_text, uint32_t key_version) {
+  absl::StrAppend(&out, R"({"id":)", JsonString(id), ",\"", member, R"(":")", plain_text, "\"");
+  EndLine(out, key_version);
 }
 
-std::string ErrorLine(const std::string& id, const absl::Status& fault) {
-  return Line(id, ErrorMember(fault));
+void AddFileLine(std::string& out, const std::string& id, const std::string& path,
+                 uint32_t key_version) {
+  absl::StrAppend(&out, R"({"id":)", JsonString(id), R"(,"signature_file":)", JsonString(path));
+  EndLine(out, key_version);
 }
 
-std::string VerdictLine(const std::string& id, bool valid, const absl::Status& fault) {
-  return Line(id, absl::StrCat(R"("valid":)", valid ? "true" : "false",
-                               fault.ok() ? "" : "," + ErrorMember(fault)));
+void AddErrorLine(std::string& out, const std::string& id, const absl::Status& fault) {
+  absl::StrAppend(&out, R"({"id":)", JsonString(id), R"(,"error":)",
+                  JsonString(std::string(fault.message())), "}\n");
+}
+
+void AddVerdictLine(std::string& out, const std::string& id, bool valid,
+                    const absl::Status& fault) {
+  absl::StrAppend(&out, R"({"id":)", JsonString(id), R"(,"valid":)", valid ? "true" : "false");
+  if (!fault.ok()) absl::StrAppend(&out, R"(,"error":)", JsonString(std::string(fault.message())));
+  out += "}\n";
 }
 
 }  // namespace sigmill::cli

@@ -1,35 +1,28 @@
-// The JSON Lines that sign and verify read and write. docs/cli.md describes them.
+// What sign and verify read and write: JSON Lines, and signatures' files. See docs/cli.md.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "cli/entries.h"
+#include "cli/entry.h"
 
 namespace sigmill::cli {
-
-// The next line that is not blank.
-absl::StatusOr<std::optional<std::string>> ReadJsonLine(Input& input);
 
 // Fills in what a line of --jsonl gives. The id is taken even if the rest is faulty.
 absl::Status ParseEntry(std::string_view line, Entry& entry);
 
-// A line that sign wrote.
-struct SignatureRecord {
-  std::optional<std::string> id;
-  std::string signature;
-  uint32_t key_version = 0;
-};
-absl::Status ParseSignatureRecord(std::string_view line, SignatureRecord& record);
+// With `jws`, the line may also be a bare token, which has no id.
+absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureRecord& record);
+absl::Status ReadSignatureFile(const std::string& path, bool jws, SignatureRecord& record);
 
-// Each of these ends in a newline. A key version of 0 is left out.
-std::string SignatureLine(const std::string& id, const std::string& signature,
-                          uint32_t key_version);
-std::string SignatureFileLine(const std::string& id, const std::string& path, uint32_t key_version);
-std::string ErrorLine(const std::string& id, const absl::Status& fault);
-std::string VerdictLine(const std::string& id, bool valid, const absl::Status& fault);
+// Each of these adds a line to `out`. A key version of 0 is left out.
+void AddSignedLine(std::string& out, const std::string& id, const char* member,
+                   const std::string& plain_text, uint32_t key_version);
+void AddFileLine(std::string& out, const std::string& id, const std::string& path,
+                 uint32_t key_version);
+void AddErrorLine(std::string& out, const std::string& id, const absl::Status& fault);
+void AddVerdictLine(std::string& out, const std::string& id, bool valid, const absl::Status& fault);
 
 }  // namespace sigmill::cli

@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 #include "client/client.h"
+#include "host/engine.h"
 
 namespace sigmill::cli {
 
@@ -25,8 +26,8 @@ class Signer {
       uint32_t version, std::span<const client::SignedMessage> items) = 0;
   virtual absl::StatusOr<client::VersionedPublicKey> GetPublicKey(uint32_t version) = 0;
 
-  // Oldest first.
-  [[nodiscard]] virtual const std::vector<uint32_t>& versions() const = 0;
+  // As they were at Open. There is at least one.
+  [[nodiscard]] virtual const client::KeyVersions& versions() const = 0;
 
   // The other methods take only versions that pass this, or 0.
   [[nodiscard]] absl::Status CheckVersion(uint32_t version) const;
@@ -37,5 +38,8 @@ class Signer {
   // Who has done the work, such as "on avx2".
   [[nodiscard]] virtual std::string where() const = 0;
 };
+
+// An engine for a command: it says only what is amiss.
+absl::StatusOr<std::unique_ptr<Engine>> StartEngine(EngineOptions options);
 
 }  // namespace sigmill::cli

@@ -1,1 +1,3 @@
-sigmill_library(client SOURCES client.cc LINKS sigmill_mldsa sigmill_proto absl::statusor)
+sigmill_library(client
+  SOURCES channel.cc client.cc load.cc retrier.cc
+  LINKS sigmill_base sigmill_proto)

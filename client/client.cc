@@ -1,14 +1,14 @@
 #include "client/client.h"
 
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
-
-#include <chrono>
-#include <deque>
+#include <atomic>
 #include <future>
 #include <thread>
 
+#include "base/retry.h"
 #include "base/status.h"
+#include "base/text.h"
+#include "client/channel.h"
+#include "client/retrier.h"
 #include "proto/limits.h"
 #include "sigmill/v1/signer.grpc.pb.h"
 
@@ -18,22 +18,23 @@ namespace {
 constexpr size_t kItemsPerCall = 256;
 constexpr size_t kBytesPerCall = limits::kRequestBytes / 4;  // and one item more
 constexpr size_t kCallsInFlight = 8;
-constexpr std::chrono::seconds kDeadline{120};
 
-// A full queue is tried again after 10 ms, then 20, and so on: for about 10 seconds in all.
-constexpr int kRetries = 10;
-
-void Fill(const Message& message, v1::Item& item) {
-  item.set_context(std::string(AsText(message.context)));
-  std::string payload(AsText(message.payload));
+// Returns its size. A field that is too long is cut to just over its limit, so that it fails its
+// own item and not the whole request.
+size_t Fill(const Message& message, v1::Item& item) {
+  const auto cut = [](Bytes bytes) {
+    return std::string(AsText(bytes).substr(0, limits::kMessageBytes + 1));
+  };
+  item.set_context(cut(message.context));
   if (message.kind == Message::Kind::kPure) {
-    item.set_message(std::move(payload));
+    item.set_message(cut(message.payload));
   } else if (message.kind == Message::Kind::kMu) {
-    item.set_mu(std::move(payload));
+    item.set_mu(cut(message.payload));
   } else {
     item.mutable_prehash()->set_hash(std::string(message.hash->name));
-    item.mutable_prehash()->set_digest(std::move(payload));
+    item.mutable_prehash()->set_digest(cut(message.payload));
   }
+  return message.payload.size() + message.context.size();
 }
 
 absl::Status ToStatus(const v1::Error& error) {
@@ -57,64 +58,95 @@ class Client::Connection {
   template <class Request, class Reply>
   using Method = grpc::Status (v1::Signer::Stub::*)(grpc::ClientContext*, const Request&, Reply*);
 
-  explicit Connection(const std::string& address)
-      : address_(address),
-        stub_(grpc::CreateChannel(address, grpc::InsecureChannelCredentials())) {}
+  Connection(Options options, const std::shared_ptr<grpc::Channel>& channel)
+      : options_(std::move(options)), channel_(channel), stub_(channel) {}
 
-  template <class Request, class Reply>
-  absl::StatusOr<Reply> Call(Method<Request, Reply> method, const Request& request) {
-    for (int retry = 0;; ++retry) {
+  // build() makes the request anew for each try, since the largest batch may have shrunk.
+  template <class Request, class Reply, class Build>
+  absl::StatusOr<Reply> Call(Method<Request, Reply> method, Build build) {
+    const auto since = Retrier::Clock::now();
+    for (int failures = 0;; ++failures) {
+      const size_t batch = items_per_call_;
       grpc::ClientContext context;
-      context.set_deadline(std::chrono::system_clock::now() + kDeadline);
+      context.set_deadline(std::chrono::system_clock::now() + options_.timeout);
+      Authorize(options_, context);
       Reply reply;
-      const grpc::Status status = (stub_.*method)(&context, request, &reply);
-      if (status.ok()) return reply;
-      if (status.error_code() == grpc::RESOURCE_EXHAUSTED && retry < kRetries) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(10 << retry));
-      } else if (status.error_code() == grpc::UNAVAILABLE ||
-                 status.error_code() == grpc::DEADLINE_EXCEEDED) {
-        return absl::UnavailableError("the server at " + address_ +
-                                      " is unavailable: " + status.error_message());
-      } else {
-        return absl::Status(static_cast<absl::StatusCode>(status.error_code()),
-                            address_ + ": " + status.error_message());
+      const absl::Status status = FromGrpc((stub_.*method)(&context, build(), &reply), context);
+      if (status.ok()) {
+        retrier_.NoteSuccess();
+        return reply;
       }
+      if (const auto largest = Hint(status, kLargestBatch);
+          largest > 0 && std::cmp_less(*largest, batch)) {
+        items_per_call_ = *largest;
+        continue;
+      }
+      if (absl::IsDeadlineExceeded(status)) items_per_call_ = CeilDiv(batch, size_t{2});
+      SIGMILL_ASSIGN_OR_RETURN(const auto wait, retrier_.After(status, failures, since));
+      const auto until = std::chrono::system_clock::now() + wait;
+      // gRPC reconnects only while a thread waits on the channel.
+      if (channel_->WaitForConnected(until)) std::this_thread::sleep_until(until);
     }
   }
 
-  // add(i, request) adds item i to a copy of `blank`, and returns its size. take(reply) gets the
-  // replies in order.
+  // add(i, request) adds item i to a copy of `blank`, and returns its size. take(i, reply) gets the
+  // results from item i on. Both are called on several threads.
   template <class Request, class Reply, class Add, class Take>
   absl::Status CallInChunks(Method<Request, Reply> method, const Request& blank, size_t count,
                             Add add, Take take) {
-    std::deque<std::future<absl::StatusOr<Reply>>> in_flight;
-    for (size_t next = 0; next < count || !in_flight.empty();) {
-      if (next == count || in_flight.size() == kCallsInFlight) {
-        SIGMILL_ASSIGN_OR_RETURN(Reply reply, in_flight.front().get());
-        in_flight.pop_front();
-        take(reply);
-        continue;
+    std::atomic<size_t> unclaimed = 0;
+    const auto send = [&](size_t first, size_t end) -> absl::Status {
+      for (size_t next = first; first < end; first = next) {
+        SIGMILL_ASSIGN_OR_RETURN(Reply reply, Call(method, [&] {
+                                   Request request = blank;
+                                   const size_t last = std::min(end, first + items_per_call_);
+                                   size_t bytes = 0;
+                                   for (next = first; next < last && bytes < kBytesPerCall;
+                                        ++next) {
+                                     bytes += add(next, request);
+                                   }
+                                   return request;
+                                 }));
+        if (std::cmp_not_equal(reply.results_size(), next - first)) {
+          return absl::InternalError(options_.address +
+                                     ": the reply has the wrong number of results");
+        }
+        take(first, reply);
       }
-      Request request = blank;
-      const size_t end = std::min(count, next + kItemsPerCall);
-      for (size_t bytes = 0; next < end && bytes < kBytesPerCall;) bytes += add(next++, request);
-      in_flight.push_back(std::async(
-          std::launch::async,
-          [this, method, request = std::move(request)]() -> absl::StatusOr<Reply> {
-            SIGMILL_ASSIGN_OR_RETURN(Reply reply, Call(method, request));
-            if (reply.results_size() == request.items_size()) return reply;
-            return absl::InternalError(address_ + ": the reply has the wrong number of results");
-          }));
+      return absl::OkStatus();
+    };
+    const auto work = [&] {
+      absl::Status status;
+      for (size_t first = 0; status.ok() && (first = unclaimed.fetch_add(kItemsPerCall)) < count;) {
+        status = send(first, std::min(count, first + kItemsPerCall));
+      }
+      unclaimed = count;
+      return status;
+    };
+    std::vector<std::future<absl::Status>> helpers;
+    while (helpers.size() + 1 < std::min(kCallsInFlight, CeilDiv(count, kItemsPerCall))) {
+      helpers.push_back(std::async(std::launch::async, work));
     }
-    return absl::OkStatus();
+    absl::Status status = work();
+    for (auto& helper : helpers) status.Update(helper.get());
+    return status;
   }
 
  private:
-  const std::string address_;
+  const Options options_;
+  const std::shared_ptr<grpc::Channel> channel_;
   v1::Signer::Stub stub_;
+  Retrier retrier_{options_};
+  std::atomic<size_t> items_per_call_ = kItemsPerCall;
 };
 
-Client::Client(const std::string& address) : connection_(std::make_unique<Connection>(address)) {}
+absl::StatusOr<std::unique_ptr<Client>> Client::Create(Options options) {
+  SIGMILL_ASSIGN_OR_RETURN(const auto channel, NewChannel(options));
+  return std::unique_ptr<Client>(
+      new Client(std::make_unique<Connection>(std::move(options), channel)));
+}
+
+Client::Client(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
 Client::~Client() = default;
 
 absl::StatusOr<std::vector<Signed>> Client::Sign(const KeyName& key,
@@ -122,20 +154,17 @@ absl::StatusOr<std::vector<Signed>> Client::Sign(const KeyName& key,
                                                  bool deterministic) {
   auto blank = RequestFor<v1::SignBatchRequest>(key);
   blank.set_deterministic(deterministic);
-  std::vector<Signed> results;
+  std::vector<Signed> results(messages.size());
   SIGMILL_RETURN_IF_ERROR(connection_->CallInChunks(
       &v1::Signer::Stub::SignBatch, blank, messages.size(),
       [&](size_t i, v1::SignBatchRequest& request) {
-        Fill(messages[i], *request.add_items());
-        return messages[i].payload.size();
+        return Fill(messages[i], *request.add_items());
       },
-      [&](v1::SignBatchResponse& reply) {
+      [&](size_t i, v1::SignBatchResponse& reply) {
         for (v1::SignResult& result : *reply.mutable_results()) {
-          if (result.has_signature()) {
-            results.push_back({std::move(*result.mutable_signature()), reply.key_version()});
-          } else {
-            results.push_back({ToStatus(result.error())});
-          }
+          results[i++] = result.has_signature()
+                             ? Signed{std::move(*result.mutable_signature()), reply.key_version()}
+                             : Signed{ToStatus(result.error())};
         }
       }));
   return results;
@@ -143,48 +172,45 @@ absl::StatusOr<std::vector<Signed>> Client::Sign(const KeyName& key,
 
 absl::StatusOr<std::vector<absl::StatusOr<bool>>> Client::Verify(
     const KeyName& key, std::span<const SignedMessage> items) {
-  std::vector<absl::StatusOr<bool>> results;
+  std::vector<absl::StatusOr<bool>> results(items.size());
   SIGMILL_RETURN_IF_ERROR(connection_->CallInChunks(
       &v1::Signer::Stub::VerifyBatch, RequestFor<v1::VerifyBatchRequest>(key), items.size(),
       [&](size_t i, v1::VerifyBatchRequest& request) {
         v1::SignedItem& item = *request.add_items();
-        Fill(items[i].message, *item.mutable_item());
         // Whatever is longer than the longest signature is invalid all the same.
         item.set_signature(
             std::string(AsText(items[i].signature).substr(0, MlDsa87::kSignatureBytes + 1)));
-        return items[i].message.payload.size() + item.signature().size();
+        return Fill(items[i].message, *item.mutable_item()) + item.signature().size();
       },
-      [&](const v1::VerifyBatchResponse& reply) {
+      [&](size_t i, const v1::VerifyBatchResponse& reply) {
         for (const v1::VerifyResult& result : reply.results()) {
-          if (result.has_error()) {
-            results.emplace_back(ToStatus(result.error()));
-          } else {
-            results.emplace_back(result.valid());
-          }
+          results[i++] =
+              result.has_error() ? absl::StatusOr<bool>(ToStatus(result.error())) : result.valid();
         }
       }));
   return results;
 }
 
 absl::StatusOr<VersionedPublicKey> Client::GetPublicKey(const KeyName& key) {
-  SIGMILL_ASSIGN_OR_RETURN(
-      const v1::GetPublicKeyResponse reply,
-      connection_->Call(&v1::Signer::Stub::GetPublicKey, RequestFor<v1::GetPublicKeyRequest>(key)));
-  const Bytes raw = AsBytes(reply.raw());
-  const std::optional<Algorithm> algorithm = AlgorithmOfPublicKey(raw.size());
-  if (!algorithm) return absl::InternalError("the server's key is not an ML-DSA key");
-  return VersionedPublicKey{
-      std::make_shared<PublicKey>(PublicKey{*algorithm, {raw.begin(), raw.end()}}),
-      reply.key_version()};
+  SIGMILL_ASSIGN_OR_RETURN(const v1::GetPublicKeyResponse reply,
+                           connection_->Call(&v1::Signer::Stub::GetPublicKey, [&] {
+                             return RequestFor<v1::GetPublicKeyRequest>(key);
+                           }));
+  auto public_key = PublicKey::FromRaw(AsBytes(reply.raw()));
+  if (public_key == nullptr) return absl::InternalError("the server's key is not an ML-DSA key");
+  return VersionedPublicKey{std::move(public_key), reply.key_version()};
 }
 
-absl::StatusOr<std::vector<uint32_t>> Client::ListVersions(const std::string& key) {
-  SIGMILL_ASSIGN_OR_RETURN(const v1::ListKeysResponse reply,
-                           connection_->Call(&v1::Signer::Stub::ListKeys, v1::ListKeysRequest()));
+absl::StatusOr<KeyVersions> Client::ListVersions(const std::string& key) {
+  SIGMILL_ASSIGN_OR_RETURN(
+      const v1::ListKeysResponse reply,
+      connection_->Call(&v1::Signer::Stub::ListKeys, [] { return v1::ListKeysRequest(); }));
   for (const v1::KeyInfo& info : reply.keys()) {
-    if (info.name() == key) return std::vector(info.versions().begin(), info.versions().end());
+    if (info.name() == key)
+      return KeyVersions{{info.versions().begin(), info.versions().end()}, info.key_version()};
   }
-  return absl::NotFoundError("the server has no key named '" + key + "'");
+  return absl::NotFoundError("the server has no key named " + Quoted(key) +
+                             ", or it is disabled, or this caller has no permission on it");
 }
 
 }  // namespace sigmill::client

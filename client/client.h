@@ -1,5 +1,6 @@
 // A client of the gRPC API that takes batches of any size. It cuts them into calls that fit the
-// server's limits, and keeps several in flight. It may be used from several threads.
+// server's limits and the caller's quota, keeps several in flight, and tries again when the server
+// sheds work or restarts. It may be used from several threads.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +10,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/options.h"
 #include "mldsa/key.h"
 #include "mldsa/message.h"
 
 namespace sigmill::client {
-
-struct KeyName {
-  std::string name;
-  uint32_t version = 0;  // the current one
-};
 
 struct Signed {
   absl::StatusOr<std::string> signature;  // or the item's fault
@@ -34,10 +31,15 @@ struct VersionedPublicKey {
   uint32_t version = 0;
 };
 
+struct KeyVersions {
+  std::vector<uint32_t> enabled;  // oldest first
+  uint32_t current = 0;           // 0 if it is disabled
+};
+
 // A server that cannot be reached, or does not answer in time, gives UNAVAILABLE.
 class Client {
  public:
-  explicit Client(const std::string& address);
+  static absl::StatusOr<std::unique_ptr<Client>> Create(Options options);
   ~Client();
 
   absl::StatusOr<std::vector<Signed>> Sign(const KeyName& key, std::span<const Message> messages,
@@ -48,12 +50,11 @@ class Client {
                                                            std::span<const SignedMessage> items);
 
   absl::StatusOr<VersionedPublicKey> GetPublicKey(const KeyName& key);
-
-  // Oldest first.
-  absl::StatusOr<std::vector<uint32_t>> ListVersions(const std::string& key);
+  absl::StatusOr<KeyVersions> ListVersions(const std::string& key);
 
  private:
   class Connection;
+  explicit Client(std::unique_ptr<Connection> connection);
   const std::unique_ptr<Connection> connection_;
 };
 

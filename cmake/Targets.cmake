@@ -5,6 +5,9 @@ target_include_directories(sigmill_options INTERFACE ${PROJECT_SOURCE_DIR})
 set(warnings -Wall -Wextra -Wshadow -Wnon-virtual-dtor $<$<BOOL:${SIGMILL_WERROR}>:-Werror>)
 target_compile_options(sigmill_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
+# A project that fetches this one may have no build type, and would sign many times slower.
+target_compile_options(sigmill_options INTERFACE "$<$<AND:$<CONFIG:>,$<COMPILE_LANGUAGE:CXX>>:-O2>")
+
 # Lazy binding would save the vector registers, and the secrets in them, on the stack.
 target_link_options(sigmill_options INTERFACE LINKER:-z,now,-z,relro)
 

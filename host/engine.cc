@@ -17,8 +17,9 @@ namespace sigmill {
 namespace {
 
 // The end of a batch wastes about one signature's work on speculation, and a new request waits for
-// at most one batch. At 64 both are small.
-constexpr Appetite kCpuAppetite = {.gpu = false, .least = 2, .most = 64, .most_slices = 64};
+// one batch. Bulk work alone can have 64; at 16, a single call waits for about 2 ms.
+constexpr Appetite kCpuAppetite = {
+    .gpu = false, .least = 2, .most = 64, .most_beside_prompt = 16, .most_slices = 64};
 
 int UsableCores() {
   cpu_set_t cores;
@@ -32,10 +33,29 @@ absl::Status CannotRun(const std::string& backend, const std::string& why) {
 
 }  // namespace
 
+std::vector<std::string> BackendChoices() {
+  std::vector<std::string> choices = {"auto", "cuda"};
+  choices.insert(choices.end(), kCpuBackendNames.begin(), kCpuBackendNames.end());
+  return choices;
+}
+
+Result<std::vector<int>> GpusToUse(const EngineOptions& options) {
+  Result<int> count = cuda::CountDevices();
+  SIGMILL_TRY(count);
+  std::vector<int> ordinals = options.gpus;
+  if (ordinals.empty()) {
+    ordinals.resize(*count);
+    std::iota(ordinals.begin(), ordinals.end(), 0);
+  }
+  std::ranges::sort(ordinals);
+  ordinals.erase(std::unique(ordinals.begin(), ordinals.end()), ordinals.end());
+  return ordinals;
+}
+
 Engine::Engine(EngineOptions options)
     : options_(std::move(options)),
-      queue_(std::make_unique<WorkQueue>(options_.queue, options_.backend != "cuda")),
-      cpu_keys_(std::make_unique<KeyCache>(options_.cpu_cached_keys)) {
+      queue_(std::make_unique<WorkQueue>(options_.backend != "cuda")),
+      cpu_keys_(std::make_unique<KeyCache>(options_.cpu_cached_keys, cpu_key_counts_)) {
   if (options_.threads <= 0) options_.threads = UsableCores();
 }
 
@@ -51,6 +71,7 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Start(EngineOptions options) {
   if (status.ok() && (backend == "auto" || backend == "cuda")) status = engine->StartGpus();
   if (status.ok() && backend != "cuda") status = engine->StartCpuWorkers();
   if (!status.ok()) return status;
+  engine->BoundQueue();
   return engine;
 }
 
@@ -81,25 +102,18 @@ absl::Status Engine::ChooseCpuBackend() {
 absl::Status Engine::StartGpus() {
   // What was asked for by name must work.
   const bool required = options_.backend == "cuda" || !options_.gpus.empty();
-  std::vector<int> ordinals = options_.gpus;
-  if (ordinals.empty()) {
-    Result<int> count = cuda::CountDevices();
-    if (!count.ok()) {
-      if (required) return CannotRun("cuda", count.error().message);
-      options_.log(Severity::kInfo, "cuda: not used: " + count.error().message);
-      return absl::OkStatus();
-    }
-    ordinals.resize(*count);
-    std::iota(ordinals.begin(), ordinals.end(), 0);
+  Result<std::vector<int>> ordinals = GpusToUse(options_);
+  if (!ordinals.ok()) {
+    if (required) return CannotRun("cuda", ordinals.error().message);
+    options_.log(Severity::kInfo, "cuda: not used: " + ordinals.error().message);
+    return absl::OkStatus();
   }
-  std::ranges::sort(ordinals);
-  ordinals.erase(std::unique(ordinals.begin(), ordinals.end()), ordinals.end());
 
   // Until a device has been timed, only what no CPU would be quick with goes to one.
   constexpr size_t kUnmeasuredMinBatch = 1024;
   std::optional<size_t> min_batch = options_.backend == "cuda" ? 1 : options_.gpu_min_batch;
   std::string last_error;
-  for (const int ordinal : ordinals) {
+  for (const int ordinal : *ordinals) {
     GpuService& gpu = *gpus_.emplace_back(
         std::make_unique<GpuService>(ordinal, options_, *queue_, *cpu_, *cpu_keys_));
     auto opened = gpu.Open(min_batch ? std::nullopt : std::optional(options_.threads));
@@ -137,6 +151,7 @@ absl::Status Engine::StartCpuWorkers() {
           status = absl::InternalError(std::string(cpu_->name()) + ": " + result.error().message);
           options_.log(Severity::kError, std::string(status.message()));
         }
+        options_.on_batch(cpu_->name(), CountItems(batch));
         queue_->Finish(batch, status, cpu_->name());
       }
     });
@@ -147,8 +162,19 @@ absl::Status Engine::StartCpuWorkers() {
   return absl::OkStatus();
 }
 
-absl::Status Engine::Submit(Request request, Done done) {
-  return queue_->Push(std::move(request), std::move(done));
+// One caller may hold nearly half of the queue, which must keep all workers busy.
+void Engine::BoundQueue() {
+  constexpr size_t kLeastItems = 65536;
+  constexpr size_t kBytesPerItem = 4096;
+  const size_t items = std::max(kLeastItems, 6 * saturating_items_);
+  QueueLimits& limits = options_.queue;
+  if (limits.items == 0) limits.items = items;
+  if (limits.bytes == 0) limits.bytes = items * kBytesPerItem;
+  queue_->SetLimits(limits);
+}
+
+absl::Status Engine::Submit(Request request, Done done, const Terms& terms) {
+  return queue_->Push(std::move(request), std::move(done), terms);
 }
 
 Outcome Engine::Run(Request request) {
@@ -156,7 +182,12 @@ Outcome Engine::Run(Request request) {
   std::future<Outcome> outcome = promise->get_future();
   const absl::Status status =
       Submit(std::move(request), [promise](const Outcome& done) { promise->set_value(done); });
-  return status.ok() ? outcome.get() : Outcome{status, {}};
+  return status.ok() ? outcome.get() : Outcome{status};
+}
+
+void Engine::ForgetKeys() {
+  cpu_keys_->ForgetSigningKeys();
+  for (const auto& gpu : gpus_) gpu->ForgetKeys();
 }
 
 std::vector<BackendStatus> Engine::backends() const {
@@ -166,12 +197,15 @@ std::vector<BackendStatus> Engine::backends() const {
     all.push_back({.backend = std::string(cpu_->name()),
                    .device = "cpu",
                    .in_service = true,
-                   .wrong_results = cpu_wrong_results_});
+                   .wrong_results = cpu_wrong_results_,
+                   .key_cache_hits = cpu_key_counts_.hits,
+                   .key_cache_misses = cpu_key_counts_.misses,
+                   .key_cache_evictions = cpu_key_counts_.evictions});
   }
   return all;
 }
 
-size_t Engine::unanswered_items() const { return queue_->unanswered_items(); }
+QueueLimits Engine::unanswered() const { return queue_->unanswered(); }
 size_t Engine::idle_gpu_streams() const { return queue_->idle_gpu_streams(); }
 
 }  // namespace sigmill

@@ -25,13 +25,19 @@ class Engine {
   ~Engine();
 
   // Never blocks. `done` is called if and only if this returns OK; for an empty request, at once.
-  absl::Status Submit(Request request, Done done);
+  // A full queue gives RESOURCE_EXHAUSTED, with a hint of when to try again (base/retry.h).
+  absl::Status Submit(Request request, Done done, const Terms& terms = {});
 
   // Submits, and waits.
   Outcome Run(Request request);
 
+  // Wipes the prepared signing keys that no batch holds: the CPU's now, and a GPU's before its next
+  // batch. Those that are still in use are prepared again.
+  void ForgetKeys();
+
   [[nodiscard]] std::vector<BackendStatus> backends() const;
-  [[nodiscard]] size_t unanswered_items() const;
+  [[nodiscard]] QueueLimits unanswered() const;
+  [[nodiscard]] QueueLimits queue_limits() const { return options_.queue; }
   [[nodiscard]] size_t idle_gpu_streams() const;
 
   // How many items to keep submitted, so that no worker runs dry.
@@ -43,10 +49,12 @@ class Engine {
   absl::Status ChooseCpuBackend();
   absl::Status StartGpus();
   absl::Status StartCpuWorkers();
+  void BoundQueue();
 
   EngineOptions options_;
   const std::unique_ptr<WorkQueue> queue_;
   std::unique_ptr<CpuBackend> cpu_;
+  KeyCacheCounts cpu_key_counts_;
   const std::unique_ptr<KeyCache> cpu_keys_;
   std::atomic<uint64_t> cpu_wrong_results_ = 0;
   size_t saturating_items_ = 0;

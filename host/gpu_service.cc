@@ -36,10 +36,11 @@ Result<size_t> GpuService::Open(std::optional<int> cpu_threads) {
   const size_t streams = gpu.options().streams;
   if (gpu.options().keys < 3 * streams) return Error{"it needs room for three keys a stream", true};
   const size_t cached = (gpu.options().keys - streams) / 2;
-  session_->keys = std::make_unique<KeyCache>(cached);
+  session_->keys = std::make_unique<KeyCache>(cached, key_counts_);
   session_->appetite = {.gpu = true,
                         .least = std::max<size_t>(gpu.chunk() / 4, 1),
                         .most = gpu.chunk(),
+                        .most_beside_prompt = gpu.chunk(),
                         .most_slices = cached / streams};
 
   size_t crossover = 0;
@@ -106,13 +107,15 @@ void GpuService::Serve(Runner& runner) {
   while (true) {
     const Batch batch = queue_.Take(session_->appetite, out_of_service_);
     if (batch.empty()) return;
+    if (forget_keys_.exchange(false)) session_->keys->ForgetSigningKeys();
     if (const Result<> result = runner.Run(batch); !result.ok()) Fail(result.error());
     // Another stream's fault puts this one's results in doubt too.
     if (out_of_service_) {
-      for (const Slice& slice : batch) failed_over_items_ += slice.count;
+      failed_over_items_ += CountItems(batch);
       queue_.GiveBack(batch);
       return;
     }
+    options_.on_batch(session_->gpu->name(), CountItems(batch));
     queue_.Finish(batch, absl::OkStatus(), session_->gpu->name());
   }
 }
@@ -141,7 +144,10 @@ BackendStatus GpuService::status() const {
           .needs_restart = needs_restart_,
           .failures = failures_,
           .failed_over_items = failed_over_items_,
-          .wrong_results = wrong_results_};
+          .wrong_results = wrong_results_,
+          .key_cache_hits = key_counts_.hits,
+          .key_cache_misses = key_counts_.misses,
+          .key_cache_evictions = key_counts_.evictions};
 }
 
 }  // namespace sigmill

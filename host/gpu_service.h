@@ -38,6 +38,8 @@ class GpuService {
   // Starts serving if Open succeeded, and otherwise starts trying again.
   void Start(const Result<size_t>& opened);
 
+  void ForgetKeys() { forget_keys_ = true; }
+
   [[nodiscard]] BackendStatus status() const;
 
  private:
@@ -63,9 +65,11 @@ class GpuService {
   CpuBackend& cpu_;
   KeyCache& cpu_keys_;
 
+  KeyCacheCounts key_counts_;
   std::unique_ptr<Session> session_;
   std::thread supervisor_;
   std::atomic<bool> out_of_service_ = true;
+  std::atomic<bool> forget_keys_ = false;
   std::atomic<bool> needs_restart_ = false;
   std::atomic<uint64_t> failures_ = 0;
   std::atomic<uint64_t> failed_over_items_ = 0;

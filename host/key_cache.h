@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "host/options.h"
 #include "mldsa/backend.h"
 #include "mldsa/key.h"
 
@@ -19,12 +20,16 @@ namespace sigmill {
 template <class Key>
 class LruCache {
  public:
-  explicit LruCache(size_t capacity) : capacity_(capacity) {}
+  LruCache(size_t capacity, KeyCacheCounts& counts) : capacity_(capacity), counts_(counts) {}
 
   template <class Prepare>
   Result<std::shared_ptr<const Key>> Get(std::string_view name, Prepare prepare) {
     std::unique_lock lock(mutex_);
-    if (auto key = Find(name)) return key;
+    if (auto key = Find(name)) {
+      ++counts_.hits;
+      return key;
+    }
+    ++counts_.misses;
     lock.unlock();
     Result<std::unique_ptr<Key>> prepared = prepare();
     SIGMILL_TRY(prepared);
@@ -32,14 +37,16 @@ class LruCache {
 
     const std::lock_guard relock(mutex_);
     if (auto key = Find(name)) return key;  // another worker was quicker
-    for (auto entry = entries_.end(); entries_.size() >= capacity_ && entry != entries_.begin();) {
-      if ((--entry)->key.use_count() > 1) continue;
-      index_.erase(entry->name);
-      evicted.splice(evicted.end(), entries_, entry++);
-    }
+    counts_.evictions += Shrink(capacity_ - 1, evicted);
     entries_.push_front({std::string(name), *std::move(prepared)});
     index_.emplace(entries_.front().name, entries_.begin());
     return entries_.front().key;
+  }
+
+  void Clear() {
+    const std::lock_guard lock(mutex_);
+    Entries evicted;  // destroyed under the lock, so that their places are free for the next Get
+    Shrink(0, evicted);
   }
 
  private:
@@ -56,7 +63,17 @@ class LruCache {
     return found->second->key;
   }
 
+  size_t Shrink(size_t size, Entries& evicted) {
+    for (auto entry = entries_.end(); entries_.size() > size && entry != entries_.begin();) {
+      if ((--entry)->key.use_count() > 1) continue;
+      index_.erase(entry->name);
+      evicted.splice(evicted.end(), entries_, entry++);
+    }
+    return evicted.size();
+  }
+
   const size_t capacity_;
+  KeyCacheCounts& counts_;
   std::mutex mutex_;
   Entries entries_;  // the most recently used first
   std::unordered_map<std::string_view, typename Entries::iterator> index_;
@@ -65,8 +82,8 @@ class LruCache {
 // The two kinds are kept apart, so the public keys that callers send cannot evict signing keys.
 class KeyCache {
  public:
-  explicit KeyCache(size_t capacity_of_each)
-      : signing_(capacity_of_each), verifying_(capacity_of_each) {}
+  KeyCache(size_t capacity_of_each, KeyCacheCounts& counts)
+      : signing_(capacity_of_each, counts), verifying_(capacity_of_each, counts) {}
 
   Result<std::shared_ptr<const SigningKey>> Get(Worker& worker, const KeyPair& pair) {
     return signing_.Get({reinterpret_cast<const char*>(&pair.serial), sizeof pair.serial}, [&] {
@@ -78,6 +95,8 @@ class KeyCache {
     return verifying_.Get(AsText(key.bytes),
                           [&] { return worker.PrepareVerifyingKey(key.algorithm, key.bytes); });
   }
+
+  void ForgetSigningKeys() { signing_.Clear(); }
 
  private:
   LruCache<SigningKey> signing_;

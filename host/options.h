@@ -1,6 +1,7 @@
 // How the engine is set up, and what it reports about itself.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -19,9 +20,17 @@ namespace sigmill {
 enum class Severity : uint8_t { kInfo, kWarning, kError };
 
 struct QueueLimits {
-  size_t items = size_t{1} << 18;
-  size_t bytes = size_t{1} << 30;  // of messages and signatures
+  size_t items = 0;
+  size_t bytes = 0;  // of messages and signatures
 };
+
+// For a program that bounds what it submits.
+inline constexpr QueueLimits kUnboundedQueue = {SIZE_MAX / 4, SIZE_MAX / 4};
+
+inline constexpr int kMaxThreads = 4096;
+
+// What EngineOptions::backend may be.
+std::vector<std::string> BackendChoices();
 
 struct EngineOptions {
   // "auto" routes and fails over. A back end that is named does all the work, or none.
@@ -36,12 +45,21 @@ struct EngineOptions {
   // Unless set, only deterministic signatures from a GPU are verified.
   std::optional<bool> verify_after_sign;
 
-  QueueLimits queue;
+  QueueLimits queue;              // a limit of 0 follows from the back ends
   size_t cpu_cached_keys = 1024;  // signing keys, and as many verifying keys
 
   std::function<void(Severity, const std::string&)> log = [](Severity, const std::string&) {};
+  std::function<void(std::string_view backend, size_t items)> on_batch = [](std::string_view,
+                                                                            size_t) {};
   std::function<Result<std::unique_ptr<CpuBackend>>(std::string_view)> new_cpu_backend =
       NewCpuBackend;
+};
+
+// Kept apart from the cache, which a GPU loses at each failure.
+struct KeyCacheCounts {
+  std::atomic<uint64_t> hits = 0;
+  std::atomic<uint64_t> misses = 0;
+  std::atomic<uint64_t> evictions = 0;
 };
 
 // A CPU back end or one GPU.
@@ -53,6 +71,12 @@ struct BackendStatus {
   uint64_t failures = 0;           // times that it was taken out of service
   uint64_t failed_over_items = 0;  // that it gave back unanswered
   uint64_t wrong_results = 0;      // batches stopped by the sample or by verify-after-sign
+  uint64_t key_cache_hits = 0;
+  uint64_t key_cache_misses = 0;
+  uint64_t key_cache_evictions = 0;
 };
+
+// The ordinals that `options` names, or else all that are visible.
+Result<std::vector<int>> GpusToUse(const EngineOptions& options);
 
 }  // namespace sigmill

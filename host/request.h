@@ -1,6 +1,7 @@
 // The work that callers give the engine, and what they hear back.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -40,6 +41,17 @@ struct VerifyRequest {
 
 using Request = std::variant<SignRequest, VerifyRequest>;
 
+using Clock = std::chrono::steady_clock;
+
+// Whose a request is, and for how long it is wanted. Items that no worker has taken by then are not
+// done, and the outcome is DEADLINE_EXCEEDED or CANCELLED.
+struct Terms {
+  uint64_t caller = 0;  // callers share the queue and the workers evenly
+  Clock::time_point deadline = Clock::time_point::max();
+  std::function<bool()> cancelled = {};  // called under the queue's lock
+  size_t bytes = 0;  // what it holds in memory, if that is more than its messages and signatures
+};
+
 struct Outcome {
   struct Share {
     std::string_view backend;
@@ -48,7 +60,9 @@ struct Outcome {
 
   // Unless it is OK, all of the request's signatures are zeroed, and none of its items is valid.
   absl::Status status;
-  absl::InlinedVector<Share, 2> shares;  // which back ends did the work
+  absl::InlinedVector<Share, 2> shares = {};  // which back ends did the work
+  Clock::duration queue_time = {};            // until a worker took its first item
+  Clock::duration compute_time = {};          // from then until the last was done
 };
 
 // Called once, on one of the engine's threads. It must not block.

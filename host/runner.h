@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "host/cuda/gpu.h"
+#include "host/job.h"
 #include "host/key_cache.h"
-#include "host/work_queue.h"
 #include "mldsa/backend.h"
 #include "mldsa/secret.h"
 

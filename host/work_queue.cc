@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "base/status.h"
 #include "mldsa/compiler.h"
 #include "mldsa/secret.h"
 
 namespace sigmill {
 namespace {
 
-// How many requests of other kinds a worker passes over while it fills a batch.
-constexpr int kMaxSkipped = 64;
+constexpr size_t kMostPromptItems = 8;
+constexpr std::chrono::seconds kPromptMemory{5};
 
 absl::Status NoGpu() {
   return absl::UnavailableError("no GPU is in service, and --backend cuda does not use the CPU");
@@ -38,7 +38,15 @@ void Credit(Outcome& outcome, std::string_view backend, size_t items) {
 
 }  // namespace
 
-absl::Status WorkQueue::Push(Request request, Done done) {
+void WorkQueue::SetLimits(QueueLimits limits) {
+  const std::lock_guard lock(mutex_);
+  prompt_.SetLimits({limits.items / 8, limits.bytes / 8});
+  bulk_.SetLimits({limits.items - limits.items / 8, limits.bytes - limits.bytes / 8});
+}
+
+Lane& WorkQueue::LaneOf(const Job& job) { return job.items <= kMostPromptItems ? prompt_ : bulk_; }
+
+absl::Status WorkQueue::Push(Request request, Done done, const Terms& terms) {
   auto job = std::make_shared<Job>();
   absl::Status framing;
   std::visit(
@@ -61,30 +69,28 @@ absl::Status WorkQueue::Push(Request request, Done done) {
   }
   job->request = std::move(request);
   job->done = std::move(done);
+  job->terms = terms;
+  job->bytes = std::max(job->bytes, terms.bytes);
+  job->admitted = Clock::now();
 
   const std::lock_guard lock(mutex_);
   if (closing_) return absl::UnavailableError("the engine is shutting down");
   if (!has_cpu_workers_ && gpus_ == 0) return NoGpu();
-  // An empty queue takes a request of any size, which could otherwise never get in.
-  if (admitted_items_ != 0 && (admitted_items_ + job->items > limits_.items ||
-                               admitted_bytes_ + job->bytes > limits_.bytes)) {
-    return absl::ResourceExhaustedError(absl::StrCat("the queue is full, with ", admitted_items_,
-                                                     " items waiting; try again shortly"));
-  }
-  admitted_items_ += job->items;
-  admitted_bytes_ += job->bytes;
-  queued_items_ += job->items;
+  SIGMILL_RETURN_IF_ERROR(LaneOf(*job).Admit(job));
+  if (&LaneOf(*job) == &prompt_) prompt_expected_until_ = job->admitted + kPromptMemory;
   ++open_jobs_;
-  queued_.push_back({job, 0, job->items});
   Dispatch();
   return absl::OkStatus();
 }
 
 // Enough work goes to a GPU if one has a stream free. All else goes to the CPU.
+bool WorkQueue::HasWorkFor(bool gpu, const Lane& lane) const {
+  const bool large = lane.queued_items() >= (has_cpu_workers_ ? gpu_min_batch_ : 1);
+  return gpu ? large : lane.queued_items() > 0 && !(large && gpu_pool_.idle > 0);
+}
+
 bool WorkQueue::HasWorkFor(bool gpu) const {
-  const bool large = queued_items_ >= (has_cpu_workers_ ? gpu_min_batch_ : 1);
-  if (gpu) return large;
-  return !failed_over_.empty() || (queued_items_ > 0 && !(large && gpu_pool_.idle > 0));
+  return HasWorkFor(gpu, prompt_) || HasWorkFor(gpu, bulk_) || (!gpu && !failed_over_.empty());
 }
 
 // Wakes one worker of each kind that has work. It does the same when it has taken its share.
@@ -94,41 +100,45 @@ void WorkQueue::Dispatch() {
 }
 
 Batch WorkQueue::Take(const Appetite& appetite, const std::atomic<bool>& leave) {
-  std::unique_lock lock(mutex_);
   Pool& pool = appetite.gpu ? gpu_pool_ : cpu_pool_;
   const auto dismissed = [&] { return leave || (closing_ && open_jobs_ == 0); };
-  ++pool.idle;
-  pool.wake.wait(lock, [&] { return dismissed() || HasWorkFor(appetite.gpu); });
-  const size_t sharers = pool.idle--;
-
   Batch batch;
-  const bool failover = !appetite.gpu && !failed_over_.empty();
-  std::list<Slice>& source = failover ? failed_over_ : queued_;
-  size_t room = failover
-                    ? appetite.most
-                    : std::clamp(CeilDiv(queued_items_, sharers), appetite.least, appetite.most);
-  if (dismissed()) room = 0;
-  int skipped = 0;
-  for (auto slice = source.begin(); slice != source.end() && room > 0 &&
-                                    batch.size() < appetite.most_slices && skipped < kMaxSkipped;) {
-    if (!batch.empty() && (slice->job->algorithm != batch[0].job->algorithm ||
-                           slice->job->request.index() != batch[0].job->request.index())) {
-      ++slice, ++skipped;
-      continue;
+  for (bool left = false; batch.empty() && !left;) {
+    std::unique_lock lock(mutex_);
+    ++pool.idle;
+    pool.wake.wait(lock, [&] { return dismissed() || HasWorkFor(appetite.gpu); });
+    const size_t sharers = pool.idle--;
+    Batch unwanted;
+    left = dismissed();
+    if (!left) {
+      batch = !appetite.gpu && !failed_over_.empty() ? TakeFailedOver(appetite)
+                                                     : TakeQueued(appetite, sharers, unwanted);
     }
-    const size_t count = std::min(room, slice->count);
-    batch.push_back({slice->job, slice->first, count});
-    room -= count;
-    if (!failover) queued_items_ -= count;
-    slice->first += count;
-    slice->count -= count;
-    if (slice->count == 0) {
-      slice = source.erase(slice);
-    } else {
-      source.splice(source.end(), source, slice);
-    }
+    Dispatch();
+    lock.unlock();
+    if (!unwanted.empty()) Finish(unwanted, absl::CancelledError(), {});
   }
-  Dispatch();
+  return batch;
+}
+
+Batch WorkQueue::TakeQueued(const Appetite& appetite, size_t sharers, Batch& unwanted) {
+  const bool prompt =
+      HasWorkFor(appetite.gpu, prompt_) && (prompt_has_turn_ || !HasWorkFor(appetite.gpu, bulk_));
+  prompt_has_turn_ = !prompt;
+  Lane& lane = prompt ? prompt_ : bulk_;
+  const Clock::time_point now = Clock::now();
+  const size_t most =
+      !prompt && now < prompt_expected_until_ ? appetite.most_beside_prompt : appetite.most;
+  const size_t room = std::clamp(CeilDiv(lane.queued_items(), sharers), appetite.least, most);
+  return lane.Take(room, appetite.most_slices, now, unwanted);
+}
+
+Batch WorkQueue::TakeFailedOver(const Appetite& appetite) {
+  Slice& slice = failed_over_.front();
+  const Batch batch = {{slice.job, slice.first, std::min(appetite.most, slice.count)}};
+  slice.first += batch[0].count;
+  slice.count -= batch[0].count;
+  if (slice.count == 0) failed_over_.pop_front();
   return batch;
 }
 
@@ -142,14 +152,16 @@ void WorkQueue::Finish(const Batch& batch, const absl::Status& status, std::stri
   absl::InlinedVector<Job*, 8> finished;
   {
     const std::lock_guard lock(mutex_);
+    const Clock::time_point now = Clock::now();
     for (const Slice& slice : batch) {
       Job& job = *slice.job;
       job.outcome.status.Update(status);
       if (status.ok()) Credit(job.outcome, backend, slice.count);
       job.unanswered -= slice.count;
       if (job.unanswered != 0) continue;
-      admitted_items_ -= job.items;
-      admitted_bytes_ -= job.bytes;
+      LaneOf(job).Release(job);
+      job.outcome.queue_time = job.started.value_or(now) - job.admitted;
+      job.outcome.compute_time = now - job.started.value_or(now);
       finished.push_back(&job);
     }
   }
@@ -169,8 +181,7 @@ void WorkQueue::GiveBack(const Batch& batch) {
     if (has_cpu_workers_) {
       failed_over_.push_back(slice);
     } else {
-      queued_.push_front(slice);
-      queued_items_ += slice.count;
+      LaneOf(*slice.job).Return(slice);
     }
   }
   Dispatch();
@@ -196,9 +207,8 @@ void WorkQueue::GpuLeft() {
 
 void WorkQueue::FailIfStranded(std::unique_lock<std::mutex> lock) {
   if (has_cpu_workers_ || gpus_ > 0) return;
-  const Batch stranded(queued_.begin(), queued_.end());
-  queued_.clear();
-  queued_items_ = 0;
+  Batch stranded = prompt_.TakeAll();
+  std::ranges::move(bulk_.TakeAll(), std::back_inserter(stranded));
   lock.unlock();
   Finish(stranded, NoGpu(), {});
 }
@@ -211,9 +221,9 @@ void WorkQueue::Close() {
   Wake();
 }
 
-size_t WorkQueue::unanswered_items() const {
+QueueLimits WorkQueue::unanswered() const {
   const std::lock_guard lock(mutex_);
-  return admitted_items_;
+  return {prompt_.held().items + bulk_.held().items, prompt_.held().bytes + bulk_.held().bytes};
 }
 
 size_t WorkQueue::idle_gpu_streams() const {

@@ -1,63 +1,42 @@
 // The engine's bounded queue, which also forms the batches and routes them.
 //
 // There is no timer. An idle worker takes what is there at once, so batches grow only while all
-// workers are busy. A batch merges requests of one kind and parameter set, under any keys. A
-// request that is too large for one batch goes to the back with what is left, so others get their
-// turn.
+// workers are busy. A batch merges requests of one kind and parameter set, under any keys.
+//
+// Small requests have a lane of their own, so bulk work can neither crowd them out nor make them
+// wait for more than one batch. When both lanes have work, they take turns.
 #pragma once
 
 #include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <list>
-#include <memory>
 #include <mutex>
-#include <vector>
 
 #include "absl/status/status.h"
-#include "host/options.h"
-#include "host/request.h"
+#include "host/lane.h"
 
 namespace sigmill {
-
-struct Job {
-  Request request;
-  Done done;
-  Algorithm algorithm;
-  size_t items;
-  size_t bytes;
-
-  // Guarded by the queue.
-  size_t unanswered;
-  Outcome outcome;
-};
-
-// Some of a job's items.
-struct Slice {
-  std::shared_ptr<Job> job;
-  size_t first;
-  size_t count;
-};
-
-// Never empty, and all of one kind and parameter set.
-using Batch = std::vector<Slice>;
 
 // What a worker takes at once.
 struct Appetite {
   bool gpu;
   size_t least;  // items, if there are that many; above this, idle workers share
   size_t most;
-  size_t most_slices;  // which bounds the keys that a batch holds
+  size_t most_beside_prompt;  // of bulk work, while small requests keep coming
+  size_t most_slices;         // which bounds the keys that a batch holds
 };
 
 class WorkQueue {
  public:
   // Without CPU workers, the GPUs take everything.
-  WorkQueue(QueueLimits limits, bool has_cpu_workers)
-      : limits_(limits), has_cpu_workers_(has_cpu_workers) {}
+  explicit WorkQueue(bool has_cpu_workers) : has_cpu_workers_(has_cpu_workers) {}
+
+  // An eighth of each is for small requests.
+  void SetLimits(QueueLimits limits);
 
   // If this fails, `done` is not called. An empty request is done at once.
-  absl::Status Push(Request request, Done done);
+  absl::Status Push(Request request, Done done, const Terms& terms);
 
   // Waits for a batch. Gives an empty one after Close, or once `leave` is set and Wake is called.
   Batch Take(const Appetite& appetite, const std::atomic<bool>& leave);
@@ -75,7 +54,7 @@ class WorkQueue {
   // Refuses new work, waits until all accepted work is done, and lets the workers go.
   void Close();
 
-  [[nodiscard]] size_t unanswered_items() const;
+  [[nodiscard]] QueueLimits unanswered() const;
   [[nodiscard]] size_t idle_gpu_streams() const;
 
  private:
@@ -84,20 +63,23 @@ class WorkQueue {
     size_t idle = 0;
   };
 
+  Lane& LaneOf(const Job& job);
+  [[nodiscard]] bool HasWorkFor(bool gpu, const Lane& lane) const;
   [[nodiscard]] bool HasWorkFor(bool gpu) const;
+  Batch TakeQueued(const Appetite& appetite, size_t sharers, Batch& unwanted);
+  Batch TakeFailedOver(const Appetite& appetite);
   void Dispatch();
   void FailIfStranded(std::unique_lock<std::mutex> lock);
 
-  const QueueLimits limits_;
   const bool has_cpu_workers_;
 
   mutable std::mutex mutex_;
-  std::list<Slice> queued_;
+  Lane prompt_;
+  Lane bulk_;
+  bool prompt_has_turn_ = true;
+  Clock::time_point prompt_expected_until_;
   std::list<Slice> failed_over_;  // for CPU workers only
-  size_t queued_items_ = 0;       // in queued_
-  size_t admitted_items_ = 0;     // of the jobs that are not done
-  size_t admitted_bytes_ = 0;
-  size_t open_jobs_ = 0;  // also those whose `done` is running
+  size_t open_jobs_ = 0;          // also those whose `done` is running
   size_t gpu_min_batch_ = 1;
   int gpus_ = 0;
   Pool cpu_pool_;

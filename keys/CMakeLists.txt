@@ -1,3 +1,4 @@
 sigmill_library(keys
-  SOURCES directory.cc encoding.cc files.cc
-  LINKS sigmill_reference absl::cleanup absl::statusor absl::strings OpenSSL::Crypto)
+  SOURCES der.cc directory.cc editor.cc encryption.cc files.cc jws.cc layout.cc pem.cc
+          private_key.cc public_key.cc
+  LINKS sigmill_base sigmill_reference Threads::Threads)

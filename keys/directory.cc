@@ -3,133 +3,134 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <optional>
+#include <atomic>
+#include <thread>
 #include <vector>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "base/descriptor.h"
 #include "base/status.h"
-#include "keys/encoding.h"
+#include "base/text.h"
 #include "keys/files.h"
+#include "keys/layout.h"
 
 namespace sigmill::keys {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr char kFormatFile[] = "format";
-constexpr char kFormat[] = "sigmill-keys 1";
-constexpr size_t kMaxNameBytes = 64;
-
-// These are also valid in a Kubernetes Secret, and in a metric's label.
-bool IsKeyName(std::string_view name) {
-  return !name.empty() && name.size() <= kMaxNameBytes && absl::ascii_isalnum(name[0]) &&
-         std::ranges::all_of(name, [](char c) {
-           return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
-         });
+absl::StatusOr<bool> IsMarked(const fs::path& mark) {
+  struct stat unused;
+  if (lstat(mark.c_str(), &unused) == 0) return true;
+  if (errno == ENOENT) return false;
+  return FileError("read", mark);
 }
 
-std::string Quoted(const std::string& name) {
-  return absl::StrCat("'", absl::CHexEscape(name.substr(0, 2 * kMaxNameBytes)), "'");
-}
-
-std::string FileName(const std::string& name, uint32_t version) {
-  return absl::StrCat(name, ".v", version, ".pem");
-}
-
-std::optional<KeyVersion> ParseFileName(const fs::path& file) {
-  KeyVersion key{file.stem().stem(), 0, nullptr};
-  const std::string version = file.stem().extension();
-  if (version.size() < 2 || !absl::SimpleAtoi(version.substr(2), &key.version)) return std::nullopt;
-  if (key.version == 0 || !IsKeyName(key.name)) return std::nullopt;
-  if (FileName(key.name, key.version) != file.filename()) return std::nullopt;
-  return key;
-}
-
-// A directory that was put together by hand may lack the file.
-absl::Status CheckFormat(const fs::path& directory) {
-  const absl::StatusOr<SecretBytes> contents = ReadKeyFile(directory / kFormatFile);
-  if (absl::IsNotFound(contents.status())) return absl::OkStatus();
-  SIGMILL_RETURN_IF_ERROR(contents.status());
-  const std::string text(AsText(*contents));
-  if (absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")) == kFormat) {
-    return absl::OkStatus();
+absl::Status ReadPair(const fs::path& path, const KeyDirectory::Options& options, KeyVersion& key) {
+  std::error_code ignored;
+  if (fs::is_other(path, ignored)) {  // a pipe would block
+    return absl::InvalidArgumentError(path.string() + " is not a file");
   }
-  return absl::FailedPreconditionError(
-      absl::StrCat((directory / kFormatFile).string(), ": it does not say '", kFormat,
-                   "'; a newer Sigmill may have written this directory"));
+  SIGMILL_ASSIGN_OR_RETURN(const SecretBytes contents, ReadSmallFile(path));
+  key.file_hash = Sha256(contents);
+  if (options.previous != nullptr) {
+    const auto known = options.previous->Find(key.name, key.version, Use::kInspect);
+    if (known.ok() && (*known)->file_hash == key.file_hash) {
+      key.pair = (*known)->pair;
+      key.encrypted = (*known)->encrypted;
+      return absl::OkStatus();
+    }
+  }
+  const absl::StatusOr<PrivateKey> parsed = ParsePrivateKey(contents, {options.passphrase});
+  key.encrypted = !parsed.ok() || parsed->was_encrypted;
+  if (parsed.ok()) key.pair = parsed->pair;
+  if (options.leave_locked && absl::IsUnauthenticated(parsed.status())) return absl::OkStatus();
+  return At(path.string(), parsed.status());
 }
 
-// The key files, without their keys.
-absl::StatusOr<std::vector<KeyVersion>> List(const fs::path& directory) {
-  std::error_code error;
-  std::vector<KeyVersion> files;
-  for (fs::directory_iterator entry(directory, error); !error && entry != end(entry);
-       entry.increment(error)) {
-    if (auto key = ParseFileName(entry->path())) files.push_back(*std::move(key));
-  }
-  if (error) {
-    return absl::ErrnoToStatus(error.value(),
-                               "cannot read the key directory " + directory.string());
-  }
-  SIGMILL_RETURN_IF_ERROR(CheckFormat(directory));
-  return files;
+// A writer makes a new version's mark before its file, so the marks are looked at after the file.
+absl::Status Read(const fs::path& directory, const KeyDirectory::Options& options,
+                  KeyVersion& key) {
+  const auto path = [&](uint32_t version, const char* extension) {
+    return directory / FileName(key.name, version, extension);
+  };
+  SIGMILL_RETURN_IF_ERROR(ReadPair(path(key.version, kKeyFile), options, key));
+  SIGMILL_ASSIGN_OR_RETURN(key.staged, IsMarked(path(key.version, kStagedMark)));
+  SIGMILL_ASSIGN_OR_RETURN(const bool all, IsMarked(path(kAllVersions, kDisabledMark)));
+  SIGMILL_ASSIGN_OR_RETURN(const bool own, IsMarked(path(key.version, kDisabledMark)));
+  key.disabled = all || own;
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<KeyDirectory> KeyDirectory::Load(const fs::path& directory,
-                                                const std::string& only) {
-  SIGMILL_ASSIGN_OR_RETURN(std::vector<KeyVersion> files, List(directory));
-  KeyDirectory loaded;
-  for (KeyVersion& key : files) {
-    if (!only.empty() && key.name != only) continue;
-    SIGMILL_ASSIGN_OR_RETURN(key.pair, LoadPrivateKey(directory / FileName(key.name, key.version)));
-    loaded.keys_[key.name].emplace(key.version, key);
+const KeyVersion* Key::current() const {
+  for (auto key = versions.rbegin(); key != versions.rend(); ++key) {
+    if (!key->second.staged) return &key->second;
   }
+  return nullptr;
+}
+
+const char* Key::StateOf(const KeyVersion& version) const {
+  if (version.disabled) return "disabled";
+  if (version.staged) return "staged";
+  return &version == current() ? "current" : "enabled";
+}
+
+absl::StatusOr<KeyDirectory> KeyDirectory::Load(const fs::path& directory, const Options& options) {
+  SIGMILL_ASSIGN_OR_RETURN(const auto files, ListKeyFiles(directory));
+  KeyDirectory loaded;
+  std::vector<KeyVersion*> all;
+  for (const auto& [name, versions] : files) {
+    if (!options.only.empty() && name != options.only) continue;
+    for (const uint32_t version : versions) {
+      KeyVersion& key = loaded.keys_[name].versions[version];
+      key.name = name;
+      key.version = version;
+      all.push_back(&key);
+    }
+  }
+
+  // Each encrypted key takes a tenth of a second or more, on purpose.
+  std::vector<absl::Status> results(all.size());
+  std::atomic<size_t> next = 0;
+  std::vector<std::jthread> readers;
+  while (readers.size() < std::clamp<size_t>(std::thread::hardware_concurrency(), 1, 16)) {
+    readers.emplace_back([&] {
+      for (size_t i = next++; i < all.size(); i = next++) {
+        results[i] = Read(directory, options, *all[i]);
+        if (!results[i].ok()) next = all.size();
+      }
+    });
+  }
+  readers.clear();
+  for (const absl::Status& result : results) SIGMILL_RETURN_IF_ERROR(result);
   return loaded;
 }
 
-absl::Status KeyDirectory::Add(const fs::path& directory, const std::string& name,
-                               const KeyPair& pair) {
-  if (!IsKeyName(name)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(Quoted(name), " cannot name a key: use up to ", kMaxNameBytes,
-                     " letters, digits, '-', '_' and '.', starting with a letter or digit"));
-  }
-  std::error_code error;
-  if (fs::create_directories(directory, error))
-    fs::permissions(directory, fs::perms::owner_all, error);
-  if (error) return absl::ErrnoToStatus(error.value(), "cannot create " + directory.string());
-
-  SIGMILL_ASSIGN_OR_RETURN(const std::vector<KeyVersion> files, List(directory));
-  absl::Status status;
-  if (!fs::exists(directory / kFormatFile, error)) {
-    status = WriteNewFile(directory / kFormatFile, AsBytes(absl::StrCat(kFormat, "\n")));
-    if (!absl::IsAlreadyExists(status)) SIGMILL_RETURN_IF_ERROR(status);
-  }
-  if (std::ranges::find(files, name, &KeyVersion::name) == files.end()) {
-    status = WriteNewFile(directory / FileName(name, 1), PrivateKeyPem(pair));
-    if (!absl::IsAlreadyExists(status)) return status;
-  }
-  return absl::AlreadyExistsError(
-      absl::StrCat("there is a key named ", Quoted(name), " in ", directory.string(), " already"));
-}
-
-absl::StatusOr<const KeyVersion*> KeyDirectory::Find(const std::string& name,
-                                                     uint32_t version) const {
+absl::StatusOr<const Key*> KeyDirectory::Find(const std::string& name) const {
   const auto key = keys_.find(name);
   if (key == keys_.end()) return absl::NotFoundError("there is no key named " + Quoted(name));
-  const Versions& versions = key->second;
-  const uint32_t current = versions.rbegin()->first;
-  const auto found = versions.find(version == 0 ? current : version);
-  if (found != versions.end()) return &found->second;
-  return absl::NotFoundError(absl::StrCat("key ", Quoted(name), " has no version ", version,
-                                          "; the current one is ", current));
+  return &key->second;
+}
+
+absl::StatusOr<const KeyVersion*> KeyDirectory::Find(const std::string& name, uint32_t version,
+                                                     Use use) const {
+  SIGMILL_ASSIGN_OR_RETURN(const Key* const key, Find(name));
+  const KeyVersion* found = key->current();
+  if (const auto named = key->versions.find(version); named != key->versions.end()) {
+    found = &named->second;
+  } else if (version != 0) {
+    return absl::NotFoundError(absl::StrCat("key ", Quoted(name), " has no version ", version,
+                                            "; its latest is ", key->versions.rbegin()->first));
+  } else if (found == nullptr) {
+    return absl::FailedPreconditionError("key " + Quoted(name) + " has only staged versions");
+  }
+  if ((found->disabled && use != Use::kInspect) || (found->staged && use == Use::kSign)) {
+    return absl::FailedPreconditionError(absl::StrCat("version ", found->version, " of key ",
+                                                      Quoted(name), " is ", key->StateOf(*found)));
+  }
+  return found;
 }
 
 }  // namespace sigmill::keys

@@ -1,4 +1,4 @@
-// The key directory. docs/keys.md describes its format.
+// Reading the key directory.
 #pragma once
 
 #include <cstdint>
@@ -8,37 +8,59 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "mldsa/key.h"
+#include "base/openssl.h"
+#include "keys/private_key.h"
 
 namespace sigmill::keys {
 
 struct KeyVersion {
   std::string name;
-  uint32_t version;
-  std::shared_ptr<const KeyPair> pair;
+  uint32_t version = 0;
+  bool staged = false;    // it is published and verifies, but does not sign yet
+  bool disabled = false;  // by its own mark, or by the whole key's
+  bool encrypted = false;
+  std::shared_ptr<const KeyPair> pair;  // null if it was left locked
+  Sha256Digest file_hash = {};
 };
+
+struct Key {
+  // The highest version that is not staged, even if it is disabled: an older one may have been
+  // retired for a reason, so it never takes over by itself. Null if all are staged.
+  [[nodiscard]] const KeyVersion* current() const;
+
+  // "current", "enabled", "staged" or "disabled".
+  [[nodiscard]] const char* StateOf(const KeyVersion& version) const;
+
+  std::map<uint32_t, KeyVersion> versions;
+};
+
+// What a version is wanted for. Each is allowed in fewer states than the one before.
+enum class Use : uint8_t { kInspect, kVerify, kSign };
 
 // What a key directory held when it was read.
 class KeyDirectory {
  public:
-  using Versions = std::map<uint32_t, KeyVersion>;
+  struct Options {
+    Passphrase passphrase = {};
+    std::string only = {};                   // a key's name, or empty for all
+    bool leave_locked = false;               // an encrypted key is no error without a passphrase
+    const KeyDirectory* previous = nullptr;  // its keys are kept where their files are the same
+  };
 
-  // Reads every key, or only the one that is named. A file that cannot be used is an error.
+  // A file that cannot be used is an error.
   static absl::StatusOr<KeyDirectory> Load(const std::filesystem::path& directory,
-                                           const std::string& only = {});
+                                           const Options& options);
 
-  // Stores version 1 of a new key, and makes the directory if there is none.
-  static absl::Status Add(const std::filesystem::path& directory, const std::string& name,
-                          const KeyPair& pair);
+  [[nodiscard]] absl::StatusOr<const Key*> Find(const std::string& name) const;
 
-  // Version 0 is the current one.
-  [[nodiscard]] absl::StatusOr<const KeyVersion*> Find(const std::string& name,
-                                                       uint32_t version) const;
+  // Version 0 is the current one. One that is in no state for the use is FAILED_PRECONDITION.
+  [[nodiscard]] absl::StatusOr<const KeyVersion*> Find(const std::string& name, uint32_t version,
+                                                       Use use) const;
 
-  [[nodiscard]] const std::map<std::string, Versions>& keys() const { return keys_; }
+  [[nodiscard]] const std::map<std::string, Key>& keys() const { return keys_; }
 
  private:
-  std::map<std::string, Versions> keys_;
+  std::map<std::string, Key> keys_;
 };
 
 }  // namespace sigmill::keys

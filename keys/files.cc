@@ -7,59 +7,64 @@
 #include <cstdlib>
 #include <string>
 
-#include "absl/cleanup/cleanup.h"
+#include "base/descriptor.h"
+#include "base/status.h"
+#include "base/text.h"
 
 namespace sigmill::keys {
-namespace {
 
-// The largest key takes 7 KiB in PEM.
-constexpr size_t kMaxKeyFileBytes = size_t{64} * 1024;
+namespace fs = std::filesystem;
 
-absl::Status Failed(const char* action, const std::filesystem::path& path) {
-  return absl::ErrnoToStatus(errno, std::string("cannot ") + action + " " + path.string());
-}
-
-}  // namespace
-
-absl::StatusOr<SecretBytes> ReadKeyFile(const std::filesystem::path& path) {
-  const int file = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return Failed("read", path);
-  const absl::Cleanup closer = [&] { close(file); };
-
-  SecretBytes contents(kMaxKeyFileBytes);
-  for (size_t size = 0; size < contents.size();) {
-    const ssize_t got = read(file, &contents[size], contents.size() - size);
-    if (got < 0 && errno != EINTR) return Failed("read", path);
+absl::StatusOr<SecretBytes> ReadSmallFile(const fs::path& path, size_t limit) {
+  const Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return FileError("read", path);
+  SecretBytes contents;
+  for (size_t size = 0; size <= limit;) {
+    if (size == contents.size()) contents.resize(4096 + 2 * size);
+    const ssize_t got = file.Read(&contents[size], contents.size() - size);
+    if (got < 0) return FileError("read", path);
     if (got == 0) {
       contents.resize(size);
       return contents;
     }
-    if (got > 0) size += got;
+    size += got;
   }
-  return absl::InvalidArgumentError(path.string() + ": it is too large to be a key");
+  return absl::InvalidArgumentError(path.string() + ": it is too large; the limit is " +
+                                    std::to_string(limit >> 10) + " KiB");
 }
 
-absl::Status WriteNewFile(const std::filesystem::path& path, Bytes contents) {
-  std::string draft = path.parent_path() / ".draft-XXXXXX";  // readers skip hidden files
-  const int file = mkostemp(draft.data(), O_CLOEXEC);
-  if (file < 0) return Failed("write in", path.parent_path());
-  const absl::Cleanup remover = [&] {
-    close(file);
-    unlink(draft.c_str());
-  };
-  while (!contents.empty()) {
-    const ssize_t put = write(file, contents.data(), contents.size());
-    if (put < 0 && errno != EINTR) return Failed("write", path);
-    if (put > 0) contents = contents.subspan(put);
-  }
-  if (fsync(file) != 0) return Failed("write", path);
-  // Unlike rename, link never replaces a file.
-  if (link(draft.c_str(), path.c_str()) != 0) return Failed("create", path);
+absl::StatusOr<SecretBytes> ReadFirstLine(const fs::path& path) {
+  SIGMILL_ASSIGN_OR_RETURN(const SecretBytes contents, ReadSmallFile(path));
+  std::string_view line = WithoutBom(AsText(contents));
+  if (IsWideText(line)) return absl::InvalidArgumentError(path.string() + ": it is not in UTF-8");
+  line = line.substr(0, line.find('\n'));
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  if (line.empty()) return absl::InvalidArgumentError(path.string() + ": its first line is empty");
+  return SecretBytes(line.begin(), line.end());
+}
 
-  const int folder = open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return Failed("sync", path.parent_path());
-  const absl::Cleanup closer = [&] { close(folder); };
-  return fsync(folder) == 0 ? absl::OkStatus() : Failed("sync", path.parent_path());
+absl::Status WriteNewFile(const fs::path& path, Bytes contents) {
+  std::string draft = path.parent_path() / (std::string(kDraftPrefix) + "XXXXXX");
+  const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file) return FileError("write", path);
+  absl::Status status;
+  if (file.Write(AsText(contents)) != contents.size() || fsync(file.get()) != 0) {
+    status = FileError("write", path);
+  } else if (link(draft.c_str(), path.c_str()) != 0) {  // unlike rename, it never replaces a file
+    status = FileError("create", path);
+  }
+  unlink(draft.c_str());
+  return status.ok() ? SyncDirectory(path.parent_path()) : status;
+}
+
+absl::Status RemoveFile(const fs::path& path) {
+  if (unlink(path.c_str()) == 0) return SyncDirectory(path.parent_path());
+  return errno == ENOENT ? absl::OkStatus() : FileError("remove", path);
+}
+
+absl::Status SyncDirectory(const fs::path& directory) {
+  const Descriptor folder(open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_CLOEXEC));
+  return folder && fsync(folder.get()) == 0 ? absl::OkStatus() : FileError("sync", directory);
 }
 
 }  // namespace sigmill::keys

@@ -14,6 +14,13 @@
 namespace sigmill {
 
 struct PublicKey {
+  // Null unless `raw` has the size of a public key.
+  static std::shared_ptr<const PublicKey> FromRaw(Bytes raw) {
+    const std::optional<Algorithm> algorithm = AlgorithmOfPublicKey(raw.size());
+    if (!algorithm) return nullptr;
+    return std::make_shared<PublicKey>(PublicKey{*algorithm, {raw.begin(), raw.end()}});
+  }
+
   Algorithm algorithm;
   std::vector<uint8_t> bytes;
 };

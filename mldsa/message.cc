@@ -19,12 +19,6 @@ constexpr std::array kPreHashes = {
     NistHash("SHAKE-128", 256, 11),   NistHash("SHAKE-256", 512, 12),
 };
 
-Shake256 Absorbed(const MuInput& input) {
-  Shake256 hash;
-  for (const Bytes part : input.parts()) hash.Absorb(part);
-  return hash;
-}
-
 }  // namespace
 
 std::span<const PreHash> PreHashes() { return kPreHashes; }
@@ -50,6 +44,13 @@ std::optional<std::string> FramingFault(const Message& message) {
            " gives " + std::to_string(message.hash->digest_bytes);
   }
   return std::nullopt;
+}
+
+std::optional<std::string> PreHashFault(const PreHash& hash, Algorithm algorithm) {
+  if (hash.digest_bytes >= MinPreHashBytes(algorithm)) return std::nullopt;
+  return std::string(hash.name) + " is too short for " + std::string(Name(algorithm)) +
+         ", which needs a digest of " + std::to_string(8 * MinPreHashBytes(algorithm)) +
+         " bits or more";
 }
 
 MuInput::MuInput(const WideSeed& tr, const Message& message)
@@ -81,14 +82,14 @@ WideSeed HashPublicKey(Bytes public_key) {
 
 WideSeed ComputeMu(const WideSeed& tr, const Message& message) {
   if (message.kind != Message::Kind::kMu) {
-    return Absorbed(MuInput(tr, message)).Squeeze<kWideSeedBytes>();
+    const MuInput input(tr, message);
+    Shake256 hash;
+    for (const Bytes part : input.parts()) hash.Absorb(part);
+    return hash.Squeeze<kWideSeedBytes>();
   }
   WideSeed mu;
   std::copy_n(message.payload.data(), mu.size(), mu.data());
   return mu;
 }
-
-MuHasher::MuHasher(const WideSeed& tr, Bytes context)
-    : hash_(Absorbed(MuInput(tr, Message::Pure({}, context)))) {}
 
 }  // namespace sigmill

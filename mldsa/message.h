@@ -47,6 +47,9 @@ struct Message {
 // Why the message cannot be framed, if it cannot. Back ends take only messages that pass.
 std::optional<std::string> FramingFault(const Message& message);
 
+// FIPS 204 §5.4 wants a digest of 2 lambda bits or more.
+std::optional<std::string> PreHashFault(const PreHash& hash, Algorithm algorithm);
+
 // The input of mu's hash, tr | M', read piecewise without being put together.
 class MuInput {
  public:
@@ -75,16 +78,5 @@ WideSeed HashPublicKey(Bytes public_key);
 
 // mu = H(tr | M', 64), or the mu that the message carries.
 WideSeed ComputeMu(const WideSeed& tr, const Message& message);
-
-// mu of a pure message that arrives in pieces.
-class MuHasher {
- public:
-  MuHasher(const WideSeed& tr, Bytes context);
-  void Update(Bytes piece) { hash_.Absorb(piece); }
-  WideSeed Finish() { return hash_.Squeeze<kWideSeedBytes>(); }
-
- private:
-  Shake256 hash_;
-};
 
 }  // namespace sigmill

@@ -6,15 +6,22 @@ find_package(gRPC CONFIG REQUIRED)
 find_program(SIGMILL_PROTOC protoc REQUIRED)
 find_program(SIGMILL_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 
-set(stem ${CMAKE_CURRENT_BINARY_DIR}/sigmill/v1/signer)
-set(generated ${stem}.pb.cc ${stem}.pb.h ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
-add_custom_command(
-  OUTPUT ${generated}
-  COMMAND ${SIGMILL_PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. --grpc_out=.
-          --plugin=protoc-gen-grpc=${SIGMILL_GRPC_PLUGIN} sigmill/v1/signer.proto
-  DEPENDS sigmill/v1/signer.proto
-  VERBATIM)
+# proto_library(NAME STEM) compiles STEM.proto into the library sigmill_NAME.
+function(proto_library name stem)
+  set(generated .pb.cc .pb.h .grpc.pb.cc .grpc.pb.h)
+  list(TRANSFORM generated PREPEND ${CMAKE_CURRENT_BINARY_DIR}/${stem})
+  add_custom_command(
+    OUTPUT ${generated}
+    COMMAND ${SIGMILL_PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. --grpc_out=.
+            --plugin=protoc-gen-grpc=${SIGMILL_GRPC_PLUGIN} ${stem}.proto
+    DEPENDS ${stem}.proto
+    VERBATIM)
+  sigmill_library(${name} SOURCES ${generated} LINKS gRPC::grpc++ protobuf::libprotobuf)
+  target_include_directories(sigmill_${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
+endfunction()
 
-sigmill_library(proto SOURCES ${generated} LINKS gRPC::grpc++ protobuf::libprotobuf)
-target_include_directories(sigmill_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
+proto_library(proto sigmill/v1/signer)
+if(SIGMILL_PROGRAM)
+  proto_library(kms_proto kms/service)
+endif()

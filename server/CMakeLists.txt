@@ -1,9 +1,23 @@
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(civetweb CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
+find_package(Boost REQUIRED)
+find_package(tomlplusplus CONFIG REQUIRED)
+find_file(SIGMILL_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 
 sigmill_library(server
-  SOURCES address.cc http.cc metrics.cc server.cc sign_stream.cc signer_service.cc signing.cc
-          validation.cc
-  LINKS sigmill_host sigmill_keys sigmill_proto gRPC::grpc++_reflection prometheus-cpp::core
-        civetweb::civetweb)
+  SOURCES audit.cc call.cc config.cc dashboard/pages.cc gauges.cc http.cc kms_service.cc
+          metrics.cc open_streams.cc policy.cc quotas.cc reloader.cc server.cc settings.cc
+          sign_stream.cc signer_service.cc tls.cc tls_credentials.cc transport.cc validation.cc
+          work.cc
+  LINKS sigmill_host sigmill_keys sigmill_proto sigmill_kms_proto gRPC::grpc++_reflection
+        prometheus-cpp::core civetweb::civetweb tomlplusplus::tomlplusplus Boost::headers
+        absl::flat_hash_map absl::time)
+
+set(folder ${CMAKE_CURRENT_SOURCE_DIR}/dashboard)
+set(pages index.html style.css charts.js dashboard.js samples.js)
+list(TRANSFORM pages PREPEND ${folder}/)
+set_source_files_properties(dashboard/pages.cc PROPERTIES
+  COMPILE_DEFINITIONS "SIGMILL_PAGES=\"${folder}\";SIGMILL_CHART_JS=\"${SIGMILL_CHART_JS}\""
+  OBJECT_DEPENDS "${pages};${SIGMILL_CHART_JS}")
+set_property(SOURCE gauges.cc PROPERTY COMPILE_DEFINITIONS SIGMILL_VERSION="${PROJECT_VERSION}")

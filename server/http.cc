@@ -2,7 +2,10 @@
 
 #include <civetweb.h>
 
+#include <future>
 #include <string_view>
+
+#include "base/descriptor.h"
 
 namespace sigmill::server {
 
@@ -11,7 +14,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& add
   mg_init_library(0);  // the destructor undoes it
   std::unique_ptr<HttpServer> server(new HttpServer(address, std::move(routes)));
   const std::string ports = address.ToString();
-  const char* options[] = {"listening_ports",    ports.c_str(), "num_threads", "4",
+  const char* options[] = {"listening_ports",    ports.c_str(), "num_threads", "16",
                            "request_timeout_ms", "5000",        nullptr};
   mg_callbacks callbacks{};
   callbacks.begin_request = Answer;
@@ -25,7 +28,17 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& add
 }
 
 HttpServer::~HttpServer() {
-  if (context_ != nullptr) mg_stop(context_);
+  if (context_ != nullptr) {
+    // CivetWeb notices that it is to stop only at its next connection, or after two seconds.
+    const std::future<void> stopped = std::async(std::launch::async, mg_stop, context_);
+    const absl::StatusOr<Address::Resolved> own = address_.Resolve();
+    while (own.ok() &&
+           stopped.wait_for(std::chrono::milliseconds(10)) == std::future_status::timeout) {
+      const Descriptor knock(
+          socket((*own)->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+      std::ignore = connect(knock.get(), (*own)->ai_addr, (*own)->ai_addrlen);
+    }
+  }
   mg_exit_library();
 }
 
@@ -44,6 +57,8 @@ int HttpServer::Answer(mg_connection* connection) {
   }
   mg_printf(connection,
             "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nAllow: GET, HEAD\r\n"
+            "Content-Security-Policy: default-src 'self'; img-src data:\r\n"
+            "X-Content-Type-Options: nosniff\r\nCache-Control: no-cache\r\n"
             "Connection: close\r\n\r\n",
             page.status, mg_get_response_code_text(connection, page.status),
             page.content_type.c_str(), page.body.size());

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/address.h"
+#include "base/address.h"
 
 struct mg_connection;
 struct mg_context;

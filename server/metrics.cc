@@ -1,85 +1,114 @@
 #include "server/metrics.h"
 
-#include <prometheus/gauge.h>
-#include <prometheus/text_serializer.h>
-
-#include <vector>
-
 namespace sigmill::server {
 namespace {
 
 using prometheus::BuildCounter;
-using prometheus::BuildGauge;
+using prometheus::BuildHistogram;
+using Buckets = prometheus::Histogram::BucketBoundaries;
 
-void Count(prometheus::Family<prometheus::Counter>& family, const std::string& key,
-           Algorithm algorithm, const Outcome& outcome) {
-  if (!outcome.status.ok()) return;
-  for (const Outcome::Share& share : outcome.shares) {
-    family
-        .Add({{"key", key},
-              {"algorithm", std::string(Name(algorithm))},
-              {"backend", std::string(share.backend)}})
-        .Increment(static_cast<double>(share.items));
-  }
+const Buckets kSeconds = {50e-6, 100e-6, 250e-6, 500e-6, 0.001, 0.0025, 0.005, 0.01, 0.025,
+                          0.05,  0.1,    0.25,   0.5,    1,     2.5,    5,     10,   30};
+const Buckets kItems = {1, 2, 4, 8, 16, 32, 64, 256, 1024, 4096, 16384, 65536};
+
+template <class Builder>
+auto& Register(Builder builder, prometheus::Registry& registry, const char* name,
+               const char* help) {
+  return builder.Name(name).Help(help).Register(registry);
 }
 
-// The engine keeps its own numbers, which are read at each scrape.
-std::vector<prometheus::MetricFamily> EngineMetrics(const Engine& engine) {
-  prometheus::Registry registry;
-  const std::vector<BackendStatus> backends = engine.backends();
-  const auto add = [&](auto builder, const char* name, const char* help, auto member) {
-    auto& family = builder.Name(name).Help(help).Register(registry);
-    for (const BackendStatus& status : backends) {
-      family.Add({{"backend", status.backend}, {"device", status.device}})
-          .Increment(static_cast<double>(status.*member));
-    }
-  };
-  add(BuildGauge(), "sigmill_backend_up", "1 while the device is in service.",
-      &BackendStatus::in_service);
-  add(BuildGauge(), "sigmill_backend_needs_restart",
-      "1 if only a restart can bring the device back.", &BackendStatus::needs_restart);
-  add(BuildCounter(), "sigmill_backend_failures_total",
-      "Times that the device was taken out of service.", &BackendStatus::failures);
-  add(BuildCounter(), "sigmill_backend_failover_items_total",
-      "Items that the device gave back unanswered.", &BackendStatus::failed_over_items);
-  add(BuildCounter(), "sigmill_backend_wrong_results_total",
-      "Batches held back by the sample check or by verify-after-sign.",
-      &BackendStatus::wrong_results);
-  const auto set = [&](const char* name, const char* help, size_t value) {
-    BuildGauge().Name(name).Help(help).Register(registry).Add({}).Set(static_cast<double>(value));
-  };
-  set("sigmill_queue_items", "Items of the requests that are accepted and not yet answered.",
-      engine.unanswered_items());
-  set("sigmill_gpu_idle_streams", "GPU streams that are waiting for work.",
-      engine.idle_gpu_streams());
-  return registry.Collect();
+// Two threads may both call `add`, which gives them the same series.
+template <class Series, class Add>
+Series& Kept(std::atomic<Series*>& kept, Add add) {
+  if (kept.load(std::memory_order_acquire) == nullptr) kept = &add();
+  return *kept.load(std::memory_order_acquire);
 }
+
+double Seconds(Clock::duration time) { return std::chrono::duration<double>(time).count(); }
 
 }  // namespace
 
-Metrics::Metrics(const Engine& engine)
-    : engine_(engine),
-      signatures_(BuildCounter()
-                      .Name("sigmill_signatures_total")
-                      .Help("Signatures made.")
-                      .Register(registry_)),
-      verifications_(BuildCounter()
-                         .Name("sigmill_verifications_total")
-                         .Help("Signatures checked, whether valid or not.")
-                         .Register(registry_)) {}
+Metrics::Metrics()
+    : signatures_(
+          Register(BuildCounter(), registry_, "sigmill_signatures_total", "Signatures made.")),
+      verifications_(Register(BuildCounter(), registry_, "sigmill_verifications_total",
+                              "Signatures checked, whether valid or not.")),
+      calls_(Register(BuildCounter(), registry_, "sigmill_calls_total",
+                      "Calls answered. A stream counts for each reply, and once if it fails.")),
+      call_times_(Register(BuildHistogram(), registry_, "sigmill_call_duration_seconds",
+                           "From a request to its reply, for the calls that succeed.")),
+      batch_sizes_(Register(BuildHistogram(), registry_, "sigmill_batch_items",
+                            "Items in each batch that a back end ran.")),
+      queue_time_(Register(BuildHistogram(), registry_, "sigmill_queue_duration_seconds",
+                           "Until a worker takes a request's first item.")
+                      .Add({}, kSeconds)),
+      compute_time_(Register(BuildHistogram(), registry_, "sigmill_compute_duration_seconds",
+                             "From then until its last item is done.")
+                        .Add({}, kSeconds)),
+      failed_items_(Register(BuildCounter(), registry_, "sigmill_failed_items_total",
+                             "Items of batches that were refused one by one.")
+                        .Add({})) {
+  auto& shed = Register(BuildCounter(), registry_, "sigmill_shed_items_total",
+                        "Items refused for a full queue or a spent quota.");
+  shed_ = {&shed.Add({{"reason", "queue"}}), &shed.Add({{"reason", "quota"}})};
+  auto& expired = Register(BuildCounter(), registry_, "sigmill_expired_items_total",
+                           "Queued items dropped because nobody waited for them any more.");
+  expired_ = &expired.Add({{"reason", "deadline"}});
+  cancelled_ = &expired.Add({{"reason", "cancelled"}});
 
-void Metrics::CountSignatures(const std::string& key, Algorithm algorithm, const Outcome& outcome) {
-  Count(signatures_, key, algorithm, outcome);
+  // rate() misses the event that creates a series, and these are the ones to be woken for.
+  for (const Method method : {Method::kSign, Method::kSignBatch, Method::kSignStream}) {
+    for (const char* code : {"OK", "INTERNAL", "UNAVAILABLE"}) {
+      calls_.Add({{"method", kMethodNames[static_cast<size_t>(method)]}, {"code", code}});
+    }
+  }
 }
 
-void Metrics::CountVerifications(const std::string& key, Algorithm algorithm,
-                                 const Outcome& outcome) {
-  Count(verifications_, key, algorithm, outcome);
+void Metrics::CountCall(Method method, absl::StatusCode code, Clock::duration time,
+                        size_t failed_items) {
+  const auto m = static_cast<size_t>(method);
+  Kept(call_series_[m].at(static_cast<size_t>(code)), [&]() -> Counter& {
+    return calls_.Add({{"method", kMethodNames[m]}, {"code", absl::StatusCodeToString(code)}});
+  }).Increment();
+  if (code != absl::StatusCode::kOk) return;  // quick refusals would flatter the percentiles
+  Kept(call_time_series_[m], [&]() -> Histogram& {
+    return call_times_.Add({{"method", kMethodNames[m]}}, kSeconds);
+  }).Observe(Seconds(time));
+  if (failed_items != 0) failed_items_.Increment(static_cast<double>(failed_items));
 }
 
-std::string Metrics::Scrape() const {
-  const prometheus::TextSerializer serializer;
-  return serializer.Serialize(registry_.Collect()) + serializer.Serialize(EngineMetrics(engine_));
+void Metrics::CountShed(Shed reason, size_t items) {
+  shed_[static_cast<size_t>(reason)]->Increment(static_cast<double>(items));
+}
+
+void Metrics::CountBatch(std::string_view backend, size_t items) {
+  const std::lock_guard lock(mutex_);
+  Histogram*& series = batch_series_[backend];
+  if (series == nullptr) series = &batch_sizes_.Add({{"backend", std::string(backend)}}, kItems);
+  series->Observe(static_cast<double>(items));
+}
+
+void Metrics::CountWork(bool signing, const std::string& key, Algorithm algorithm, size_t items,
+                        const Outcome& outcome) {
+  if (!outcome.status.ok()) {
+    for (const Outcome::Share& share : outcome.shares) items -= share.items;
+    if (absl::IsDeadlineExceeded(outcome.status)) expired_->Increment(static_cast<double>(items));
+    if (absl::IsCancelled(outcome.status)) cancelled_->Increment(static_cast<double>(items));
+    return;
+  }
+  queue_time_.Observe(Seconds(outcome.queue_time));
+  compute_time_.Observe(Seconds(outcome.compute_time));
+  const std::lock_guard lock(mutex_);
+  for (const Outcome::Share& share : outcome.shares) {
+    Counter*& series = work_series_[{signing, key, algorithm, share.backend}];
+    if (series == nullptr) {
+      series = &(signing ? signatures_ : verifications_)
+                    .Add({{"key", key},
+                          {"algorithm", std::string(Name(algorithm))},
+                          {"backend", std::string(share.backend)}});
+    }
+    series->Increment(static_cast<double>(share.items));
+  }
 }
 
 }  // namespace sigmill::server

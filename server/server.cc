@@ -8,93 +8,212 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
+#include <future>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "host/engine.h"
+#include "keys/public_key.h"
 #include "proto/limits.h"
+#include "server/audit.h"
+#include "server/dashboard/pages.h"
+#include "server/gauges.h"
 #include "server/http.h"
+#include "server/kms_service.h"
 #include "server/metrics.h"
+#include "server/open_streams.h"
+#include "server/quotas.h"
 #include "server/signer_service.h"
+#include "server/tls_credentials.h"
 
 namespace sigmill::server {
 namespace {
 
-constexpr std::chrono::seconds kDrainTime{10};
+using namespace std::chrono_literals;
+
+absl::Status CheckExposure(const Config& config, const Policy& policy) {
+  SIGMILL_ASSIGN_OR_RETURN(const Address grpc, Address::Parse(config.listen));
+  SIGMILL_ASSIGN_OR_RETURN(const Address http, Address::Parse(config.http));
+  if (http.IsUnix()) return absl::InvalidArgumentError("the HTTP port must be HOST:PORT");
+  std::vector<std::string> lacking;
+  if (config.tls.certificate.empty()) lacking.emplace_back("[tls]");
+  if (policy.open) lacking.emplace_back("a [caller]");
+  if (!grpc.IsLocal() && !lacking.empty()) {
+    const std::string fault =
+        absl::StrCat(config.listen, " is not loopback, and the configuration lacks ",
+                     absl::StrJoin(lacking, " and "));
+    if (!config.allow_insecure) {
+      return absl::FailedPreconditionError(fault +
+                                           "; to serve all the same, give --allow-insecure");
+    }
+    config.engine.log(Severity::kWarning, fault);
+  }
+  if (policy.open) {
+    config.engine.log(
+        grpc.IsLocal() && config.tls.client_ca.empty() ? Severity::kInfo : Severity::kWarning,
+        "no caller is configured, so whoever reaches the gRPC port may use every key");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Reloader>> LoadState(const Config& config) {
+  if (config.keys.empty()) {
+    return absl::InvalidArgumentError("give --keys DIR, or set keys in the configuration");
+  }
+  SIGMILL_ASSIGN_OR_RETURN(std::unique_ptr<Reloader> reloader, Reloader::Load(config));
+  SIGMILL_RETURN_IF_ERROR(CheckExposure(config, *reloader->state()->policy));
+  return reloader;
+}
+
+// Staged versions are in it, so that verifiers have them before they sign.
+std::string Jwks(const State& state) {
+  std::vector<std::string> published;
+  for (const auto& [name, key] : state.keys->keys()) {
+    if (!state.policy->RulesOf(name).jwks) continue;
+    for (const auto& [number, version] : key.versions) {
+      if (!version.disabled) published.push_back(keys::PublicKeyJwk(version.pair->public_key));
+    }
+  }
+  return absl::StrCat(R"({"keys":[)", absl::StrJoin(published, ","), "]}\n");
+}
 
 class RunningServer final : public Server {
  public:
-  RunningServer(keys::KeyDirectory keys, std::unique_ptr<Engine> engine)
-      : keys_(std::move(keys)), metrics_(*engine), engine_(std::move(engine)) {}
+  explicit RunningServer(Config config) : config_(std::move(config)) {}
 
   ~RunningServer() override {
-    accepting_ = false;
-    if (grpc_ == nullptr) return;
-    grpc_->GetHealthCheckService()->Shutdown();
-    grpc_->Shutdown(std::chrono::system_clock::now() + kDrainTime);
+    if (grpc_ != nullptr) Drain();
   }
 
-  absl::Status Listen(const ServerOptions& options) {
-    SIGMILL_ASSIGN_OR_RETURN(grpc_address_, Address::Parse(options.listen));
-    SIGMILL_ASSIGN_OR_RETURN(const Address http, Address::Parse(options.http));
-    SIGMILL_ASSIGN_OR_RETURN(http_, HttpServer::Start(http, Routes()));
+  absl::Status Start() {
+    SIGMILL_ASSIGN_OR_RETURN(reloader_, LoadState(config_));
+    SIGMILL_ASSIGN_OR_RETURN(audit_, AuditLog::Open(config_));
+    EngineOptions options = config_.engine;
+    options.on_batch = [this](std::string_view backend, size_t items) {
+      metrics_.CountBatch(backend, items);
+    };
+    SIGMILL_ASSIGN_OR_RETURN(engine_, Engine::Start(std::move(options)));
+    backing_.emplace(*reloader_, *engine_, metrics_, *audit_, quotas_, streams_);
 
-    grpc::EnableDefaultHealthCheckService(true);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    grpc::ServerBuilder builder;
-    int port = 0;
-    builder.AddListeningPort(grpc_address_.ToString(), grpc::InsecureServerCredentials(), &port);
-    // By default a second server would share the port in silence, and take half of the calls.
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.SetMaxReceiveMessageSize(limits::kRequestBytes);
-    builder.RegisterService(service_.get());
-    grpc_ = builder.BuildAndStart();
-    if (grpc_ == nullptr) return grpc_address_.WhyNotListening("gRPC");
-    grpc_address_.port = port;
-    grpc_->GetHealthCheckService()->SetServingStatus("sigmill.v1.Signer", true);
+    SIGMILL_ASSIGN_OR_RETURN(http_, HttpServer::Start(*Address::Parse(config_.http), Routes()));
+    Address address = *Address::Parse(config_.listen);
+    SIGMILL_RETURN_IF_ERROR(Listen(address));
     accepting_ = true;
+    PublishHealth();
+    config_.engine.log(Severity::kInfo, absl::StrCat("serving gRPC on ", address.ToString(),
+                                                     " and HTTP on ", http_->address().ToString()));
     return absl::OkStatus();
   }
 
-  [[nodiscard]] const Address& grpc_address() const override { return grpc_address_; }
-  [[nodiscard]] const Address& http_address() const override { return http_->address(); }
+  void Tick(bool reload) override {
+    audit_->Maintain(reload);
+    if (reloader_->Poll(reload)) engine_->ForgetKeys();
+    streams_.ReviewAll(Phase::kServing);
+    PublishHealth();
+  }
 
  private:
+  absl::Status Listen(Address& address) {
+    SIGMILL_RETURN_IF_ERROR(address.CheckSocketIsFree());
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    credentials_ = config_.tls.certificate.empty() ? grpc::InsecureServerCredentials()
+                                                   : NewTlsCredentials(*reloader_);
+    builder.AddListeningPort(address.ToString(), credentials_, &address.port);
+    const int wanted_port = address.port;
+    // By default a second server would share the port in silence, and take half of the calls.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
+                               60'000);  // frees what a lost client holds
+    if (config_.connection_age > 0s) {   // calls in progress may go on for as long as they need
+      builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
+                                 static_cast<int>(config_.connection_age / 1ms));
+    }
+    builder.SetMaxReceiveMessageSize(limits::kRequestBytes);
+    services_.push_back(NewSignerService(*backing_));
+    if (config_.kms) services_.push_back(NewKmsService(*backing_));
+    for (const auto& service : services_) builder.RegisterService(service.get());
+    grpc_ = builder.BuildAndStart();
+    if (grpc_ != nullptr) return absl::OkStatus();
+    address.port = wanted_port;
+    return address.WhyNotListening("gRPC");
+  }
+
+  [[nodiscard]] bool Ready() const {
+    return accepting_ && audit_->MaySign().ok() &&
+           std::ranges::any_of(engine_->backends(), &BackendStatus::in_service);
+  }
+
+  void PublishHealth() {
+    const bool ready = Ready();
+    if (std::exchange(published_, ready) == ready) return;
+    for (const char* service : {"", "sigmill.v1.Signer"}) {
+      grpc_->GetHealthCheckService()->SetServingStatus(service, ready);
+    }
+  }
+
+  // Streams that keep sending get half of the time, and the other half is for what they have sent.
+  void Drain() {
+    accepting_ = false;
+    PublishHealth();
+    for (const auto end = Clock::now() + config_.shutdown_delay; Clock::now() < end;) {
+      std::this_thread::sleep_for(std::min<Clock::duration>(kTick, end - Clock::now()));
+      Tick(false);
+    }
+    const Clock::time_point halfway = Clock::now() + 500ms * config_.shutdown_drain.count();
+    const std::future<void> stopped = std::async(std::launch::async, [this] {
+      grpc_->Shutdown(std::chrono::system_clock::now() + config_.shutdown_drain);
+    });
+    while (stopped.wait_for(50ms) == std::future_status::timeout) {
+      streams_.ReviewAll(Clock::now() < halfway ? Phase::kEndIdleStreams : Phase::kEndAllStreams);
+    }
+  }
+
   HttpServer::Routes Routes() {
     using Page = HttpServer::Page;
-    return {
-        {"/metrics",
-         [this] {
-           return Page{200, metrics_.Scrape(), "text/plain; version=0.0.4; charset=utf-8"};
-         }},
-        {"/healthz", [] { return Page{200, "ok\n"}; }},
-        {"/readyz",
-         [this] {
-           const bool ready =
-               accepting_ && std::ranges::any_of(engine_->backends(), &BackendStatus::in_service);
-           return ready ? Page{200, "ready\n"} : Page{503, "not ready\n"};
-         }},
+    HttpServer::Routes routes = DashboardRoutes();
+    routes["/metrics"] = [this] {
+      return Page{200, Scrape(*backing_, Ready()), "text/plain; version=0.0.4; charset=utf-8"};
     };
+    routes["/healthz"] = [] { return Page{200, "ok\n"}; };
+    routes["/readyz"] = [this] {
+      return Ready() ? Page{200, "ready\n"} : Page{503, "not ready\n"};
+    };
+    routes["/.well-known/jwks.json"] = [this] {
+      return Page{200, Jwks(*reloader_->state()), "application/json"};
+    };
+    return routes;
   }
 
   // The engine may still be working for calls that were cancelled, so it ends before what they use.
-  const keys::KeyDirectory keys_;
+  const Config config_;
+  std::unique_ptr<Reloader> reloader_;
+  std::unique_ptr<AuditLog> audit_;
   Metrics metrics_;
-  const std::unique_ptr<Engine> engine_;
-  const Backing backing_{keys_, *engine_, metrics_};
-  const std::unique_ptr<grpc::Service> service_ = NewSignerService(backing_);
+  Quotas quotas_;
+  OpenStreams streams_{config_.streams_per_caller};
+  std::optional<Backing> backing_;
+  std::unique_ptr<Engine> engine_;
+  std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::atomic<bool> accepting_ = false;
-  Address grpc_address_;
+  std::optional<bool> published_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<grpc::Server> grpc_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
-                                                      keys::KeyDirectory keys,
-                                                      std::unique_ptr<Engine> engine) {
-  auto server = std::make_unique<RunningServer>(std::move(keys), std::move(engine));
-  SIGMILL_RETURN_IF_ERROR(server->Listen(options));
+absl::Status Server::Check(const Config& config) {
+  SIGMILL_RETURN_IF_ERROR(LoadState(config).status());
+  return AuditLog::Check(config.audit);
+}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(Config config) {
+  auto server = std::make_unique<RunningServer>(std::move(config));
+  SIGMILL_RETURN_IF_ERROR(server->Start());
   return server;
 }
 

@@ -1,32 +1,30 @@
 // The gRPC and HTTP ports over an engine and a key directory.
 #pragma once
 
+#include <chrono>
 #include <memory>
-#include <string>
 
 #include "absl/status/statusor.h"
-#include "host/engine.h"
-#include "keys/directory.h"
-#include "server/address.h"
+#include "server/config.h"
 
 namespace sigmill::server {
 
-struct ServerOptions {
-  std::string listen = "127.0.0.1:50051";
-  std::string http = "127.0.0.1:9464";
-};
-
 class Server {
  public:
-  static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options,
-                                                       keys::KeyDirectory keys,
-                                                       std::unique_ptr<Engine> engine);
+  static constexpr std::chrono::milliseconds kTick{400};
 
-  // Turns readiness off, refuses new calls, and gives those in progress 10 seconds to finish.
+  // Everything that Start checks, short of the back ends and the ports. It writes nothing.
+  static absl::Status Check(const Config& config);
+
+  // It listens only once the back ends have passed their self-tests.
+  static absl::StatusOr<std::unique_ptr<Server>> Start(Config config);
+
+  // Turns readiness off, refuses new calls, and finishes those that it has accepted.
   virtual ~Server() = default;
 
-  [[nodiscard]] virtual const Address& grpc_address() const = 0;
-  [[nodiscard]] virtual const Address& http_address() const = 0;
+  // The chores, for one thread to call each kTick: it reloads what has changed, or with `reload`
+  // everything, and ends the streams of callers that have been revoked.
+  virtual void Tick(bool reload) = 0;
 };
 
 }  // namespace sigmill::server

@@ -1,6 +1,6 @@
 // Requests are cut into pieces whose replies fit a client's limit. A window of pieces is signed at
 // once, and written in order. While the window is full nothing is read, so a client that does not
-// take its replies is paused, not buffered.
+// take its replies is paused, not buffered. Each piece is authorised anew.
 #include "server/sign_stream.h"
 
 #include <deque>
@@ -8,152 +8,237 @@
 #include <mutex>
 #include <optional>
 
+#include "base/retry.h"
 #include "base/status.h"
-#include "server/validation.h"
+#include "host/engine.h"
+#include "proto/limits.h"
+#include "server/open_streams.h"
+#include "server/transport.h"
+#include "server/work.h"
 
 namespace sigmill::server {
 namespace {
 
-constexpr size_t kWindowBytes = size_t{16} << 20;
 constexpr size_t kPieceOverheadBytes = 1024;
 
-class SignStream final : public SignStreamReactor, public std::enable_shared_from_this<SignStream> {
+// A stopping server gives a stream this long for its next request, which may be on its way.
+constexpr std::chrono::milliseconds kIdleTime{500};
+
+class SignStream final : public SignStreamReactor,
+                         public OpenStreams::Stream,
+                         public std::enable_shared_from_this<SignStream> {
  public:
-  explicit SignStream(const Backing& backing) : backing_(backing) {}
+  SignStream(const Backing& backing, grpc::CallbackServerContext& context)
+      : backing_(backing),
+        context_(context),
+        origin_(OriginOf(context)),
+        window_limit_(limits::kReplyBytes +
+                      backing.engine.saturating_items() * MlDsa87::kSignatureBytes) {}
 
   void Start() {
     self_ = shared_from_this();
-    Update([] {});
+    Update([&] {
+      const auto state = backing_.reloader.state();
+      const absl::StatusOr<const Caller*> caller = Identify(*origin_, *state);
+      const absl::Status status =
+          caller.ok() ? backing_.streams.Add((*caller)->name, self_) : caller.status();
+      if (!status.ok()) End(status);
+    });
+  }
+
+  void Review(Phase phase) override {
+    Update([&] {
+      const bool idle =
+          window_.empty() && uncut_ == nullptr && Clock::now() > active_at_ + kIdleTime;
+      const absl::Status known = Identify(*origin_, *backing_.reloader.state()).status();
+      if (!known.ok()) {
+        End(known);
+      } else if (phase == Phase::kEndAllStreams || (phase == Phase::kEndIdleStreams && idle)) {
+        StopReading(absl::UnavailableError("the server is stopping; send again what has no reply"));
+      }
+    });
   }
 
   void OnReadDone(bool ok) override {
     Update([&] {
       reading_ = false;
-      if (ok && !ending_) {
-        if (const absl::Status status = Accept(); !status.ok()) End(status);
-      } else {
-        End(absl::OkStatus());
-      }
+      if (!ok || ending_) return StopReading(absl::OkStatus());
+      uncut_ = std::make_shared<v1::SignStreamRequest>();
+      next_item_ = 0;
+      if (const absl::Status status = ParseRequest(incoming_, *uncut_); !status.ok()) End(status);
+      incoming_.Clear();
     });
   }
 
   void OnWriteDone(bool ok) override {
     Update([&] {
       writing_ = false;
-      window_bytes_ -= window_.front()->bytes;
-      window_.pop_front();
+      window_bytes_ -= std::exchange(outgoing_bytes_, 0);
+      outgoing_.Clear();
+      active_at_ = Clock::now();
       if (!ok) Abort(absl::CancelledError("the client has gone"));
     });
   }
 
-  void OnDone() override { self_.reset(); }
+  void OnCancel() override {
+    Update([&] { Abort(absl::CancelledError("the client has gone")); });
+  }
+
+  void OnDone() override {
+    backing_.streams.Remove(this);
+    self_.reset();
+  }
 
  private:
   struct Piece {
+    Piece(const Backing& backing, std::shared_ptr<const Origin> origin)
+        : call(backing, Method::kSignStream, std::move(origin)) {}
+
+    Call call;
     std::shared_ptr<const v1::SignStreamRequest> request;
-    SignWork work;
+    v1::SignStreamResponse reply;
+    std::optional<SignWork> work;
     size_t bytes = kPieceOverheadBytes;
-    v1::SignStreamResponse reply = {};
-    std::optional<absl::Status> outcome = {};
+    std::optional<absl::Status> outcome;
   };
 
   // Makes a change, and then does all that has become possible.
   template <class Change>
   void Update(Change change) {
     const std::lock_guard lock(mutex_);
-    change();
     if (finished_) return;
-    while (uncut_ != nullptr && window_bytes_ < kWindowBytes) CutPiece();
-
-    if (!writing_ && !window_.empty() && window_.front()->outcome) {
-      absl::Status status = *window_.front()->outcome;
-      if (status.ok()) status = SerializeReply(window_.front()->reply, outgoing_);
-      if (status.ok()) {
-        writing_ = true;
-        StartWrite(&outgoing_);
+    change();
+    while (true) {
+      if (uncut_ != nullptr && HasRoom()) {
+        CutPiece();
+      } else if (!writing_ && !window_.empty() && window_.front()->outcome) {
+        WritePiece();
       } else {
-        Abort(status);
+        break;
       }
     }
-    if (ending_ && window_.empty()) {
-      finished_ = true;
-      Finish(ToGrpc(*ending_));
-    } else if (!ending_ && !reading_ && uncut_ == nullptr && window_bytes_ < kWindowBytes) {
+    if (ending_ && window_.empty() && uncut_ == nullptr && !writing_) {
+      Close();
+    } else if (!ending_ && !reading_ && uncut_ == nullptr && HasRoom()) {
       reading_ = true;
       StartRead(&incoming_);
     }
   }
 
-  absl::Status Accept() {
-    const auto request = std::make_shared<v1::SignStreamRequest>();
-    SIGMILL_RETURN_IF_ERROR(ParseRequest(incoming_, *request));
-    incoming_.Clear();
-    SIGMILL_ASSIGN_OR_RETURN(key_, FindKey(backing_, *request));
-    uncut_ = request;
-    next_item_ = 0;
-    return absl::OkStatus();
-  }
+  [[nodiscard]] bool HasRoom() const { return window_bytes_ < window_limit_; }
 
+  // A piece that is refused takes its place in the window, and ends the call when its turn comes.
   void CutPiece() {
-    const Items& items = uncut_->items();
-    const Algorithm algorithm = key_->pair->algorithm();
-    const int count = ItemsThatFit(items, next_item_, algorithm);
-    const auto piece = std::make_shared<Piece>(Piece{uncut_, {*key_, uncut_->deterministic()}});
-    piece->reply.set_key_version(key_->version);
-    piece->work.AddAll(items.begin() + next_item_, count, *piece->reply.mutable_results());
-    for (const int end = next_item_ + count; next_item_ < end; ++next_item_) {
-      piece->bytes += items[next_item_].ByteSizeLong() + ResultBytes(items[next_item_], algorithm);
-    }
-    if (next_item_ == items.size()) uncut_ = nullptr;
-
-    if (piece->work.empty()) {
-      piece->outcome = absl::OkStatus();  // the engine would answer at once, under our lock
-    } else {
-      const auto done = [self = shared_from_this(), piece](const absl::Status& outcome) {
-        self->Update([&] { piece->outcome = outcome; });
-      };
-      if (const absl::Status status = piece->work.Submit(backing_, done); !status.ok()) {
-        return End(status);
-      }
+    const auto piece = std::make_shared<Piece>(backing_, origin_);
+    if (const absl::Status status = Fill(piece); !status.ok()) {
+      piece->outcome = status;
+      End(status);
     }
     window_bytes_ += piece->bytes;
     window_.push_back(piece);
   }
 
-  // Takes no more work, and ends the call once the window has been written.
-  void End(const absl::Status& status) {
+  absl::Status Fill(const std::shared_ptr<Piece>& piece) {
+    const Items& items = uncut_->items();
+    Call& call = piece->call;
+    call.NoteCount(items.size() - next_item_);
+    SIGMILL_RETURN_IF_ERROR(call.Authenticate());
+    SIGMILL_ASSIGN_OR_RETURN(
+        const keys::KeyVersion* key,
+        call.UseKeyToSign(uncut_->key(), uncut_->key_version(), uncut_->deterministic()));
+    uncut_->set_key_version(key->version);  // all of a request is signed with one version
+
+    const Algorithm algorithm = key->pair->algorithm();
+    const int count = ItemsThatFit(items, next_item_, algorithm);
+    call.NoteCount(count);
+    piece->request = uncut_;
+    piece->reply.set_key_version(key->version);
+    piece->work.emplace(call, *key, uncut_->deterministic());
+    piece->work->AddAll(items.begin() + next_item_, count, *piece->reply.mutable_results());
+    for (const int end = next_item_ + count; next_item_ < end; ++next_item_) {
+      piece->bytes += items[next_item_].ByteSizeLong() + ResultBytes(items[next_item_], algorithm);
+    }
+    if (next_item_ == items.size()) uncut_ = nullptr;
+
+    std::optional<Request> request = piece->work->ForEngine();
+    if (!request) return piece->outcome.emplace();
+    return call.Submit(*std::move(request),
+                       {.cancelled = [this] { return aborted_.load(); }, .bytes = piece->bytes},
+                       [self = shared_from_this(), piece](const absl::Status& outcome) {
+                         self->Update([&] { piece->outcome = outcome; });
+                       });
+  }
+
+  void WritePiece() {
+    const std::shared_ptr<Piece> piece = std::move(window_.front());
+    window_.pop_front();
+    absl::Status status = *piece->outcome;
+    if (status.ok()) status = SerializeReply(piece->reply, outgoing_);
+    status = piece->call.Conclude(status);
+    logged_ = status;
+    if (!status.ok()) return Abort(status);
+    writing_ = true;
+    outgoing_bytes_ = piece->bytes;
+    StartWrite(&outgoing_);
+  }
+
+  // The call ends once all that has been read is answered.
+  void StopReading(const absl::Status& status) {
     if (!ending_) ending_ = status;
+  }
+
+  // The call ends once the window has been written.
+  void End(const absl::Status& status) {
+    StopReading(status);
+    ending_->Update(status);
     uncut_ = nullptr;
   }
 
-  // Ends the call now. Pieces that the engine is working on live until it is done with them.
+  // The call ends now. Pieces that the engine has live until it is done with them.
   void Abort(const absl::Status& status) {
-    ending_ = status;
+    if (!aborted_.exchange(true)) ending_ = status;
     uncut_ = nullptr;
     window_.clear();
   }
 
+  // An ending that no piece has told of is a call of its own.
+  void Close() {
+    finished_ = true;
+    if (logged_ != ending_) {
+      Call call(backing_, Method::kSignStream, origin_);
+      call.Authenticate().IgnoreError();  // for the caller's name
+      call.Conclude(*ending_).IgnoreError();
+    }
+    Finish(ToGrpc(*ending_, context_));
+  }
+
   const Backing& backing_;
+  grpc::CallbackServerContext& context_;  // until the call is finished
+  const std::shared_ptr<const Origin> origin_;
+  const size_t window_limit_;
   std::shared_ptr<SignStream> self_;  // until gRPC is done with the call
+  std::atomic<bool> aborted_ = false;
 
   std::mutex mutex_;
   grpc::ByteBuffer incoming_;
   grpc::ByteBuffer outgoing_;
-  std::shared_ptr<const v1::SignStreamRequest> uncut_;
-  const keys::KeyVersion* key_ = nullptr;  // of uncut_
-  int next_item_ = 0;                      // of uncut_
+  size_t outgoing_bytes_ = 0;
+  std::shared_ptr<v1::SignStreamRequest> uncut_;
+  int next_item_ = 0;  // of uncut_
   std::deque<std::shared_ptr<Piece>> window_;
-  size_t window_bytes_ = 0;
+  size_t window_bytes_ = 0;  // with the piece that is being written
+  Clock::time_point active_at_ = Clock::now();
   bool reading_ = false;
   bool writing_ = false;
   std::optional<absl::Status> ending_;
+  std::optional<absl::Status> logged_;  // the outcome of the last piece
   bool finished_ = false;
 };
 
 }  // namespace
 
-SignStreamReactor* NewSignStream(const Backing& backing) {
-  const auto stream = std::make_shared<SignStream>(backing);
+SignStreamReactor* NewSignStream(const Backing& backing, grpc::CallbackServerContext& context) {
+  const auto stream = std::make_shared<SignStream>(backing, context);
   stream->Start();
   return stream.get();
 }

@@ -4,12 +4,11 @@
 
 #include <memory>
 
-#include "server/signing.h"
+#include "server/backing.h"
 
 namespace sigmill::server {
 
-// sigmill.v1.Signer. A handler validates, hands the work to the engine and returns; the engine's
-// thread finishes the call.
+// sigmill.v1.Signer.
 std::unique_ptr<grpc::Service> NewSignerService(const Backing& backing);
 
 }  // namespace sigmill::server

@@ -6,7 +6,7 @@ else()
 endif()
 
 add_subdirectory(known_answers)
-if(NOT SIGMILL_SERVICE)
+if(NOT SIGMILL_PROGRAM)
   return()
 endif()
 

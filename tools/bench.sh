@@ -24,25 +24,12 @@ need_mldsa_native() {
   done
 }
 
-# Sets GO. Before 1.21 Go does not fetch the toolchain that a module asks for, so this does.
-need_go() {
-  command -v go >/dev/null || need_packages golang-go
-  GO=go
-  [[ $(go env GOVERSION) =~ ^go1\.(1[0-9]|20)(\.|$) ]] || return 0
-  local module
-  module=golang.org/toolchain@v0.0.1-go1.26.8.linux-$(go env GOARCH)
-  (cd "$PEERS" && go mod download "$module")
-  chmod -R u+x "$GOMODCACHE/$module/bin" "$GOMODCACHE/$module/pkg/tool"
-  GO=$GOMODCACHE/$module/bin/go
-}
-
 need_circl() {
   [[ $PEERS/circl.so -nt bench/cpu/circl/main.go ]] && return
   say "Fetching and building CIRCL under build/"
   mkdir -p "$PEERS"
-  export GOMODCACHE=$PEERS/go GOFLAGS=-modcacherw
   need_go
-  (cd bench/cpu/circl && CGO_ENABLED=1 "$GO" build -buildvcs=false -buildmode=c-shared -o "$PEERS/circl.so")
+  (cd bench/cpu/circl && CGO_ENABLED=1 go build -buildmode=c-shared -o "$PEERS/circl.so")
 }
 
 bench_peers() {
@@ -78,6 +65,18 @@ bench_threads() {
       one, two, two / one, checked, checked / one }'
 }
 
+bench_server() {
+  need_packages time
+  compile build sigmill sigmill-echo sigmill-null sigmill-metrics-cost >&2
+  python3 -B bench/service/server.py
+}
+
+bench_cli() {
+  need_packages openssl time
+  compile build sigmill >&2
+  python3 -B bench/service/cli.py
+}
+
 bench_mca() {
   need_packages llvm-19
   python3 bench/cpu/mca.py
@@ -92,7 +91,7 @@ bench_gpu_model() {
 
 dev_bench() {
   local name
-  [[ $# -gt 0 ]] || set -- peers micro threads
+  [[ $# -gt 0 ]] || set -- peers micro threads server cli
   for name; do
     declare -F "bench_${name//-/_}" >/dev/null || die "there is no such benchmark: $name"
   done

@@ -10,10 +10,15 @@ sources() {
   find . \( -path ./build -o -path ./.git \) -prune -o -type f \( "${names[@]:1}" \) -printf '%P\n' | sort
 }
 
+run_pytest() {
+  need_python test
+  "$TOOLS/venv/bin/python" -B -m pytest -q -rs "$@"
+}
+
 # service_tests BIN_FOLDER
 service_tests() {
-  need_python test
-  SIGMILL_BIN=$1 "$TOOLS/venv/bin/python" -B -m pytest -q -rs tests/service
+  need_packages openssl strace
+  SIGMILL_BIN=$1 run_pytest tests/service
 }
 
 dev_test() {
@@ -36,7 +41,8 @@ check_lint() {
   configure_release
   need_python lint
   sources '*.cc' '*.h' '*.cu' '*.cuh' '*.proto' | xargs clang-format-19 --dry-run --Werror
-  shellcheck --external-sources --check-sourced dev .ci/run bench/gpu/run.sh
+  shellcheck --external-sources --check-sourced dev .ci/run bench/gpu/run.sh \
+    deploy/completion.bash deploy/debian/{postinst,prerm}
   "$TOOLS/venv/bin/ruff" format --check --quiet
   "$TOOLS/venv/bin/ruff" check --quiet
   "$TOOLS/venv/bin/mypy"
@@ -94,6 +100,33 @@ check_asan() {
   service_tests "$PWD/build/asan/bin"
 }
 
+# The product among other people's programs.
+check_integration() {
+  configure_release
+  compile build sigmill sigmill-simt
+  need_packages chromium fonts-dejavu-core liblua5.3-0 libopentracing-c-wrapper0
+  need_unpacked haproxy prometheus
+  need_conda openssl 'openssl>=3.5'
+  need_conda grpcurl grpcurl
+  need_go_programs
+  need_python integration
+  run_pytest tests/integration
+}
+
+long_packaging() {
+  need_packages git man-db systemd zsh
+  dev_package
+  run_pytest tests/deployment/test_packages.py
+}
+
+long_kubernetes() {
+  configure_release
+  compile build sigmill
+  need_conda kubernetes kubernetes-server kubernetes-client kubernetes-helm etcd docker-compose
+  need_python integration
+  run_pytest tests/deployment/test_chart.py
+}
+
 long_model() { bench_gpu_model --check; }
 long_tsan() { sanitized tsan 'answers|AllOfZq|GpuFault.*/[12]$'; }
 
@@ -104,7 +137,7 @@ dev_check() {
     shift
     [[ $# -gt 0 ]] || die "--long needs a name; see ./dev help"
   fi
-  [[ $# -gt 0 ]] || set -- lint architectures constant-time emulated asan
+  [[ $# -gt 0 ]] || set -- lint architectures constant-time emulated integration asan
   for name; do
     declare -F "${kind}_${name//-/_}" >/dev/null || die "there is no such check: $name"
   done

@@ -1,6 +1,7 @@
 # ./dev demo. Sourced by ./dev.
 
 dev_demo() (
+  [[ $# -eq 0 || $* == --stay ]] || die "./dev demo takes only --stay"
   configure_release
   compile build sigmill
 
@@ -12,8 +13,8 @@ dev_demo() (
   say "Starting a server"
   "$BIN/sigmill" serve --keys "$work/keys" --listen 127.0.0.1:0 --http 127.0.0.1:0 2>"$work/log" &
   server=$!
-  # shellcheck disable=SC2064  # the values are wanted now
-  trap "kill $server 2>/dev/null; wait $server || true; rm -rf '$work'" EXIT
+  # shellcheck disable=SC2064  # the folder is wanted now
+  trap "kill \$(jobs -p) 2>/dev/null; wait; rm -rf '$work'" EXIT
   until grep -qs 'serving gRPC' "$work/log"; do
     kill -0 "$server" 2>/dev/null || die "the server stopped: $(cat "$work/log")"
     sleep 0.1
@@ -35,4 +36,11 @@ dev_demo() (
   exec 3<>"/dev/tcp/${http/://}"
   printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3
   grep '^sigmill_signatures_total' <&3
+  [[ $# -gt 0 ]] || return 0
+
+  say "The dashboard is at http://$http/ and gRPC at $address, for an hour or until Ctrl-C"
+  local load=("$BIN/sigmill" bench --server "$address" --key demo --seconds 3600)
+  "${load[@]}" --calls single --rate 50 >/dev/null &
+  "${load[@]}" --calls batch --batch 100 --rate 1000 >/dev/null &
+  wait $!
 )

@@ -8,8 +8,8 @@ BUILD_PACKAGES=(
   build-essential ca-certificates ccache cmake ninja-build pkg-config python3 python3-venv
   libabsl-dev libbenchmark-dev libboost-context-dev libcivetweb-dev libcli11-dev
   libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev libprotobuf-dev libspdlog-dev
-  libssl-dev nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc
-  zlib1g-dev
+  libjs-chart.js libssl-dev libtomlplusplus-dev nlohmann-json3-dev prometheus-cpp-dev
+  protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 
 say() { printf '\n==> %s\n' "$*" >&2; }
@@ -113,4 +113,14 @@ dev_build() {
   configure_release "$ALL_GPUS"
   compile build sigmill sigmill-simt
   say "Built build/bin/sigmill and build/bin/sigmill-simt"
+}
+
+dev_package() {
+  need_packages dpkg-dev file
+  configure_release "$ALL_GPUS"
+  compile build sigmill sigmill-client sigmill-local
+  rm -rf build/dist
+  (umask 022 && quietly cpack --config build/CPackConfig.cmake -D CPACK_CMAKE_GENERATOR=Ninja)
+  rm -rf build/dist/_CPack_Packages
+  say "Made $(echo build/dist/*)"
 }

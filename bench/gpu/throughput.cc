@@ -66,7 +66,7 @@ std::unique_ptr<Engine> StartEngine(Settings& settings) {
   options.backend = settings.Text("backend", "auto");
   options.threads = static_cast<int>(settings.Number("threads", 0));
   options.cuda = settings.CudaOptions();
-  options.queue = {.items = SIZE_MAX / 2, .bytes = SIZE_MAX / 2};  // the callers are the bound
+  options.queue = kUnboundedQueue;
   if (options.backend == "cuda") options.gpus = {static_cast<int>(settings.Number("gpu", 0))};
   if (const auto text = settings.Text("verify-after-sign", ""); !text.empty()) {
     options.verify_after_sign = text != "0";

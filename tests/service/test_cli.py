@@ -5,13 +5,6 @@ import json
 import os
 import socket
 
-import pytest
-
-
-@pytest.fixture(params=["local", "server"])
-def where(request, keys, server):
-    return ["--keys", keys] if request.param == "local" else ["--server", server.address]
-
 
 def jsonl(records):
     return "".join(json.dumps(record) + "\n" for record in records).encode()
@@ -56,7 +49,7 @@ def test_a_bad_json_line_costs_only_itself(cli, pyca, where):
         (b'{"text":"a","text":"b"}', "10", "appears twice", None),
         (b'{"text":"\xff"}', "11", "UTF-8", None),
         (b'{"text":5}', "12", "must be a string", None),
-        (b"[" * 100_000, "13", "not valid JSON", None),
+        (b"[" * 100_000, "13", "not a JSON object", None),
         (b'{"text":"x","id":1e999}', "14", "out of range", None),
         (b'{"text":"a"}\0{"text":"b"}', "15", "not valid JSON, at byte 13", None),
         (b'{"message":"hello world"}', "16", 'plain text goes in "text"', None),
@@ -188,6 +181,8 @@ def test_bad_usage_is_explained(cli, keys, server, tmp_path):
         (["sign", *key, *lines, "--out", tmp_path / "no" / "out"], "cannot write"),
         (["sign", *key, *lines, "--out", keys / "k87.v1.pem"], "would overwrite"),
         (["sign", *key, *lines, "--backend", "portable", "--gpus", 0], "uses none"),
+        (["sign", "--key", "k87", "--keys", keys, *lines, "--prehash", "SHA2-256"], "too short"),
+        (["sign", *key, *lines, "--prehash", "md5"], "such as SHA2-512"),
         (["sing", *key], "'sing' is not a command"),
         (["sign", *key, *lines, "--backend", "fast"], "--backend"),
         (["sign", *key, "--lines", tmp_path], "Is a directory"),

@@ -2,8 +2,6 @@
 
 import hashlib
 import re
-import signal
-import threading
 import time
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
@@ -14,15 +12,10 @@ from cryptography.hazmat.primitives import serialization
 from grpc import StatusCode
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
+from harness import refusal
 
 LEVELS = ["k44", "k65", "k87"]
 INVALID = StatusCode.INVALID_ARGUMENT
-
-
-def refusal(call, request):
-    with pytest.raises(grpc.RpcError) as caught:
-        call(request)
-    return caught.value.code(), caught.value.details()
 
 
 def mu_of(public_key, framed):
@@ -302,23 +295,6 @@ def test_the_flags_choose_gpus_and_the_crossover(api, serve):
     made = own.signatures()
     assert (made.pop("cuda"), list(made.values())) == (10, [9])
     assert re.findall(r'backend_up\{backend="cuda",device="(\d)"\} 1', own.get("/metrics")) == ["1"]
-
-
-def test_sigterm_lets_accepted_work_finish(api, serve):
-    own = serve()
-    accepted = threading.Event()
-
-    def requests():
-        yield api.SignStreamRequest(key="k44", items=numbered(api, 1))
-        accepted.wait(60)
-        yield api.SignStreamRequest(key="k44", items=numbered(api, 100))
-
-    replies = own.stub.SignStream(requests())
-    next(replies)
-    own.process.send_signal(signal.SIGTERM)
-    accepted.set()
-    assert [len(reply.results) for reply in replies] == [100]
-    assert own.process.wait(60) == 0
 
 
 def test_a_server_that_cannot_start_says_why(cli, keys, server, tmp_path):

@@ -1,13 +1,11 @@
 """sigmill key, and the key directory."""
 
-import base64
-import json
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, mldsa
+from cryptography.hazmat.primitives.asymmetric import mldsa
 
 PKCS8 = serialization.PrivateFormat.PKCS8
 PLAIN = serialization.NoEncryption()
@@ -76,49 +74,3 @@ def test_import_and_public_formats_agree_with_pyca(cli, tmp_path, encoding):
             cli.run("key", "public", "k", "--keys", tmp_path, "--format", name).stdout == expected
         )
         cli.run("verify", "--public-key", "-", tmp_path / "empty", stdin=expected)
-
-
-def test_what_is_not_a_key_is_named(cli, keys, tmp_path):
-    pem = (keys / "k65.v1.pem").read_bytes()
-    der = base64.b64decode(b"".join(pem.splitlines()[1:-1]))
-    for contents, cause in (
-        (b"", "empty"),
-        (pem[:-40], "cut off"),
-        (der[:-1], "not a whole PKCS#8"),
-        (der + b"\0", "not a whole PKCS#8"),
-        (bytes(100_000), "too large"),
-        (cli.run("key", "public", "k65", "--keys", keys).stdout, "PUBLIC KEY"),
-        (ec.generate_private_key(ec.SECP256R1()).private_bytes(PEM, PKCS8, PLAIN), "ecPublicKey"),
-    ):
-        (tmp_path / "file").write_bytes(contents)
-        done = cli.run(
-            "key", "import", "k", tmp_path / "file", "--keys", tmp_path / "keys", status=2
-        )
-        assert str(tmp_path / "file") in done.stderr
-        assert cause in done.stderr
-    assert not (tmp_path / "keys").exists()
-
-
-@pytest.mark.parametrize("form", ["seed", "expanded", "both"])
-@pytest.mark.parametrize("level", [44, 65, 87])
-def test_the_examples_of_rfc_9881(cli, vectors, tmp_path, level, form):
-    examples = vectors / "lamps-x509"
-    cli.run("key", "import", "k", examples / f"ML-DSA-{level}-{form}.priv", "--keys", tmp_path)
-    published = (examples / f"ML-DSA-{level}.pub").read_bytes()
-    assert cli.run("key", "public", "k", "--keys", tmp_path).stdout.split() == published.split()
-
-
-@pytest.mark.parametrize(
-    ("number", "cause"), [(1, "its seed"), (2, "tr is not"), (3, "t0 does not")]
-)
-def test_the_inconsistent_keys_of_rfc_9881(cli, vectors, tmp_path, number, cause):
-    file = vectors / "lamps-x509" / f"bad-ML-DSA-44-{number}.priv"
-    assert cause in cli.run("key", "import", "k", file, "--keys", tmp_path, status=2).stderr
-
-
-def test_the_jwk_is_that_of_the_jose_example(cli, vectors, tmp_path):
-    example = json.loads((vectors / "jose-cose" / "ML_DSA_65.jose.json").read_text())["jwk"]
-    pem = mldsa.MLDSA65PrivateKey.from_seed_bytes(bytes(32)).private_bytes(PEM, PKCS8, PLAIN)
-    cli.run("key", "import", "k", "-", "--keys", tmp_path, stdin=pem)
-    (ours,) = cli.records("key", "public", "k", "--keys", tmp_path, "--format", "jwk")
-    assert ours == {name: example[name] for name in ("alg", "kty", "pub", "kid")}

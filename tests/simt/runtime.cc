@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
+#include <filesystem>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -145,6 +146,11 @@ auto WithMachine(Body body) {
     the_machine = new Machine({.seed = FromEnvironment("SIMT_SEED", Config().seed),
                                .devices = FromEnvironment("SIMT_DEVICES", Config().devices),
                                .sms = FromEnvironment("SIMT_SMS", Config().sms)});
+    if (const char* const file = std::getenv("SIMT_LOSE_WITH")) {  // NOLINT(concurrency-mt-unsafe)
+      the_machine->interceptor = [file](const Call&) {
+        return std::filesystem::exists(file) ? cudaErrorIllegalAddress : cudaSuccess;
+      };
+    }
   }
   return body(*the_machine);
 }

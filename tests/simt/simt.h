@@ -14,7 +14,8 @@
 
 namespace simt {
 
-// Without a Reset, seed, devices and sms come from SIMT_SEED, SIMT_DEVICES and SIMT_SMS.
+// Without a Reset, seed, devices and sms come from SIMT_SEED, SIMT_DEVICES and SIMT_SMS, and
+// every device is lost for good once the file that SIMT_LOSE_WITH names exists.
 struct Config {
   uint64_t seed = 1;
   int devices = 1;

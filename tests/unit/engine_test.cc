@@ -2,6 +2,7 @@
 #include <condition_variable>
 #include <list>
 
+#include "base/retry.h"
 #include "host/key_cache.h"
 #include "tests/simt/simt.h"
 #include "tests/unit/support.h"
@@ -97,9 +98,9 @@ class EngineTest : public testing::Test {
   }
   void Start() { engine = Engine::Start(options).value(); }
 
-  Work& Submit(const std::shared_ptr<const KeyPair>& pair, size_t count) {
+  Work& Submit(const std::shared_ptr<const KeyPair>& pair, size_t count, const Terms& terms = {}) {
     Work& work = works.emplace_back(pair, count);
-    EXPECT_EQ(work.Submit(*engine), absl::OkStatus());
+    EXPECT_EQ(work.Submit(*engine, terms), absl::OkStatus());
     return work;
   }
 
@@ -157,13 +158,48 @@ TEST_F(EngineTest, RequestsMergeWhileTheWorkersAreBusy) {
   EXPECT_THAT(tap.Batches(), ElementsAre(1, 25, 3));
 }
 
-TEST_F(EngineTest, ALargeRequestLetsOthersHaveATurn) {
+TEST_F(EngineTest, BulkWorkAloneGoesInFullBatches) {
+  Start();
+  tap.Hold();
+  Submit(key, 140);
+  ExpectAllCorrect();
+  EXPECT_THAT(tap.Batches(), ElementsAre(64, 64, 12));
+}
+
+TEST_F(EngineTest, SmallRequestsWaitForOneShortBatchOfBulkWork) {
   Start();
   Occupy();
-  Submit(key, 140);
-  Submit(TestKey(1, Algorithm::kMlDsa87), 1);
+  for (const uint64_t caller : {1, 2, 3}) Submit(key, 16, {.caller = caller});
+  Submit(key, 2);
   ExpectAllCorrect();
-  EXPECT_THAT(tap.Batches(), ElementsAre(1, 64, 1, 64, 12));
+  EXPECT_THAT(tap.Batches(), ElementsAre(1, 16, 2, 16, 16));
+}
+
+TEST_F(EngineTest, CallersTakeTurnsHoweverManyRequestsTheyQueue) {
+  Start();
+  Occupy();
+  for (int i = 0; i < 4; ++i) Submit(key, 16, {.caller = 1});
+  Submit(TestKey(1, Algorithm::kMlDsa87), 25, {.caller = 2});
+  ExpectAllCorrect();
+  EXPECT_THAT(tap.Batches(), ElementsAre(1, 16, 16, 16, 9, 16, 16));
+}
+
+TEST_F(EngineTest, ExpiredAndCancelledWorkIsNotSigned) {
+  Start();
+  Occupy();
+  std::atomic<bool> gone = false;
+  Work expired(key, 20);
+  Work cancelled(key, 3);
+  ASSERT_TRUE(expired.Submit(*engine, {.deadline = Clock::now()}).ok());
+  ASSERT_TRUE(cancelled.Submit(*engine, {.cancelled = [&] { return gone.load(); }}).ok());
+  Submit(key, 2);
+  gone = true;
+  ExpectAllCorrect();
+  EXPECT_TRUE(absl::IsDeadlineExceeded(expired.Wait().status));
+  EXPECT_TRUE(absl::IsCancelled(cancelled.Wait().status));
+  EXPECT_TRUE(expired.Zeroed() && cancelled.Zeroed());
+  EXPECT_THAT(tap.Batches(), ElementsAre(1, 2));
+  EXPECT_EQ(engine->unanswered().items, 0U);
 }
 
 TEST_F(EngineTest, WorkSpreadsOverTheThreads) {
@@ -175,17 +211,24 @@ TEST_F(EngineTest, WorkSpreadsOverTheThreads) {
   ExpectAllCorrect();
 }
 
-TEST_F(EngineTest, TheQueueIsBoundedInItemsAndBytes) {
-  for (const QueueLimits limits : {QueueLimits{.items = 10}, QueueLimits{.bytes = 25'000}}) {
-    options.queue = limits;
+TEST_F(EngineTest, TheQueueIsBoundedAndOneCallerCannotFillIt) {
+  for (const QueueLimits limits : {QueueLimits{.items = 64}, QueueLimits{.bytes = 64 * 2430}}) {
+    options.queue = limits;  // room for 56 items of bulk work
     Start();
     Occupy();
-    Submit(key, 9);
-    EXPECT_TRUE(absl::IsResourceExhausted(Work(key, 1).Submit(*engine)));
-    EXPECT_EQ(engine->unanswered_items(), 10U);
+    const auto refused = [&](uint64_t caller) {
+      const absl::Status status = Work(key, 10).Submit(*engine, {.caller = caller});
+      return absl::IsResourceExhausted(status) && Hint(status, kRetryAfterMs) >= 10;
+    };
+    for (int i = 0; i < 3; ++i) Submit(key, 10, {.caller = 1});
+    EXPECT_TRUE(refused(1));
+    for (const uint64_t caller : {2, 3}) Submit(key, 10, {.caller = caller});
+    EXPECT_TRUE(refused(4));
+    Submit(key, 1, {.caller = 1});
+    EXPECT_EQ(engine->unanswered().items, 52U);
     ExpectAllCorrect();
     works.clear();
-    EXPECT_EQ(Who(engine->Run(Work(key, 11).request())), BestCpu()) << "into an empty queue";
+    EXPECT_EQ(Who(engine->Run(Work(key, 65).request())), BestCpu()) << "into an empty queue";
   }
 }
 
@@ -230,10 +273,14 @@ TEST_F(EngineTest, KeysArePreparedOnceUntilEvicted) {
   tap.keys_prepared = 0;
   for (const size_t k : {0, 1, 0, 2, 0, 1}) engine->Run(Work(keys[k], 1).request());
   EXPECT_EQ(tap.keys_prepared, 4) << "0, 1, 2 in the place of 1, and 1 again";
+  engine->ForgetKeys();
+  engine->Run(Work(keys[1], 1).request());
+  EXPECT_EQ(tap.keys_prepared, 5);
 }
 
 TEST(LruCache, NeverEvictsAKeyThatIsHeld) {
-  LruCache<int> cache(2);
+  KeyCacheCounts counts;
+  LruCache<int> cache(2, counts);
   int prepared = 0;
   const auto get = [&](const char* name) {
     return Must(cache.Get(
@@ -244,6 +291,8 @@ TEST(LruCache, NeverEvictsAKeyThatIsHeld) {
   get("newest");
   EXPECT_TRUE(idle.expired());
   EXPECT_EQ(get("oldest"), held);
+  EXPECT_EQ(std::tuple(counts.hits.load(), counts.misses.load(), counts.evictions.load()),
+            std::tuple(1U, 3U, 1U));
 }
 
 }  // namespace

@@ -74,16 +74,18 @@ TEST(Field, ReductionsKeepTheirBounds) {
   }
 }
 
-TEST(Message, StreamingMuIsTheSameForAnyPieces) {
+TEST(Message, MusInputReadsTheSameInAnyPieces) {
   const WideSeed tr{9};
   const auto text = Shake128().Squeeze<1000>();
-  const WideSeed whole = ComputeMu(tr, Message::Pure(text, AsBytes("context")));
-  for (const size_t piece : {1, 7, 135, 136, 137, 999}) {
-    MuHasher hasher(tr, AsBytes("context"));
-    for (size_t at = 0; at < text.size(); at += piece) {
-      hasher.Update(Bytes(text).subspan(at, std::min(piece, text.size() - at)));
+  const Message message = Message::Pure(text, AsBytes("context"));
+  const MuInput input(tr, message);
+  for (const size_t size : {1, 7, 135, 136, 137, 999}) {
+    Shake256 hash;
+    std::vector<uint8_t> piece(size);
+    for (size_t at = 0; at < input.size(); at += size) {
+      hash.Absorb(Bytes(piece).first(input.Read(at, piece)));
     }
-    EXPECT_EQ(hasher.Finish(), whole) << piece;
+    EXPECT_EQ(hash.Squeeze<kWideSeedBytes>(), ComputeMu(tr, message)) << size;
   }
 }
 

@@ -43,9 +43,9 @@ class Work {
   [[nodiscard]] const std::vector<Buffer>& signatures() const { return signatures_; }
 
   // The promise throws if the engine answers twice.
-  absl::Status Submit(Engine& engine) {
-    return engine.Submit(request(),
-                         [promise = promise_](const Outcome& o) { promise->set_value(o); });
+  absl::Status Submit(Engine& engine, const Terms& terms = {}) {
+    return engine.Submit(
+        request(), [promise = promise_](const Outcome& o) { promise->set_value(o); }, terms);
   }
   Outcome Wait() { return promise_->get_future().get(); }
 

@@ -1,0 +1,35 @@
+// The addresses that servers listen on and clients call.
+#pragma once
+
+#include <netdb.h>
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace sigmill {
+
+struct Address {
+  // unix:PATH, or HOST:PORT with brackets around an IPv6 host. Port 0 takes any that is free.
+  static absl::StatusOr<Address> Parse(const std::string& text);
+
+  [[nodiscard]] std::string ToString() const;
+  [[nodiscard]] bool IsUnix() const { return !path.empty(); }
+  [[nodiscard]] bool IsLocal() const;  // a Unix socket, or loopback
+
+  using Resolved = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+  [[nodiscard]] absl::StatusOr<Resolved> Resolve() const;
+
+  // gRPC would take a Unix socket's path from a server that is still running.
+  [[nodiscard]] absl::Status CheckSocketIsFree() const;
+
+  // For after a failure: neither gRPC nor CivetWeb says why it could not listen.
+  [[nodiscard]] absl::Status WhyNotListening(const std::string& protocol) const;
+
+  std::string host;
+  int port = 0;
+  std::string path = {};
+};
+
+}  // namespace sigmill

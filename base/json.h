@@ -1,0 +1,45 @@
+// Reading flat JSON objects, and quoting text for JSON.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace sigmill {
+
+// In quotes, and in ASCII alone. Bytes that are not UTF-8 become U+FFFD.
+std::string JsonString(std::string_view text);
+
+// The members of one object, without those that are null.
+class JsonObject {
+ public:
+  struct Value {
+    enum class Type : uint8_t { kString, kInteger, kOther };
+    Type type = Type::kOther;
+    std::string text;  // a string's contents, or a number's digits
+  };
+
+  // A name may not appear twice: parsers differ on which one counts, and so on what was signed.
+  static absl::StatusOr<JsonObject> Parse(std::string_view text);
+
+  JsonObject(JsonObject&&) = default;
+  JsonObject& operator=(JsonObject&&) = default;
+  ~JsonObject();  // wipes the values, since a JWK's are secret
+
+  [[nodiscard]] const std::map<std::string, Value>& members() const { return members_; }
+  [[nodiscard]] const Value* Find(const std::string& name) const;
+
+  // An error if the member is absent or of another type.
+  [[nodiscard]] absl::StatusOr<std::string_view> Text(const std::string& name) const;
+  [[nodiscard]] absl::StatusOr<std::string> Base64Bytes(const std::string& name) const;
+
+ private:
+  JsonObject() = default;
+  std::map<std::string, Value> members_;
+};
+
+}  // namespace sigmill

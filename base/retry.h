@@ -1,0 +1,38 @@
+// What a refusal says about trying again. It travels with the status, from the engine to a client.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/numbers.h"
+
+namespace sigmill {
+
+// These name both a status's payloads and gRPC's trailing metadata.
+inline constexpr char kRetryAfterMs[] = "grpc-retry-pushback-ms";
+inline constexpr char kLargestBatch[] = "sigmill-largest-batch";
+inline constexpr const char* kHints[] = {kRetryAfterMs, kLargestBatch};
+
+inline absl::Status WithHint(absl::Status status, const char* hint, int64_t value) {
+  status.SetPayload(hint, absl::Cord(std::to_string(value)));
+  return status;
+}
+
+inline std::optional<int64_t> Hint(const absl::Status& status, const char* hint) {
+  const auto payload = status.GetPayload(hint);
+  int64_t value = 0;
+  if (payload && absl::SimpleAtoi(std::string(*payload), &value)) return value;
+  return std::nullopt;
+}
+
+inline absl::Status Shed(const std::string& why, std::chrono::milliseconds wait) {
+  return WithHint(
+      absl::ResourceExhaustedError(why + "; try again in " + std::to_string(wait.count()) + " ms"),
+      kRetryAfterMs, wait.count());
+}
+
+}  // namespace sigmill

@@ -1,0 +1,73 @@
+#include "base/text.h"
+
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+
+namespace sigmill {
+namespace {
+
+absl::string_view View(Bytes bytes) { return {AsText(bytes).data(), bytes.size()}; }
+
+}  // namespace
+
+std::string Hex(Bytes bytes) { return absl::BytesToHexString(View(bytes)); }
+std::string Base64(Bytes bytes) { return absl::Base64Escape(View(bytes)); }
+std::string Base64Url(Bytes bytes) { return absl::WebSafeBase64Escape(View(bytes)); }
+
+std::optional<std::string> FromBase64(std::string_view text) {
+  constexpr size_t npos = std::string_view::npos;
+  std::string joined;
+  if (text.find('\n') != npos) {
+    std::erase_if(joined = text, [](char c) { return c == '\r' || c == '\n'; });
+    text = joined;
+  }
+  const bool url = text.find('-') != npos || text.find('_') != npos;
+  std::string bytes;
+  if (!(url ? absl::WebSafeBase64Unescape(View(AsBytes(text)), &bytes)
+            : absl::Base64Unescape(View(AsBytes(text)), &bytes))) {
+    return std::nullopt;
+  }
+  // The decoder passes over spaces and spare bits, and so would take much plain text too. Spaces
+  // show in the length, and spare bits in the last group.
+  text = text.substr(0, text.find_last_not_of('=') + 1);
+  const size_t whole = bytes.size() / 3;
+  std::string last = (url ? Base64Url : Base64)(AsBytes(bytes).subspan(3 * whole));
+  std::erase(last, '=');
+  if (text.substr(4 * whole) != last) return std::nullopt;
+  return bytes;
+}
+
+std::string Quoted(std::string_view text) {
+  constexpr size_t kShown = 128;
+  return absl::StrCat("'", absl::CHexEscape(View(AsBytes(text.substr(0, kShown)))),
+                      text.size() > kShown ? "...'" : "'");
+}
+
+std::string_view WithoutBom(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+bool IsWideText(std::string_view start) {
+  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") ||
+      start.starts_with({"\0\0\xFE\xFF", 4})) {
+    return true;
+  }
+  // Without a byte order mark: the line feed is a whole unit, and most units have a zero on the
+  // side where it has one.
+  const std::string_view head = start.substr(0, 256);
+  for (const size_t unit : {2, 4}) {
+    for (const size_t low : {size_t{0}, unit - 1}) {
+      size_t ascii = 0;
+      for (size_t at = 0; at + unit <= head.size(); at += unit) {
+        const auto zeros = static_cast<size_t>(std::ranges::count(head.substr(at, unit), 0));
+        ascii += zeros == unit - 1 && head[at + low] != 0 ? 1 : 0;
+      }
+      if (ascii >= 2 && 2 * ascii > head.size() / unit) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace sigmill

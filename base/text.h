@@ -1,0 +1,27 @@
+// Bytes as text, and other people's text in messages.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "mldsa/params.h"
+
+namespace sigmill {
+
+std::string Hex(Bytes bytes);
+std::string Base64(Bytes bytes);
+std::string Base64Url(Bytes bytes);  // without padding
+
+// Takes either alphabet, with or without padding and line breaks, and nothing else.
+std::optional<std::string> FromBase64(std::string_view text);
+
+// In quotes, escaped, and cut short if it is long.
+std::string Quoted(std::string_view text);
+
+std::string_view WithoutBom(std::string_view text);
+
+// Whether a text that starts so is in UTF-16 or UTF-32.
+bool IsWideText(std::string_view start);
+
+}  // namespace sigmill

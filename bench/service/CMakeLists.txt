@@ -1,0 +1,8 @@
+add_executable(sigmill-echo EXCLUDE_FROM_ALL echo.cc)
+target_link_libraries(sigmill-echo PRIVATE sigmill_proto)
+
+add_executable(sigmill-null EXCLUDE_FROM_ALL null.cc)
+target_link_libraries(sigmill-null PRIVATE sigmill_server sigmill_host sigmill_cuda)
+
+add_executable(sigmill-metrics-cost EXCLUDE_FROM_ALL metrics_cost.cc)
+target_link_libraries(sigmill-metrics-cost PRIVATE sigmill_server)

@@ -1,0 +1,105 @@
+"""Runs the programs of the service's and the CLI's benchmarks, and reads what they cost."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BIN = Path(__file__).resolve().parents[2] / "build" / "bin"
+SIGMILL = BIN / "sigmill"
+Report = dict[str, Any]
+
+
+def words(*command: object) -> list[str]:
+    return [str(word) for word in command]
+
+
+def start_bench(*flags: object) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(words(SIGMILL, "bench", "--json", *flags), stdout=subprocess.PIPE)
+
+
+def report_of(process: subprocess.Popen[bytes]) -> Report:
+    report: Report = json.loads(process.communicate()[0])
+    if process.returncode != 0:
+        sys.exit(f"calls failed: {report}")
+    return report
+
+
+def bench(*flags: object) -> Report:
+    return report_of(start_bench(*flags))
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_mib: float
+
+
+def run(*command: object) -> Cost:
+    """The peak is time(1)'s, since a child of this process would start with this one's."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        words("/usr/bin/time", "--format=%M", *command),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        check=True,
+    )
+    return Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024)
+
+
+@dataclass
+class Server:
+    pid: int
+    address: str
+    http: str
+
+    @property
+    def flags(self) -> list[str]:
+        return ["--server", self.address, "--key", "k"]
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def peak_mib(self) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+    def bench(self, *flags: object) -> Report:
+        """With the server's microseconds of CPU for each signature."""
+        before = self.cpu_seconds()
+        report = bench(*self.flags, *flags)
+        return report | {"cpu_us": 1e6 * (self.cpu_seconds() - before) / report["signatures"]}
+
+
+@contextmanager
+def serving(*command: object) -> Iterator[Server]:
+    with subprocess.Popen(words(*command), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            for line in process.stderr or ():
+                if found := re.search(r"serving gRPC on (\S+) and .* (\S+)$", line):
+                    yield Server(process.pid, found[1], found[2])
+                    return
+            sys.exit(f"{command[0]} did not start")
+        finally:
+            process.kill()
+
+
+class Table:
+    """Prints Markdown, and remembers whether every target was met."""
+
+    def __init__(self) -> None:
+        self.met = True
+        print("| Measure | Sigmill | Baseline | Result | Target |\n|---|--:|--:|--:|--:|")
+
+    def row(self, name: str, ours: str, baseline: str, result: str, target: str, met: bool) -> None:
+        self.met &= met
+        missed = "" if met else " **missed**"
+        print(f"| {name} | {ours} | {baseline} | {result}{missed} | {target} |", flush=True)

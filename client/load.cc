@@ -1,0 +1,224 @@
+#include "client/load.h"
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "base/status.h"
+#include "client/channel.h"
+#include "sigmill/v1/signer.grpc.pb.h"
+
+namespace sigmill::client {
+namespace {
+
+using Stub = v1::Signer::Stub;
+
+template <class Request>
+Request Build(const KeyName& key, const LoadShape& shape) {
+  Request request;
+  request.set_key(key.name);
+  request.set_key_version(key.version);
+  if constexpr (std::is_same_v<Request, v1::SignRequest>) {
+    request.mutable_item()->set_message(shape.Message(0));
+  } else {
+    for (size_t i = 0; i < shape.items; ++i) request.add_items()->set_message(shape.Message(i));
+  }
+  return request;
+}
+
+template <class Reply>
+absl::Status CheckResults(const Reply& reply) {
+  for (const v1::SignResult& result : reply.results()) {
+    if (result.signature().empty()) {
+      return {static_cast<absl::StatusCode>(std::max(result.error().code(), 2)),
+              result.error().message()};
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Check(const v1::SignRequest& /*request*/, const v1::SignResponse& reply) {
+  return reply.signature().empty() ? absl::InternalError("a reply has no signature")
+                                   : absl::OkStatus();
+}
+
+absl::Status Check(const v1::SignBatchRequest& request, const v1::SignBatchResponse& reply) {
+  return reply.results_size() == request.items_size()
+             ? CheckResults(reply)
+             : absl::InternalError("a reply lacks results");
+}
+
+template <class Request, class Reply, auto Start>
+class UnarySender final : public LoadSender {
+ public:
+  UnarySender(Options options, const std::shared_ptr<grpc::Channel>& channel, Request request)
+      : options_(std::move(options)), stub_(channel), request_(std::move(request)) {}
+  ~UnarySender() override { replies_.Shutdown(); }
+
+  void Send(Done done) override {
+    auto* const call = new Call;
+    call->done = std::move(done);
+    call->context.set_deadline(std::chrono::system_clock::now() + options_.timeout);
+    Authorize(options_, call->context);
+    (stub_.*Start)(&call->context, request_, &replies_)->Finish(&call->reply, &call->status, call);
+  }
+
+ private:
+  struct Call {
+    grpc::ClientContext context;
+    Reply reply;
+    grpc::Status status;
+    Done done;
+  };
+
+  void Receive() {
+    void* tag = nullptr;
+    for (bool ok = false; replies_.Next(&tag, &ok);) {
+      const std::unique_ptr<Call> call(static_cast<Call*>(tag));
+      call->done(call->status.ok() ? Check(request_, call->reply)
+                                   : FromGrpc(call->status, call->context));
+    }
+  }
+
+  const Options options_;
+  Stub stub_;
+  const Request request_;
+  grpc::CompletionQueue replies_;
+  std::jthread receiver_{[this] { Receive(); }};
+};
+
+// One stream, until it fails.
+class Stream {
+ public:
+  Stream(const Options& options, Stub& stub, const v1::SignStreamRequest& request)
+      : request_(request), timeout_(options.timeout) {
+    Authorize(options, context_);
+    stream_ = stub.AsyncSignStream(&context_, &events_, &writing_);
+    receiver_ = std::jthread([this] { Receive(); });
+  }
+
+  ~Stream() {
+    {
+      const std::lock_guard lock(mutex_);
+      closing_ = true;
+      Write();
+    }
+    receiver_.join();
+  }
+
+  // False if the stream has ended.
+  bool Send(const LoadSender::Done& done) {
+    const std::lock_guard lock(mutex_);
+    if (ended_) return false;
+    waiting_.push_back(done);
+    ++unwritten_;
+    Write();
+    return true;
+  }
+
+ private:
+  void Write() {
+    if (writing_ || ended_ || (unwritten_ == 0 && !closing_)) return;
+    writing_ = true;
+    if (unwritten_ == 0) return stream_->WritesDone(&closing_);
+    --unwritten_;
+    stream_->Write(request_, &writing_);
+  }
+
+  // The tags are the addresses of the members that the events are about.
+  void Receive() {
+    grpc::Status status;
+    void* tag = nullptr;
+    bool ok = false;
+    for (bool started = false; tag != &status;) {
+      const bool timed_out =
+          events_.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + timeout_) !=
+          grpc::CompletionQueue::GOT_EVENT;
+      const std::lock_guard lock(mutex_);
+      if (timed_out) {
+        if (!waiting_.empty() || closing_) context_.TryCancel();
+      } else if (tag == &writing_) {
+        if (!std::exchange(started, true)) stream_->Read(&reply_, &reply_);
+        writing_ = !ok;
+        Write();
+      } else if (tag == &reply_ && ok) {
+        Take();
+        stream_->Read(&reply_, &reply_);
+      } else if (tag == &reply_) {
+        ended_ = true;
+        stream_->Finish(&status, &status);
+      }
+    }
+    events_.Shutdown();
+    while (events_.Next(&tag, &ok)) continue;
+    const absl::Status end =
+        status.ok() ? absl::InternalError("the stream ended early") : FromGrpc(status, context_);
+    for (const LoadSender::Done& done : waiting_) done(end);
+  }
+
+  void Take() {
+    outcome_.Update(CheckResults(reply_));
+    received_ += reply_.results_size();
+    if (received_ < request_.items_size() || waiting_.empty()) return;
+    received_ = 0;
+    waiting_.front()(std::exchange(outcome_, {}));
+    waiting_.pop_front();
+  }
+
+  const v1::SignStreamRequest& request_;
+  const std::chrono::milliseconds timeout_;
+  grpc::CompletionQueue events_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::SignStreamRequest, v1::SignStreamResponse>>
+      stream_;
+  std::jthread receiver_;
+
+  std::mutex mutex_;
+  std::deque<LoadSender::Done> waiting_;
+  size_t unwritten_ = 0;
+  bool writing_ = true;  // at first, the call's start
+  bool closing_ = false;
+  bool ended_ = false;
+  v1::SignStreamResponse reply_;
+  int received_ = 0;  // results for the first request that is waiting
+  absl::Status outcome_;
+};
+
+class StreamSender final : public LoadSender {
+ public:
+  StreamSender(Options options, const std::shared_ptr<grpc::Channel>& channel,
+               v1::SignStreamRequest request)
+      : options_(std::move(options)), stub_(channel), request_(std::move(request)) {}
+
+  void Send(Done done) override {
+    while (!stream_ || !stream_->Send(done)) stream_.emplace(options_, stub_, request_);
+  }
+
+ private:
+  const Options options_;
+  Stub stub_;
+  const v1::SignStreamRequest request_;
+  std::optional<Stream> stream_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<LoadSender>> NewLoadSender(const Options& options,
+                                                          const KeyName& key,
+                                                          const LoadShape& shape) {
+  SIGMILL_ASSIGN_OR_RETURN(const auto channel, NewChannel(options));
+  if (shape.calls == LoadShape::Calls::kSingle) {
+    return std::make_unique<UnarySender<v1::SignRequest, v1::SignResponse, &Stub::AsyncSign>>(
+        options, channel, Build<v1::SignRequest>(key, shape));
+  }
+  if (shape.calls == LoadShape::Calls::kBatch) {
+    return std::make_unique<
+        UnarySender<v1::SignBatchRequest, v1::SignBatchResponse, &Stub::AsyncSignBatch>>(
+        options, channel, Build<v1::SignBatchRequest>(key, shape));
+  }
+  return std::make_unique<StreamSender>(options, channel, Build<v1::SignStreamRequest>(key, shape));
+}
+
+}  // namespace sigmill::client

@@ -1,0 +1,68 @@
+#include "client/retrier.h"
+
+#include <algorithm>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "base/retry.h"
+#include "base/status.h"
+
+namespace sigmill::client {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::milliseconds;
+
+// A server that has never answered is more likely a wrong address than a restart.
+constexpr milliseconds kFirstContact = 3s;
+constexpr milliseconds kLongestHint = 10min;
+constexpr milliseconds kNoticeAfter = 5s;
+
+// Clients that were refused together should not come back together.
+milliseconds WithJitter(milliseconds wait) {
+  thread_local std::minstd_rand random(std::random_device{}());
+  return wait + milliseconds(random() % (wait.count() / 4 + 1));
+}
+
+}  // namespace
+
+void Retrier::NoteSuccess() {
+  const std::lock_guard lock(mutex_);
+  last_success_ = Clock::now();
+}
+
+absl::StatusOr<milliseconds> Retrier::After(const absl::Status& failure, int failures,
+                                            Clock::time_point since) {
+  const std::optional<int64_t> hint = Hint(failure, kRetryAfterMs);
+  const bool shed = absl::IsResourceExhausted(failure) && hint >= 0;
+  // A server that stops cancels what is left. A proxy resets the streams of one that has died.
+  const bool lost = absl::IsUnavailable(failure) || absl::IsDeadlineExceeded(failure) ||
+                    absl::IsCancelled(failure) ||
+                    std::string(failure.message()).starts_with("Received RST_STREAM") ||
+                    failure.message() == "Stream removed";
+  if (!shed && !lost) return At(options_.address, failure);
+
+  const milliseconds asked = std::clamp(milliseconds(hint.value_or(0)), 0ms, kLongestHint);
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  const auto stalled = now - std::max(since, last_success_.value_or(since));
+  const milliseconds patience =
+      last_success_ || shed ? options_.timeout + asked : std::min(options_.timeout, kFirstContact);
+  const std::string cause =
+      absl::StrCat("the server at ", options_.address,
+                   shed ? " is busy: " : " is unavailable: ", failure.message());
+  if (stalled >= patience) {
+    return absl::Status(
+        shed ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kUnavailable,
+        absl::StrCat("gave up after ", stalled / 1s, " s; ", cause));
+  }
+  const milliseconds wait =
+      WithJitter(std::max(asked, std::min(10ms * (1 << std::min(failures, 7)), 1000ms)));
+  if (stalled + wait > kNoticeAfter && now > last_notice_ + kNoticeAfter) {
+    last_notice_ = now;
+    options_.on_delay("still trying; " + cause);
+  }
+  return wait;
+}
+
+}  // namespace sigmill::client

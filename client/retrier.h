@@ -1,0 +1,34 @@
+// Decides when a call that failed is tried again, and when to give up. Signing twice is harmless,
+// so every call may be repeated. One retrier serves all of a client's threads.
+#pragma once
+
+#include <chrono>
+#include <mutex>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "client/options.h"
+
+namespace sigmill::client {
+
+class Retrier {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  explicit Retrier(const Options& options) : options_(options) {}
+
+  void NoteSuccess();
+
+  // How long to wait after a call's `failures`-th failure, or else the error to end with. `since`
+  // is when the call was first tried.
+  absl::StatusOr<std::chrono::milliseconds> After(const absl::Status& failure, int failures,
+                                                  Clock::time_point since);
+
+ private:
+  const Options& options_;
+  std::mutex mutex_;
+  std::optional<Clock::time_point> last_success_;
+  Clock::time_point last_notice_;
+};
+
+}  // namespace sigmill::client

@@ -1,0 +1,68 @@
+{{- define "sigmill.name" -}}
+{{- contains "sigmill" .Release.Name | ternary .Release.Name (printf "%s-sigmill" .Release.Name) | trunc 54 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "sigmill.selector" -}}
+app.kubernetes.io/name: sigmill
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "sigmill.labels" -}}
+{{ include "sigmill.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* A value in TOML. Helm's own toToml writes every number as a float, and cannot write a date. */}}
+{{- define "sigmill.value" -}}
+{{- if kindIs "map" . -}}
+  {{- $members := list -}}
+  {{- range $name, $value := . -}}
+    {{- $text := eq $name "expires" | ternary (toString $value) (include "sigmill.value" $value) -}}
+    {{- $members = append $members (printf "%s = %s" $name $text) -}}
+  {{- end -}}
+  { {{ join ", " $members }} }
+{{- else if kindIs "slice" . -}}
+  {{- $elements := list -}}
+  {{- range . }}{{ $elements = append $elements (include "sigmill.value" .) }}{{ end -}}
+  [{{ join ", " $elements }}]
+{{- else -}}
+  {{ toRawJson . }}
+{{- end -}}
+{{- end }}
+
+{{/* Takes a list of the table's name and its settings. */}}
+{{- define "sigmill.table" }}
+[{{ first . }}]
+{{- range $name, $value := last . }}
+{{- if not (kindIs "invalid" $value) }}
+{{ $name }} = {{ include "sigmill.value" $value }}
+{{- end }}
+{{- end }}
+{{ end }}
+
+{{/* The settings that need a restart. */}}
+{{- define "sigmill.fixedSettings" -}}
+{{- if not (or .Values.allowInsecure (and .Values.tls.secret .Values.callers)) -}}
+  {{- fail "set tls.secret and callers, or else allowInsecure" -}}
+{{- end -}}
+keys = "/etc/sigmill/keys"
+{{- if .Values.keys.passphraseSecret }}
+passphrase_file = "/etc/sigmill/passphrase/passphrase"
+{{- end }}
+listen = "0.0.0.0:{{ .Values.ports.grpc }}"
+http = "0.0.0.0:{{ .Values.ports.http }}"
+kms = {{ .Values.kms }}
+allow_insecure = {{ .Values.allowInsecure }}
+{{ if .Values.tls.secret }}
+[tls]
+certificate = "/etc/sigmill/tls/tls.crt"
+private_key = "/etc/sigmill/tls/tls.key"
+{{- if .Values.tls.clientCertificates }}
+client_ca = "/etc/sigmill/tls/ca.crt"
+{{- end }}
+{{ end }}
+{{- range $table := list "engine" "limits" "audit" "shutdown" }}
+{{- with get $.Values $table }}{{ include "sigmill.table" (list $table .) }}{{ end }}
+{{- end }}
+{{- end }}

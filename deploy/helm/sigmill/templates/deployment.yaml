@@ -1,0 +1,90 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "sigmill.name" . }}
+  labels: {{- include "sigmill.labels" . | nindent 4 }}
+spec:
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "sigmill.selector" . | nindent 6 }}
+  strategy:
+    # There may be no GPU to spare for one pod more.
+    rollingUpdate: {{ .Values.gpu.enabled | ternary "{maxSurge: 0, maxUnavailable: 1}" "{maxSurge: 1, maxUnavailable: 0}" }}
+  template:
+    metadata:
+      labels: {{- include "sigmill.labels" . | nindent 8 }}
+      annotations:
+        checksum/settings: {{ include "sigmill.fixedSettings" . | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false  # a Service's name could set a SIGMILL_ variable
+      terminationGracePeriodSeconds: {{ add .Values.shutdown.delay_seconds .Values.shutdown.drain_seconds 5 }}
+      {{- if and .Values.gpu.enabled .Values.gpu.runtimeClassName }}
+      runtimeClassName: {{ .Values.gpu.runtimeClassName }}
+      {{- end }}
+      imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      affinity: {{ toJson .Values.affinity }}
+      {{- $gpuToleration := dict "key" .Values.gpu.resource "operator" "Exists" "effect" "NoSchedule" }}
+      tolerations: {{ .Values.gpu.enabled | ternary (append .Values.tolerations $gpuToleration) .Values.tolerations | toJson }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "sigmill.selector" . | nindent 14 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      {{- $secrets := dict "keys" .Values.keys.secret "passphrase" .Values.keys.passphraseSecret "tls" .Values.tls.secret }}
+      containers:
+        - name: sigmill
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [serve, --config, /etc/sigmill/config/sigmill.toml]
+          ports:
+            - {name: grpc, containerPort: {{ .Values.ports.grpc }}}
+            - {name: http, containerPort: {{ .Values.ports.http }}}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          {{- $resources := deepCopy .Values.resources }}
+          {{- if .Values.gpu.enabled }}
+          {{- $resources = mergeOverwrite $resources (dict "limits" (dict .Values.gpu.resource .Values.gpu.count)) }}
+          {{- end }}
+          resources: {{ toJson $resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          # Whole folders, since a mount by subPath would never be updated.
+          volumeMounts:
+            - {name: config, mountPath: /etc/sigmill/config, readOnly: true}
+            {{- range $name, $secret := $secrets }}
+            {{- if $secret }}
+            - {name: {{ $name }}, mountPath: /etc/sigmill/{{ $name }}, readOnly: true}
+            {{- end }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: {{ include "sigmill.name" . }}}
+        {{- range $name, $secret := $secrets }}
+        {{- if $secret }}
+        - name: {{ $name }}
+          secret: {secretName: {{ $secret | quote }}, defaultMode: 288}  # 0440
+        {{- end }}
+        {{- end }}

@@ -1,0 +1,80 @@
+image:
+  repository: sigmill  # built from deploy/Dockerfile, and pushed to your registry
+  tag: ""  # by default the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2  # without autoscaling
+
+keys:
+  # kubectl create secret generic sigmill-keys --from-file=keys/
+  secret: sigmill-keys
+  # For encrypted keys: a Secret with the member `passphrase`.
+  passphraseSecret: ""
+
+tls:
+  # A Secret with tls.crt and tls.key, as cert-manager makes them.
+  secret: ""
+  # Clients' certificates are checked against its ca.crt.
+  clientCertificates: false
+
+# Serve without TLS or without callers, as behind a service mesh.
+allowInsecure: false
+
+# The configuration's [caller.NAME] and [key.NAME] tables. A change needs no restart.
+callers: {}
+#  ci:
+#    certificates: [spiffe://example.org/ci]
+#    tokens: [{sha256: "...", expires: "2030-01-31"}]
+#    sign: [release]
+#    signatures_per_second: 5000
+keyRules: {}
+#  release: {context: example.org/release, deterministic: false}
+
+# Its other tables. Set threads to the CPU request: by default there is one for each of the node's cores.
+engine:
+  threads: 2
+limits:
+  connection_age_seconds: 300  # after which a client connects anew, and so finds new replicas
+audit:
+  file: "-"  # standard output
+shutdown:
+  delay_seconds: 5  # for Kubernetes to take the pod out of its Services
+  drain_seconds: 20
+kms: false
+
+gpu:
+  enabled: false
+  count: 1
+  resource: nvidia.com/gpu
+  runtimeClassName: ""
+
+resources:
+  requests: {cpu: "2", memory: 512Mi}
+  limits: {memory: 2Gi}
+
+ports:
+  grpc: 50051
+  http: 9464
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  cpuUtilization: 70  # or null
+  # The mean of sigmill_queue_items over the pods, which suits a GPU. It needs a custom metrics adapter.
+  queueItems: null
+
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,51 @@
+// The pieces of ASN.1 that ML-DSA's key formats share (RFC 9881), over OpenSSL.
+#pragma once
+
+#include <openssl/x509.h>
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/openssl.h"
+#include "mldsa/secret.h"
+
+namespace sigmill::keys {
+
+// Identifier octets.
+inline constexpr uint8_t kInteger = V_ASN1_INTEGER;
+inline constexpr uint8_t kOctetString = V_ASN1_OCTET_STRING;
+inline constexpr uint8_t kSequence = V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE;
+inline constexpr uint8_t kTag0 = V_ASN1_CONTEXT_SPECIFIC;
+
+// INVALID_ARGUMENT. It also clears OpenSSL's errors, which would confuse the thread's next call.
+absl::Status Invalid(const std::string& why);
+
+// Takes the element with this identifier off the front of `der`, and returns its contents.
+std::optional<Bytes> TakeElement(Bytes& der, uint8_t identifier);
+
+// The element with this identifier, whose contents are `parts` end to end.
+SecretBytes Element(uint8_t identifier, std::initializer_list<Bytes> parts);
+
+// To and from the contents of an AlgorithmIdentifier. Another algorithm is named in the error.
+SecretBytes AlgorithmIdentifier(Algorithm algorithm);
+absl::StatusOr<Algorithm> ParseAlgorithmIdentifier(Bytes contents);
+
+// Calls one of OpenSSL's d2i functions, which must use up the input.
+template <class T, void (*Free)(T*), class Decode>
+Owned<T, Free> DecodeAll(Bytes der, Decode decode) {
+  const uint8_t* next = der.data();
+  Owned<T, Free> object(decode(nullptr, &next, static_cast<int>(der.size())));
+  if (next != der.data() + der.size()) object.reset();
+  return object;
+}
+
+template <class T, class Encode>
+SecretBytes EncodeAll(const T* object, Encode encode) {
+  SecretBytes der(std::max(encode(object, nullptr), 0));
+  uint8_t* next = der.data();
+  if (!der.empty()) encode(object, &next);
+  return der;
+}
+
+}  // namespace sigmill::keys

@@ -1,0 +1,145 @@
+#include "keys/editor.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "keys/files.h"
+#include "keys/layout.h"
+
+namespace sigmill::keys {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status CreateDirectory(const fs::path& directory) {
+  std::error_code error;
+  if (!fs::create_directories(directory, error) && !error) return absl::OkStatus();
+  if (!error) fs::permissions(directory, fs::perms::owner_all, error);
+  if (!error) return SyncDirectory(directory / "..");
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot create ", directory.string(), ": ", error.message()));
+}
+
+// What a killed writer left.
+void RemoveDrafts(const fs::path& directory) {
+  std::error_code error;
+  for (fs::directory_iterator entry(directory, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with(kDraftPrefix)) unlink(entry->path().c_str());
+  }
+}
+
+// The version that waits to be activated. One that was disabled has been given up.
+const KeyVersion* Staged(const Key& key) {
+  const KeyVersion& latest = key.versions.rbegin()->second;
+  return latest.staged && !latest.disabled ? &latest : nullptr;
+}
+
+}  // namespace
+
+absl::StatusOr<KeyEditor> KeyEditor::Open(const fs::path& directory, std::string name,
+                                          Passphrase passphrase, bool create) {
+  SIGMILL_RETURN_IF_ERROR(CheckKeyName(name));
+  if (create) SIGMILL_RETURN_IF_ERROR(CreateDirectory(directory));
+  KeyEditor editor;
+  editor.lock_ = Descriptor(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!editor.lock_) return FileError("read the key directory", directory);
+  if (TEMP_FAILURE_RETRY(flock(editor.lock_.get(), LOCK_EX)) != 0) {
+    return FileError("lock", directory);
+  }
+  SIGMILL_ASSIGN_OR_RETURN(
+      editor.found_, KeyDirectory::Load(directory, {passphrase, name, /*leave_locked=*/true}));
+  RemoveDrafts(directory);
+  editor.directory_ = directory;
+  editor.name_ = std::move(name);
+  editor.passphrase_ = std::move(passphrase);
+  return editor;
+}
+
+fs::path KeyEditor::Path(uint32_t version, const char* extension) const {
+  return directory_ / FileName(name_, version, extension);
+}
+
+absl::Status KeyEditor::Mark(uint32_t version, const char* mark, bool set) {
+  if (!set) return RemoveFile(Path(version, mark));
+  const absl::Status status = WriteNewFile(Path(version, mark), {});
+  return absl::IsAlreadyExists(status) ? absl::OkStatus() : status;
+}
+
+// A server has one passphrase, so a key under another would keep it from starting.
+absl::Status KeyEditor::CheckPassphrase() const {
+  SIGMILL_ASSIGN_OR_RETURN(const auto files, ListKeyFiles(directory_));
+  for (const auto& [name, versions] : files) {
+    const fs::path file = directory_ / FileName(name, *versions.rbegin(), kKeyFile);
+    if (absl::IsUnauthenticated(LoadPrivateKey(file).status())) {
+      return LoadPrivateKey(file, {passphrase_}).status();
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status KeyEditor::Store(uint32_t version, const KeyPair& pair, bool stage) {
+  if (!passphrase_.empty()) SIGMILL_RETURN_IF_ERROR(CheckPassphrase());
+  SIGMILL_ASSIGN_OR_RETURN(const SecretBytes pem,
+                           EncodePrivateKey(pair, BestForm(pair), Format::kPem, passphrase_));
+  std::error_code ignored;
+  if (!fs::exists(directory_ / kFormatFile, ignored)) {
+    SIGMILL_RETURN_IF_ERROR(
+        WriteNewFile(directory_ / kFormatFile, AsBytes(absl::StrCat(kFormat, "\n"))));
+  }
+  // The marks first, so that a staged version is never seen without its own. A writer that was
+  // killed may have left one.
+  SIGMILL_RETURN_IF_ERROR(Mark(version, kStagedMark, stage));
+  SIGMILL_RETURN_IF_ERROR(Mark(version, kDisabledMark, false));
+  return WriteNewFile(Path(version, kKeyFile), pem);
+}
+
+absl::Status KeyEditor::Create(const KeyPair& pair) {
+  if (!key().ok()) return Store(1, pair, false);
+  return absl::AlreadyExistsError(absl::StrCat("there is a key named ", Quoted(name_), " in ",
+                                               directory_.string(),
+                                               " already; `key rotate` adds a version"));
+}
+
+absl::StatusOr<Algorithm> KeyEditor::CurrentAlgorithm() const {
+  SIGMILL_ASSIGN_OR_RETURN(const Key* const found, key());
+  const KeyVersion& current =
+      found->current() != nullptr ? *found->current() : found->versions.rbegin()->second;
+  if (current.pair != nullptr) return current.pair->algorithm();
+  return LoadPrivateKey(Path(current.version, kKeyFile)).status();
+}
+
+absl::StatusOr<uint32_t> KeyEditor::Rotate(const KeyPair& pair, bool stage) {
+  SIGMILL_ASSIGN_OR_RETURN(const Key* const found, key());
+  if (const KeyVersion* const staged = Staged(*found)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "version ", staged->version, " is staged; use `key rotate --activate`, or disable it"));
+  }
+  const KeyVersion& latest = found->versions.rbegin()->second;
+  SIGMILL_RETURN_IF_ERROR(CurrentAlgorithm().status());
+  if (latest.version == UINT32_MAX) return absl::OutOfRangeError("the key has no version left");
+  SIGMILL_RETURN_IF_ERROR(Store(latest.version + 1, pair, stage));
+  return latest.version + 1;
+}
+
+absl::StatusOr<uint32_t> KeyEditor::Activate() {
+  SIGMILL_ASSIGN_OR_RETURN(const Key* const found, key());
+  const KeyVersion* const staged = Staged(*found);
+  if (staged == nullptr) {
+    return absl::FailedPreconditionError("key " + Quoted(name_) + " has no staged version");
+  }
+  SIGMILL_RETURN_IF_ERROR(Mark(staged->version, kStagedMark, false));
+  return staged->version;
+}
+
+absl::Status KeyEditor::SetDisabled(uint32_t version, bool disabled) {
+  SIGMILL_RETURN_IF_ERROR(version == kAllVersions
+                              ? key().status()
+                              : found_.Find(name_, version, Use::kInspect).status());
+  return Mark(version, kDisabledMark, disabled);
+}
+
+}  // namespace sigmill::keys

@@ -1,0 +1,54 @@
+// Changing the key directory. Each change is one file that appears or goes, so a reader or a crash
+// sees the state before it or the state after.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/descriptor.h"
+#include "keys/directory.h"
+
+namespace sigmill::keys {
+
+// It holds the directory's lock, so writers take turns.
+class KeyEditor {
+ public:
+  // With a passphrase, new files are encrypted. With `create`, it makes the directory if need be.
+  static absl::StatusOr<KeyEditor> Open(const std::filesystem::path& directory, std::string name,
+                                        Passphrase passphrase, bool create);
+
+  // The versions that the key had at Open.
+  [[nodiscard]] absl::StatusOr<const Key*> key() const { return found_.Find(name_); }
+
+  // An error if that version is encrypted and there is no passphrase, so a rotation never drops the
+  // encryption.
+  [[nodiscard]] absl::StatusOr<Algorithm> CurrentAlgorithm() const;
+
+  // Stores version 1.
+  absl::Status Create(const KeyPair& pair);
+
+  // Stores the next version, and returns its number.
+  absl::StatusOr<uint32_t> Rotate(const KeyPair& pair, bool stage);
+
+  // Makes the staged version the current one, and returns its number.
+  absl::StatusOr<uint32_t> Activate();
+
+  // One version, or with kAllVersions the key as a whole, which leaves each version's own state.
+  absl::Status SetDisabled(uint32_t version, bool disabled);
+
+ private:
+  KeyEditor() = default;
+
+  [[nodiscard]] std::filesystem::path Path(uint32_t version, const char* extension) const;
+  absl::Status Mark(uint32_t version, const char* mark, bool set);
+  absl::Status Store(uint32_t version, const KeyPair& pair, bool stage);
+  [[nodiscard]] absl::Status CheckPassphrase() const;
+
+  std::filesystem::path directory_;
+  std::string name_;
+  Passphrase passphrase_;
+  Descriptor lock_;
+  KeyDirectory found_;
+};
+
+}  // namespace sigmill::keys

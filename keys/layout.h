@@ -1,0 +1,37 @@
+// The names of the files in a key directory. docs/keys.md describes the format.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace sigmill::keys {
+
+inline constexpr char kFormatFile[] = "format";
+inline constexpr char kFormat[] = "sigmill-keys 1";
+
+// As a version, this stands for the key as a whole.
+inline constexpr uint32_t kAllVersions = 0;
+
+// The extensions of a key's file, and of the empty files that mark its state.
+inline constexpr char kKeyFile[] = "pem";
+inline constexpr char kStagedMark[] = "staged";
+inline constexpr char kDisabledMark[] = "disabled";
+
+// A name that passes is also valid in a Kubernetes Secret, and in a metric's label.
+absl::Status CheckKeyName(const std::string& name);
+
+std::string FileName(const std::string& name, uint32_t version, const char* extension);
+
+// Whether a file of this name may matter to a reader.
+bool IsPartOfLayout(const std::filesystem::path& file);
+
+// The versions of each key. An error if the directory is not in a format that this release knows.
+absl::StatusOr<std::map<std::string, std::set<uint32_t>>> ListKeyFiles(
+    const std::filesystem::path& directory);
+
+}  // namespace sigmill::keys

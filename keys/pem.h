@@ -1,0 +1,30 @@
+// The ways in which a key's bytes are written as text.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "mldsa/secret.h"
+
+namespace sigmill::keys {
+
+struct PemBlock {
+  std::string label;
+  std::optional<SecretBytes> contents;  // unless it is not base64
+};
+
+// Lax, as RFC 7468 §3 allows: any text around the blocks, and any white space inside them, which
+// may also be spelt "\n". None if the input is not PEM.
+absl::StatusOr<std::vector<PemBlock>> ParsePem(Bytes input);
+
+SecretBytes Pem(const char* label, Bytes contents);
+
+// The bytes that a text of hex or bare base64 stands for, or else the input itself.
+absl::StatusOr<SecretBytes> WithoutTextEncoding(Bytes input);
+
+// The text, if the input starts like a JSON object.
+std::optional<std::string_view> AsJson(Bytes input);
+
+}  // namespace sigmill::keys

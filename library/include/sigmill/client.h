@@ -1,0 +1,89 @@
+// Signs and verifies batches on Sigmill servers. Link sigmill::client.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace sigmill::remote {
+
+// A fault of the whole call.
+class Error : public std::runtime_error {
+ public:
+  Error(int code, const std::string& what) : std::runtime_error(what), code_(code) {}
+  [[nodiscard]] int code() const { return code_; }  // gRPC's
+
+ private:
+  int code_;
+};
+
+struct Options {
+  // HOST:PORT or unix:PATH. Calls are spread over the healthy ones of several HOST:PORT with commas
+  // between them, or of all the addresses of dns:///NAME:PORT.
+  std::string address;
+
+  bool tls = false;              // each of the next four implies it
+  std::string ca = {};           // in PEM; by default the system's authorities
+  std::string certificate = {};  // in PEM
+  std::string private_key = {};  // in PEM
+  std::string server_name = {};  // in the server's certificate; by default the first host
+
+  std::string token = {};
+  bool allow_insecure = false;  // the token may leave this machine without TLS
+
+  // How long to keep trying while the server is away or sheds work.
+  std::chrono::milliseconds timeout{60'000};
+};
+
+struct Key {
+  std::string name;
+  uint32_t version = 0;  // the current one
+};
+
+struct Item {
+  std::string_view data;  // a message of up to 1 MiB, or else what the last two say
+  std::string_view context = {};
+  std::string_view prehash = {};  // `data` is a digest by this hash, such as "SHA2-512"
+  bool mu = false;                // `data` is the 64-byte mu
+};
+
+struct Signature {
+  std::string bytes;  // empty if the item failed
+  uint32_t key_version = 0;
+  std::string error;
+};
+
+struct PublicKey {
+  std::string algorithm;
+  uint32_t version = 0;
+  std::string raw;
+};
+
+// Batches may have any size, and results keep their order. Any number of threads may share one.
+class Client {
+ public:
+  explicit Client(const Options& options);  // it connects at the first call
+  ~Client();
+
+  std::vector<Signature> Sign(const Key& key, std::span<const Item> items,
+                              bool deterministic = false);
+
+  // A faulty item is not valid.
+  std::vector<bool> Verify(const Key& key, std::span<const Item> items,
+                           std::span<const std::string> signatures);
+
+  PublicKey GetPublicKey(const Key& key);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace sigmill::remote
+#pragma GCC visibility pop

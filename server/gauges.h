@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "server/backing.h"
+
+namespace sigmill::server {
+
+// All of /metrics, in Prometheus's text format: the events that Metrics has counted, and the
+// numbers that the other parts keep for themselves, which are read now.
+std::string Scrape(const Backing& backing, bool ready);
+
+}  // namespace sigmill::server

@@ -1,0 +1,93 @@
+#include "server/transport.h"
+
+#include <grpc/grpc_security_constants.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/retry.h"
+#include "google/protobuf/wire_format_lite.h"
+#include "proto/limits.h"
+#include "server/validation.h"
+
+namespace sigmill::server {
+namespace {
+
+using Wire = grpc::SerializationTraits<google::protobuf::Message>;
+
+absl::StatusOr<std::optional<Sha256Digest>> TokenOf(const grpc::CallbackServerContext& context) {
+  constexpr absl::string_view kScheme = "bearer ";
+  const auto [first, end] = context.client_metadata().equal_range("authorization");
+  if (first == end) return std::nullopt;
+  const absl::string_view value(first->second.data(), first->second.size());
+  if (std::next(first) != end || !absl::StartsWithIgnoreCase(value, kScheme)) {
+    return absl::UnauthenticatedError("give one authorization header: 'Bearer TOKEN'");
+  }
+  const absl::string_view token = absl::StripAsciiWhitespace(value.substr(kScheme.size()));
+  return Sha256(AsBytes({token.data(), token.size()}));
+}
+
+std::string CertificatesOf(const grpc::CallbackServerContext& context) {
+  const std::shared_ptr<const grpc::AuthContext> auth = context.auth_context();
+  std::string chain;
+  if (auth == nullptr) return chain;
+  for (const char* name :
+       {GRPC_X509_PEM_CERT_PROPERTY_NAME, GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME}) {
+    for (const grpc::string_ref& pem : auth->FindPropertyValues(name))
+      chain.append(pem.data(), pem.size());
+  }
+  return chain;
+}
+
+// Counts the fields without parsing them. Each takes two bytes at least.
+bool HasTooManyItems(grpc::ByteBuffer wire) {
+  constexpr size_t kMostFields = limits::kRequestItems + 8;
+  if (wire.Length() <= 2 * kMostFields) return false;
+  grpc::ProtoBufferReader reader(&wire);
+  google::protobuf::io::CodedInputStream input(&reader);
+  for (size_t fields = 0; fields <= kMostFields; ++fields) {
+    const uint32_t tag = input.ReadTag();
+    if (tag == 0 || !google::protobuf::internal::WireFormatLite::SkipField(&input, tag))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::shared_ptr<const Origin> OriginOf(const grpc::CallbackServerContext& context) {
+  auto origin = std::make_shared<Origin>(context.peer(), TokenOf(context), CertificatesOf(context));
+  const auto left = context.deadline() - std::chrono::system_clock::now();
+  if (left < std::chrono::days(365)) origin->deadline = Clock::now() + left;
+  return origin;
+}
+
+absl::Status ParseRequest(grpc::ByteBuffer wire, google::protobuf::Message& request) {
+  if (HasTooManyItems(wire)) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the request has more than ", limits::kRequestItems, " items; split it"));
+  }
+  if (Wire::Deserialize(&wire, &request).ok()) return CheckNoUnknownFields(request);
+  return absl::InvalidArgumentError(
+      absl::StrCat("the request is not a valid ", request.GetTypeName(),
+                   ": it is damaged, or one of its strings is not UTF-8"));
+}
+
+absl::Status SerializeReply(const google::protobuf::Message& reply, grpc::ByteBuffer& wire) {
+  bool owned = false;
+  wire.Clear();
+  if (Wire::Serialize(reply, &wire, &owned).ok()) return absl::OkStatus();
+  return absl::InternalError("the reply could not be serialised");
+}
+
+grpc::Status ToGrpc(const absl::Status& status, grpc::CallbackServerContext& context) {
+  if (status.ok()) return grpc::Status::OK;
+  for (const char* hint : kHints) {
+    if (const auto value = Hint(status, hint))
+      context.AddTrailingMetadata(hint, std::to_string(*value));
+  }
+  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+}
+
+}  // namespace sigmill::server

@@ -1,0 +1,123 @@
+"""The fixtures of the tests that drive the real programs."""
+
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from grpc_tools import protoc
+from harness import BIN, ROOT, Cli, Server
+from harness.pki import Pki
+
+PORTS = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Cli()
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """The messages and the stub, generated from the proto."""
+    out = tmp_path_factory.mktemp("generated")
+    flags = [f"-I{ROOT / 'proto'}", f"--python_out={out}", f"--grpc_python_out={out}"]
+    assert protoc.main(["protoc", *flags, "sigmill/v1/signer.proto"]) == 0
+    sys.path.insert(0, str(out))
+    messages = importlib.import_module("sigmill.v1.signer_pb2")
+    messages.SignerStub = importlib.import_module("sigmill.v1.signer_pb2_grpc").SignerStub
+    messages.folder = out
+    return messages
+
+
+@pytest.fixture(scope="session")
+def keys(cli, tmp_path_factory):
+    """A key directory with k44, k65 and k87, and `two` in versions 1 and 2."""
+    folder = tmp_path_factory.mktemp("keys")
+    for level in (44, 65, 87):
+        cli.run("key", "create", f"k{level}", "--keys", folder, "--alg", f"ML-DSA-{level}")
+    for command in ("create", "rotate"):
+        cli.run("key", command, "two", "--keys", folder)
+    return folder
+
+
+@pytest.fixture
+def own_keys(keys, tmp_path):
+    """A copy that the test may change."""
+    return shutil.copytree(keys, tmp_path / "keys")
+
+
+@pytest.fixture(scope="session")
+def pyca(keys):
+    """The same keys, as pyca/cryptography reads them from their files."""
+
+    def load(name, version=1, folder=keys):
+        pem = (folder / f"{name}.v{version}.pem").read_bytes()
+        return serialization.load_pem_private_key(pem, None)
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def server(api, keys, tmp_path_factory):
+    command = [BIN / "sigmill", "serve", *PORTS, "--keys", keys]
+    running = Server(api, tmp_path_factory.mktemp("log") / "log", command, {})
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def serve(api, keys, tmp_path):
+    """Starts further servers, for this test alone. `config` is the text of its sigmill.toml."""
+    started = []
+
+    def start(*arguments, config=None, program="sigmill", **environment):
+        usual = {"--keys": keys, PORTS[0]: PORTS[1], PORTS[2]: PORTS[3]}
+        if config is not None:
+            usual["--config"] = tmp_path / "sigmill.toml"
+            usual["--config"].write_text(config)
+        flags = [word for pair in usual.items() if pair[0] not in arguments for word in pair]
+        log = tmp_path / f"server-{len(started)}.log"
+        started.append(Server(api, log, [BIN / program, "serve", *flags, *arguments], environment))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.stop()
+
+
+@pytest.fixture
+def spawn():
+    """Starts a process that ends with the test, if not before."""
+    started = []
+
+    def start(*command, **options):
+        started.append(subprocess.Popen(list(map(str, command)), **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def pki(tmp_path):
+    return Pki(tmp_path)
+
+
+@pytest.fixture(params=["local", "server"])
+def where(request, keys, server):
+    return ["--keys", keys] if request.param == "local" else ["--server", server.address]
+
+
+@pytest.fixture(scope="session")
+def vectors():
+    folder = Path(os.environ.get("SIGMILL_VECTORS", ROOT.parent / "shared" / "vectors"))
+    if not folder.is_dir():
+        pytest.skip("the public vectors are absent; set SIGMILL_VECTORS")
+    return folder

@@ -1,0 +1,116 @@
+"""The packages of build/dist, and FetchContent, each outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import ROOT, Server
+
+DIST = ROOT / "build" / "dist"
+
+
+def run(*command, **options):
+    done = subprocess.run(command, text=True, capture_output=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def run_examples(work, server, *settings):
+    shutil.copytree(ROOT / "examples" / "cpp", work / "examples")
+    run("cmake", "-G", "Ninja", "-S", work / "examples", "-B", work / "build", *settings)
+    run("cmake", "--build", work / "build", "--parallel", str(os.cpu_count()))
+    assert run(work / "build" / "sign_here") == "1000 of 1000 are valid\n"
+    assert (
+        run(work / "build" / "sign_on_server", server.address, "k44") == "1000 of 1000 are valid\n"
+    )
+
+
+def unpack(kind, folder):
+    """Returns the prefix."""
+    (package,) = DIST.glob(f"*.{kind}")
+    if kind == "deb":
+        run("dpkg-deb", "--extract", package, folder)
+        return folder / "usr"
+    folder.mkdir()
+    run("tar", "-xf", package, "--strip-components=1", "-C", folder)
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["deb", "tar.gz"])
+def test_a_package_signs_and_verifies(api, keys, tmp_path, kind):
+    prefix = unpack(kind, tmp_path / "root")
+    sigmill = prefix / "bin" / "sigmill"
+    (tmp_path / "in").write_text("".join(f"{n}\n" for n in range(1000)))
+    flags = ["--keys", keys, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    command = [sigmill, "serve", "--config", prefix / "share/sigmill/sigmill.toml", *flags]
+    server = Server(api, tmp_path / "log", command, {})
+    try:
+        batch = ["--key", "k65", "--lines", "in"]
+        run(sigmill, "sign", *batch, "--server", server.address, "--out", "out", cwd=tmp_path)
+        assert (
+            run(
+                sigmill, "verify", *batch, "--keys", keys, "--signatures", "out", cwd=tmp_path
+            ).count("true")
+            == 1000
+        )
+        assert "Chart.js" in server.get("/static/chart.js")
+        run_examples(tmp_path, server, f"-DCMAKE_PREFIX_PATH={prefix}")
+    finally:
+        server.stop()
+
+    headers = sorted(
+        str(p.relative_to(prefix / "include/sigmill")) for p in (prefix / "include").rglob("*.*")
+    )
+    assert headers == ["client.h", "local.h", "v1/signer.proto"]
+    for library in prefix.rglob("libsigmill-*.so"):
+        for symbol in run("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines():
+            assert re.search(r"sigmill::(local|remote)::", symbol)
+        assert str(ROOT) not in run("readelf", "--dynamic", library)
+
+
+def test_the_rest_of_the_deb(cli, tmp_path):
+    prefix = unpack("deb", tmp_path)
+    (package,) = DIST.glob("*.deb")
+    assert "libgrpc++" in run("dpkg-deb", "--field", package, "Depends")
+    assert (tmp_path / run("dpkg-deb", "--info", package, "conffiles").strip()[1:]).is_file()
+
+    unit = prefix / "lib/systemd/system/sigmill.service"
+    run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
+    unit.write_text(unit.read_text().replace("=sigmill serve", f"={prefix}/bin/sigmill serve"))
+    run("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit)
+
+    manual = run(
+        "man", "--warnings", "--local-file", next(prefix.glob("share/man/man1/sigmill.1*"))
+    )
+    commands = re.findall(
+        r"^  ([a-z]+) ", cli.run("--help").stdout.decode().split("Examples:")[0], re.M
+    )
+    assert all(re.search(rf"^ +{command}\b", manual, re.M) for command in commands)
+
+    script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _sigmill "$1"; echo "${COMPREPLY[@]}"'
+    for typed, offered in (
+        (["se"], "serve selftest"),
+        (["key", "ro"], "rotate"),
+        (["sign", "--key", "k", "--res"], "--resume"),
+        (["serve", "--backend", "av"], "avx512 avx2"),
+        (["sign", "--lines", ""], ""),
+    ):
+        completion = prefix / "share/bash-completion/completions/sigmill"
+        assert (
+            run("bash", "-c", script, completion, prefix / "bin/sigmill", *typed).strip() == offered
+        )
+        # zsh's own compadd works only in its line editor.
+        stand_in = 'compadd() { shift; print ${(M)@:#$PREFIX*} }; words=("$@"); CURRENT=$#; PREFIX=$@[-1]; source $0'
+        completion = prefix / "share/zsh/vendor-completions/_sigmill"
+        assert (
+            run("zsh", "-fc", stand_in, completion, prefix / "bin/sigmill", *typed).strip()
+            == offered
+        )
+
+
+def test_fetch_content(server, tmp_path):
+    """It builds the last commit."""
+    commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
+    run_examples(tmp_path, server, f"-DSIGMILL_GIT=file://{ROOT}", f"-DSIGMILL_GIT_TAG={commit}")

@@ -1,0 +1,158 @@
+"""Runs the real programs for the tests: the CLI, and servers on loopback."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import grpc
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(os.environ.get("SIGMILL_BIN", ROOT / "build" / "bin"))
+TOOLS = ROOT / "build" / "tools"
+NO_PROXY = [("grpc.enable_http_proxy", 0)]
+
+
+def eventually(condition):
+    """Returns the first true value. The limit only keeps a broken test from hanging."""
+    for _ in range(12000):
+        if value := condition():
+            return value
+        time.sleep(0.02)
+    raise AssertionError("it never came true")
+
+
+def refusal(call, request, **options):
+    with pytest.raises(grpc.RpcError) as caught:
+        call(request, **options)
+    return caught.value.code(), caught.value.details()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def http_get(url):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(url, timeout=60) as reply:
+        return reply.read().decode()
+
+
+def replace(path, contents):
+    """Changes a file at one stroke, as a careful operator does."""
+    draft = path.with_name(path.name + ".new")
+    draft.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+    draft.replace(path)
+
+
+def read_records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+class Cli:
+    def run(self, *arguments, stdin=b"", status=0, program="sigmill", **options):
+        options.setdefault("stdout", subprocess.PIPE)
+        done = subprocess.run(
+            [BIN / program, *map(str, arguments)],
+            input=stdin,
+            stderr=subprocess.PIPE,
+            timeout=600,
+            check=False,
+            **options,
+        )
+        done.stderr = done.stderr.decode(errors="replace")
+        assert done.returncode == status, done.stderr
+        return done
+
+    def records(self, *arguments, **options):
+        return [json.loads(line) for line in self.run(*arguments, **options).stdout.splitlines()]
+
+    def refuses(self, *arguments, **options):
+        """What it says when it exits with 2."""
+        return self.run(*arguments, status=2, **options).stderr
+
+
+class Server:
+    def __init__(self, api, log, command, environment):
+        self.api, self.log, self.channels = api, log, []
+        with log.open("w") as errors, log.with_suffix(".out").open("w") as output:
+            self.process = subprocess.Popen(
+                list(map(str, command)), stderr=errors, stdout=output, env=os.environ | environment
+            )
+
+        def started():
+            assert self.process.poll() is None, log.read_text()
+            return re.search(r"serving gRPC on (\S+) and HTTP on (\S+)\n", log.read_text())
+
+        self.address, self.http = eventually(started).groups()
+        self.stub = self.connect()
+        self.channel = self.channels[0]
+
+    def connect(self, credentials=None, options=()):
+        """A stub on a connection of its own."""
+        options = [*NO_PROXY, ("grpc.use_local_subchannel_pool", 1), *options]
+        if credentials is None:
+            self.channels.append(grpc.insecure_channel(self.address, options))
+        else:
+            self.channels.append(grpc.secure_channel(self.address, credentials, options))
+        return self.api.SignerStub(self.channels[-1])
+
+    def get(self, path):
+        return http_get(f"http://{self.http}{path}")
+
+    def ready(self):
+        try:
+            return self.get("/readyz") == "ready\n"
+        except urllib.error.URLError:
+            return False
+
+    def metric(self, name, **labels):
+        """The sum of the series that have these labels."""
+        series = re.findall(rf"^sigmill_{name}(\{{.*\}})? (\S+)$", self.get("/metrics"), re.M)
+        wanted = [f'{label}="{value}"' for label, value in labels.items()]
+        return sum(float(value) for have, value in series if all(w in have for w in wanted))
+
+    def signatures(self):
+        """How many signatures each back end has made."""
+        made = {}
+        pattern = r'sigmill_signatures_total\{.*backend="(\w+)".*\} (\S+)'
+        for backend, count in re.findall(pattern, self.get("/metrics")):
+            made[backend] = made.get(backend, 0) + int(float(count))
+        return made
+
+    def reload(self):
+        """Sends SIGHUP, and waits until each part has been tried."""
+        last = "tls" if 'part="tls"' in self.get("/metrics") else "keys"
+        for _ in range(2):  # the first to be counted may have begun before the signal
+            before = self.metric("reloads_total", part=last)
+            self.process.send_signal(signal.SIGHUP)
+            eventually(lambda before=before: self.metric("reloads_total", part=last) > before)
+
+    def terminate(self):
+        self.process.send_signal(signal.SIGTERM)
+        eventually(lambda: "info stopping" in self.log.read_text())
+
+    def stop(self):
+        for channel in self.channels:
+            channel.close()
+        if self.process.returncode == -signal.SIGKILL:
+            return
+        if "info stopping" not in self.log.read_text():
+            self.process.send_signal(signal.SIGTERM)
+        try:
+            assert self.process.wait(240) == 0, self.log.read_text()
+        finally:
+            self.process.kill()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

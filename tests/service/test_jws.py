@@ -1,0 +1,105 @@
+"""--jws, and the published keys."""
+
+import base64
+import json
+
+import pytest
+
+
+def encode(data):
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def decode(text):
+    return base64.urlsafe_b64decode(text + "==")
+
+
+@pytest.mark.parametrize("level", [44, 65, 87])
+def test_the_jose_examples_byte_for_byte(cli, vectors, tmp_path, level):
+    example = json.loads((vectors / "jose-cose" / f"ML_DSA_{level}.jose.json").read_text())
+    key = tmp_path / "key.jwk"
+    key.write_text(json.dumps(example["jwk"]))
+    payload = decode(example["jws"].split(".")[1])
+    flags = ["--jws", "--deterministic", "--key-file", key]
+    assert cli.records("sign", *flags, "--lines", "-", stdin=payload) == [
+        {"id": "1", "jws": example["jws"]}
+    ]
+    assert cli.run("sign", *flags, "-", stdin=payload).stdout.decode() == example["jws"] + "\n"
+    cli.run("verify", "--jws", "--public-key", key, "--lines", "-", stdin=example["jws"].encode())
+
+    cli.run("key", "import", "k", key, "--keys", tmp_path)
+    (ours,) = cli.records("key", "public", "k", "--keys", tmp_path, "--format", "jwk")
+    assert ours == {name: example["jwk"][name] for name in ("alg", "kty", "pub", "kid")}
+
+
+def test_tokens_of_lines_and_files(cli, pyca, where, tmp_path):
+    messages = [b'{ "sub" : "a" }', b"", b"x" * 2**20]
+    lines = tmp_path / "lines"
+    lines.write_bytes(b"\n".join(messages))
+    key = ["--jws", "--key", "two", *where]
+    signed = cli.run("sign", *key, "--lines", lines, "--key-version", 1).stdout
+    tokens = [json.loads(line)["jws"] for line in signed.splitlines()]
+    for token, message in zip(tokens, messages, strict=True):
+        header, payload, signature = token.split(".")
+        assert (list(json.loads(decode(header))), decode(payload)) == (["alg", "kid"], message)
+        pyca("two").public_key().verify(decode(signature), f"{header}.{payload}".encode())
+
+    bare = "\r\n".join(tokens).encode()
+    for given in (signed, bare):
+        cli.run("verify", *key, "--lines", lines, "--signatures", "-", stdin=given)
+        assert len(cli.records("verify", *key, "--lines", "-", stdin=given)) == 3
+    swapped = "\n".join(reversed(tokens)).encode()
+    verdicts = cli.records(
+        "verify", *key, "--lines", lines, "--signatures", "-", stdin=swapped, status=1
+    )
+    assert [verdict["valid"] for verdict in verdicts] == [False, True, False]
+
+    for kept in (0, 1):
+        assert f"{kept} kept" in cli.run("sign", *key, "--resume", tmp_path).stderr
+    for operand in (tmp_path, tmp_path / "lines.jws"):
+        cli.run("verify", *key, operand)
+    lines.write_text("changed")
+    cli.run("verify", *key, tmp_path, status=1)
+
+
+def test_tokens_that_must_not_pass(cli, keys, pyca):
+    def token(header, context=b""):
+        signed = f"{encode(header)}.{encode(b'{}')}"
+        return f"{signed}.{encode(pyca('k65').sign(signed.encode(), context))}"
+
+    good = token(b'{"alg":"ML-DSA-65","typ":"JWT"}')
+    cases = [
+        (good, None),
+        (token(b'{"alg":"ML-DSA-65"}', b"context"), ""),
+        (good.replace(encode(b"{}"), encode(b"[]"), 1), ""),
+        (encode(b'{"alg":"none"}') + ".e30.", "'none'"),
+        (token(b'{"alg":"ML-DSA-44"}'), "names 'ML-DSA-44'"),
+        (token(b'{"alg":"ML-DSA-65","crit":["b64"]}'), "crit"),
+        (token(b'{"alg":"none","alg":"ML-DSA-65"}'), "twice"),
+        (good + "=", "base64url"),
+        (good + ".", "three parts"),
+    ]
+    text = "\n".join(case for case, _ in cases).encode()
+    flags = ["--jws", "--key", "k65", "--keys", keys]
+    verdicts = cli.records("verify", *flags, "--lines", "-", stdin=text, status=1)
+    for verdict, (_, cause) in zip(verdicts, cases, strict=True):
+        assert verdict["valid"] == (cause is None)
+        assert (cause or "") in verdict.get("error", "")
+
+    assert "--context" in cli.refuses("sign", *flags, "--context", "c", "--lines", "-")
+    (record,) = cli.records(
+        "sign", *flags, "--jsonl", "-", stdin=b'{"text":"","context":"c"}', status=1
+    )
+    assert "has no context" in record["error"]
+
+
+def test_only_marked_keys_are_published(cli, serve, server, own_keys):
+    assert json.loads(server.get("/.well-known/jwks.json")) == {"keys": []}
+    key = ["two", "--keys", own_keys]
+    cli.run("key", "rotate", *key, "--stage")
+    cli.run("key", "disable", *key, "--key-version", 1)
+    own = serve("--keys", own_keys, config="[key.two]\njwks = true\n[key.k44]\njwks = false")
+    expected = [
+        cli.records("key", "public", *key, "--key-version", n, "--format", "jwk")[0] for n in (2, 3)
+    ]
+    assert json.loads(own.get("/.well-known/jwks.json")) == {"keys": expected}

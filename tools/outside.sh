@@ -1,0 +1,48 @@
+# The outside programs that tests and benchmarks run, installed under build/. Sourced by ./dev.
+
+# need_conda FOLDER PACKAGE... installs from conda-forge into build/tools/FOLDER.
+need_conda() {
+  local prefix=$TOOLS/$1 wanted=("${@:2}")
+  [[ -f $prefix/installed && $(<"$prefix/installed") == "${wanted[*]}" ]] && return
+  command -v micromamba >/dev/null ||
+    die "this needs micromamba on the PATH, to install from conda-forge: ${wanted[*]}"
+  say "Installing from conda-forge, under build/: ${wanted[*]}"
+  quietly micromamba create --yes --prefix "$prefix" --channel conda-forge "${wanted[@]}"
+  echo "${wanted[*]}" >"$prefix/installed"
+}
+
+# Debian's servers are only unpacked, into build/tools/debian, since installing would start them.
+need_unpacked() {
+  local package folder=$TOOLS/debian
+  mkdir -p "$folder"
+  for package; do
+    [[ -d $folder/usr/share/doc/$package ]] && continue
+    say "Unpacking under build/: $package"
+    apt-cache show "$package" >/dev/null 2>&1 || as_root apt-get update -qq
+    (cd "$folder" && quietly apt-get download "$package" && dpkg-deb --extract "$package"_*.deb .)
+  done
+}
+
+# Before 1.21 Go does not fetch the toolchain that a module asks for, so this does.
+need_go() {
+  command -v go >/dev/null || need_packages golang-go
+  export GOMODCACHE=$TOOLS/go GOFLAGS="-modcacherw -buildvcs=false"
+  [[ $(go env GOVERSION) =~ ^go1\.(1[0-9]|20)(\.|$) ]] || return 0
+  local module
+  module=golang.org/toolchain@v0.0.1-go1.26.8.linux-$(go env GOARCH)
+  (cd "$TOOLS" && go mod download "$module")
+  chmod -R u+x "$GOMODCACHE/$module/bin" "$GOMODCACHE/$module/pkg/tool"
+  PATH=$GOMODCACHE/$module/bin:$PATH
+}
+
+# The Go example, built in a copy, since it generates its stubs beside itself; and CIRCL's command.
+need_go_programs() {
+  need_go
+  say "Building the Go example and CIRCL's command under build/"
+  local copy=$TOOLS/example
+  mkdir -p "$copy/examples"
+  cp -r proto "$copy"
+  cp -r examples/go "$copy/examples"
+  (cd "$copy/examples/go" && quietly go generate && quietly go vet && go build -o "$TOOLS/bin/example")
+  (cd tests/integration/circl && quietly go vet && go build -o "$TOOLS/bin/circl")
+}
