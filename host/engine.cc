@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 #include "host/gpu_service.h"
 #include "host/key_cache.h"
 #include "host/runner.h"
@@ -138,21 +139,19 @@ absl::Status Engine::StartGpus() {
 absl::Status Engine::StartCpuWorkers() {
   const auto verify =
       options_.verify_after_sign == true ? VerifyAfterSign::kAlways : VerifyAfterSign::kNever;
-  for (int i = 0; i < options_.threads; ++i) {
+  for (int i = 0; i <= options_.threads; ++i) {
     auto worker = cpu_->NewWorker();
     if (!worker.ok()) return CannotRun(std::string(cpu_->name()), worker.error().message);
     auto runner =
         std::make_unique<Runner>(*std::move(worker), *cpu_keys_, verify, cpu_wrong_results_);
+    if (guest_runner_ == nullptr) {
+      guest_runner_ = std::move(runner);
+      continue;
+    }
     cpu_threads_.emplace_back([this, runner = std::move(runner)] {
       const std::atomic<bool> never = false;
       for (Batch batch; !(batch = queue_->Take(kCpuAppetite, never)).empty(); batch.clear()) {
-        absl::Status status;
-        if (const Result<> result = runner->Run(batch); !result.ok()) {
-          status = absl::InternalError(std::string(cpu_->name()) + ": " + result.error().message);
-          options_.log(Severity::kError, std::string(status.message()));
-        }
-        options_.on_batch(cpu_->name(), CountItems(batch));
-        queue_->Finish(batch, status, cpu_->name());
+        RunOnCpu(*runner, batch);
       }
     });
   }
@@ -160,6 +159,16 @@ absl::Status Engine::StartCpuWorkers() {
   options_.log(Severity::kInfo, absl::StrCat(std::string(cpu_->name()), ": in service with ",
                                              options_.threads, " threads"));
   return absl::OkStatus();
+}
+
+void Engine::RunOnCpu(Runner& runner, const Batch& batch) {
+  absl::Status status;
+  if (const Result<> result = runner.Run(batch); !result.ok()) {
+    status = absl::InternalError(std::string(cpu_->name()) + ": " + result.error().message);
+    options_.log(Severity::kError, std::string(status.message()));
+  }
+  options_.on_batch(cpu_->name(), CountItems(batch));
+  queue_->Finish(batch, status, cpu_->name());
 }
 
 // One caller may hold nearly half of the queue, which must keep all workers busy.
@@ -174,7 +183,14 @@ void Engine::BoundQueue() {
 }
 
 absl::Status Engine::Submit(Request request, Done done, const Terms& terms) {
-  return queue_->Push(std::move(request), std::move(done), terms);
+  SIGMILL_ASSIGN_OR_RETURN(const Batch own,
+                           queue_->Push(std::move(request), std::move(done), terms));
+  if (!own.empty()) RunOnCpu(*guest_runner_, own);
+  return absl::OkStatus();
+}
+
+absl::Status Engine::CheckRoom(uint64_t caller, QueueLimits size) {
+  return queue_->CheckRoom(caller, size);
 }
 
 Outcome Engine::Run(Request request) {

@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "host/job.h"
 #include "host/options.h"
-#include "host/request.h"
 
 namespace sigmill {
 
 class GpuService;
 class KeyCache;
+class Runner;
 class WorkQueue;
 
 class Engine {
@@ -24,9 +25,12 @@ class Engine {
   // Finishes all accepted work first.
   ~Engine();
 
-  // Never blocks. `done` is called if and only if this returns OK; for an empty request, at once.
+  // It never waits. `done` is called if and only if this returns OK; for an empty request, at once.
   // A full queue gives RESOURCE_EXHAUSTED, with a hint of when to try again (base/retry.h).
   absl::Status Submit(Request request, Done done, const Terms& terms = {});
+
+  // Whether Submit would now have room, so that a caller can shed work before preparing it.
+  absl::Status CheckRoom(uint64_t caller, QueueLimits size);
 
   // Submits, and waits.
   Outcome Run(Request request);
@@ -50,6 +54,7 @@ class Engine {
   absl::Status StartGpus();
   absl::Status StartCpuWorkers();
   void BoundQueue();
+  void RunOnCpu(Runner& runner, const Batch& batch);
 
   EngineOptions options_;
   const std::unique_ptr<WorkQueue> queue_;
@@ -59,6 +64,7 @@ class Engine {
   std::atomic<uint64_t> cpu_wrong_results_ = 0;
   size_t saturating_items_ = 0;
   std::vector<std::unique_ptr<GpuService>> gpus_;
+  std::unique_ptr<Runner> guest_runner_;  // for a thread that is lent
   std::vector<std::jthread> cpu_threads_;
 };
 

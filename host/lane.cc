@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/retry.h"
+#include "base/status.h"
 
 namespace sigmill {
 namespace {
@@ -29,15 +30,20 @@ bool StillWanted(Job& job, Clock::time_point now) {
 
 }  // namespace
 
-absl::Status Lane::Admit(const std::shared_ptr<Job>& job) {
-  Account& account = accounts_[job->terms.caller];
+absl::Status Lane::CheckRoom(uint64_t caller, QueueLimits size, Clock::time_point now) const {
+  static const Account newcomer;
+  const auto known = accounts_.find(caller);
+  const Account& account = known != accounts_.end() ? known->second : newcomer;
   // An empty lane takes a request of any size, which could otherwise never get in.
-  if (held_.items != 0 && (held_.items + job->items + account.held.items > limits_.items ||
-                           held_.bytes + job->bytes + account.held.bytes > limits_.bytes)) {
-    absl::Status refusal = Refusal(account, job->admitted);
-    if (account.held.items == 0) accounts_.erase(job->terms.caller);
-    return refusal;
-  }
+  const bool fits =
+      held_.items == 0 || (held_.items + size.items + account.held.items <= limits_.items &&
+                           held_.bytes + size.bytes + account.held.bytes <= limits_.bytes);
+  return fits ? absl::OkStatus() : Refusal(account, now);
+}
+
+absl::Status Lane::Admit(const std::shared_ptr<Job>& job) {
+  SIGMILL_RETURN_IF_ERROR(CheckRoom(job->terms.caller, {job->items, job->bytes}, job->admitted));
+  Account& account = accounts_[job->terms.caller];
   for (QueueLimits* held : {&held_, &account.held}) {
     held->items += job->items;
     held->bytes += job->bytes;

@@ -18,6 +18,8 @@ class Lane {
 
   // A caller may add to what it holds only while as much stays free. So one alone takes about half
   // of the room, n of them take 1 / (n + 1) each, and there is some left for the next.
+  [[nodiscard]] absl::Status CheckRoom(uint64_t caller, QueueLimits size,
+                                       Clock::time_point now) const;
   absl::Status Admit(const std::shared_ptr<Job>& job);
 
   // When all of an admitted job's items have been answered.

@@ -50,6 +50,10 @@ struct Terms {
   Clock::time_point deadline = Clock::time_point::max();
   std::function<bool()> cancelled = {};  // called under the queue's lock
   size_t bytes = 0;  // what it holds in memory, if that is more than its messages and signatures
+
+  // An idle engine may then do one short item on the caller's thread, and call `done` there. Waking
+  // a worker would cost half as much as the signature.
+  bool lend_thread = false;
 };
 
 struct Outcome {
@@ -65,7 +69,7 @@ struct Outcome {
   Clock::duration compute_time = {};          // from then until the last was done
 };
 
-// Called once, on one of the engine's threads. It must not block.
+// Called once, on the thread that did the last of the work. It must not wait for the engine.
 using Done = std::function<void(const Outcome&)>;
 
 }  // namespace sigmill

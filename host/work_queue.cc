@@ -11,6 +11,7 @@ namespace sigmill {
 namespace {
 
 constexpr size_t kMostPromptItems = 8;
+constexpr size_t kMostLentBytes = size_t{32} << 10;  // hashing that is about a signature's work
 constexpr std::chrono::seconds kPromptMemory{5};
 
 absl::Status NoGpu() {
@@ -44,9 +45,14 @@ void WorkQueue::SetLimits(QueueLimits limits) {
   bulk_.SetLimits({limits.items - limits.items / 8, limits.bytes - limits.bytes / 8});
 }
 
-Lane& WorkQueue::LaneOf(const Job& job) { return job.items <= kMostPromptItems ? prompt_ : bulk_; }
+Lane& WorkQueue::LaneFor(size_t items) { return items <= kMostPromptItems ? prompt_ : bulk_; }
 
-absl::Status WorkQueue::Push(Request request, Done done, const Terms& terms) {
+absl::Status WorkQueue::CheckRoom(uint64_t caller, QueueLimits size) {
+  const std::lock_guard lock(mutex_);
+  return LaneFor(size.items).CheckRoom(caller, size, Clock::now());
+}
+
+absl::StatusOr<Batch> WorkQueue::Push(Request request, Done done, const Terms& terms) {
   auto job = std::make_shared<Job>();
   absl::Status framing;
   std::visit(
@@ -65,7 +71,7 @@ absl::Status WorkQueue::Push(Request request, Done done, const Terms& terms) {
   if (!framing.ok()) return framing;
   if (job->items == 0) {
     done({});
-    return absl::OkStatus();
+    return Batch();
   }
   job->request = std::move(request);
   job->done = std::move(done);
@@ -76,11 +82,16 @@ absl::Status WorkQueue::Push(Request request, Done done, const Terms& terms) {
   const std::lock_guard lock(mutex_);
   if (closing_) return absl::UnavailableError("the engine is shutting down");
   if (!has_cpu_workers_ && gpus_ == 0) return NoGpu();
-  SIGMILL_RETURN_IF_ERROR(LaneOf(*job).Admit(job));
-  if (&LaneOf(*job) == &prompt_) prompt_expected_until_ = job->admitted + kPromptMemory;
-  ++open_jobs_;
+  Lane& lane = LaneFor(job->items);
+  SIGMILL_RETURN_IF_ERROR(lane.Admit(job));
+  if (&lane == &prompt_) prompt_expected_until_ = job->admitted + kPromptMemory;
+  if (open_jobs_++ == 0 && terms.lend_thread && job->items == 1 && job->bytes <= kMostLentBytes &&
+      has_cpu_workers_ && HasWorkFor(false) && job->admitted < terms.deadline) {
+    job->started = job->admitted;
+    return lane.TakeAll();
+  }
   Dispatch();
-  return absl::OkStatus();
+  return Batch();
 }
 
 // Enough work goes to a GPU if one has a stream free. All else goes to the CPU.
@@ -159,7 +170,7 @@ void WorkQueue::Finish(const Batch& batch, const absl::Status& status, std::stri
       if (status.ok()) Credit(job.outcome, backend, slice.count);
       job.unanswered -= slice.count;
       if (job.unanswered != 0) continue;
-      LaneOf(job).Release(job);
+      LaneFor(job.items).Release(job);
       job.outcome.queue_time = job.started.value_or(now) - job.admitted;
       job.outcome.compute_time = now - job.started.value_or(now);
       finished.push_back(&job);
@@ -181,7 +192,7 @@ void WorkQueue::GiveBack(const Batch& batch) {
     if (has_cpu_workers_) {
       failed_over_.push_back(slice);
     } else {
-      LaneOf(*slice.job).Return(slice);
+      LaneFor(slice.job->items).Return(slice);
     }
   }
   Dispatch();

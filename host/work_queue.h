@@ -13,7 +13,7 @@
 #include <list>
 #include <mutex>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "host/lane.h"
 
 namespace sigmill {
@@ -35,8 +35,10 @@ class WorkQueue {
   // An eighth of each is for small requests.
   void SetLimits(QueueLimits limits);
 
-  // If this fails, `done` is not called. An empty request is done at once.
-  absl::Status Push(Request request, Done done, const Terms& terms);
+  // If this fails, `done` is not called. An empty request is done at once. The batch
+  // is empty, unless the caller has lent its thread and must now run it; only one does at a time.
+  absl::StatusOr<Batch> Push(Request request, Done done, const Terms& terms);
+  absl::Status CheckRoom(uint64_t caller, QueueLimits size);
 
   // Waits for a batch. Gives an empty one after Close, or once `leave` is set and Wake is called.
   Batch Take(const Appetite& appetite, const std::atomic<bool>& leave);
@@ -63,7 +65,7 @@ class WorkQueue {
     size_t idle = 0;
   };
 
-  Lane& LaneOf(const Job& job);
+  Lane& LaneFor(size_t items);
   [[nodiscard]] bool HasWorkFor(bool gpu, const Lane& lane) const;
   [[nodiscard]] bool HasWorkFor(bool gpu) const;
   Batch TakeQueued(const Appetite& appetite, size_t sharers, Batch& unwanted);

@@ -8,11 +8,11 @@ find_file(SIGMILL_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQ
 sigmill_library(server
   SOURCES audit.cc call.cc config.cc dashboard/pages.cc gauges.cc http.cc kms_service.cc
           metrics.cc open_streams.cc policy.cc quotas.cc reloader.cc server.cc settings.cc
-          sign_stream.cc signer_service.cc tls.cc tls_credentials.cc transport.cc validation.cc
+          sign_stream.cc signer_service.cc tls.cc tls_credentials.cc transport.cc tuning.cc validation.cc
           work.cc
   LINKS sigmill_host sigmill_keys sigmill_proto sigmill_kms_proto gRPC::grpc++_reflection
         prometheus-cpp::core civetweb::civetweb tomlplusplus::tomlplusplus Boost::headers
-        absl::flat_hash_map absl::time)
+        absl::flat_hash_map absl::synchronization absl::time)
 
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/dashboard)
 set(pages index.html style.css charts.js dashboard.js samples.js)

@@ -102,6 +102,19 @@ void Call::NoteItem(const absl::StatusOr<Message>& item) {
   }
 }
 
+// Where there are no callers, connections share fairly.
+uint64_t Call::Account() const {
+  return std::hash<std::string>()(caller_->name.empty() ? origin_->peer : caller_->name);
+}
+
+absl::Status Call::CheckRoom(size_t items, Algorithm algorithm) {
+  if (items == 0) return absl::OkStatus();
+  absl::Status room =
+      backing_.engine.CheckRoom(Account(), {items, items * SignatureBytes(algorithm)});
+  if (!room.ok()) backing_.metrics.CountShed(Metrics::Shed::kQueue, items);
+  return room;
+}
+
 absl::Status Call::Submit(Request request, Terms terms,
                           std::function<void(const absl::Status&)> done) {
   const auto* const signing = std::get_if<SignRequest>(&request);
@@ -117,8 +130,7 @@ absl::Status Call::Submit(Request request, Terms terms,
     }
   }
 
-  // Where there are no callers, connections share fairly.
-  terms.caller = std::hash<std::string>()(caller_->name.empty() ? origin_->peer : caller_->name);
+  terms.caller = Account();
   terms.deadline = origin_->deadline;
   absl::Status status = backing_.engine.Submit(
       std::move(request),

@@ -56,6 +56,9 @@ class Call {
   void NoteCount(size_t items) { record_.count = items; }
   void NoteItem(const absl::StatusOr<Message>& item);
 
+  // Sheds a batch before its reply is built, which would take most of a refusal's time.
+  absl::Status CheckRoom(size_t items, Algorithm algorithm);
+
   // As Engine::Submit, under the caller's quota. The request may not be empty.
   absl::Status Submit(Request request, Terms terms, std::function<void(const absl::Status&)> done);
 
@@ -67,6 +70,7 @@ class Call {
   absl::Status NameKey(const std::string& key);
   absl::StatusOr<const keys::KeyVersion*> FindKey(const std::string& key, uint32_t version,
                                                   keys::Use use);
+  [[nodiscard]] uint64_t Account() const;
   [[nodiscard]] absl::Status StillAllowed() const;
 
   const Backing& backing_;

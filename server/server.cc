@@ -26,6 +26,7 @@
 #include "server/quotas.h"
 #include "server/signer_service.h"
 #include "server/tls_credentials.h"
+#include "server/tuning.h"
 
 namespace sigmill::server {
 namespace {
@@ -87,6 +88,7 @@ class RunningServer final : public Server {
   }
 
   absl::Status Start() {
+    TuneProcess();
     SIGMILL_ASSIGN_OR_RETURN(reloader_, LoadState(config_));
     SIGMILL_ASSIGN_OR_RETURN(audit_, AuditLog::Open(config_));
     EngineOptions options = config_.engine;
@@ -99,6 +101,7 @@ class RunningServer final : public Server {
     SIGMILL_ASSIGN_OR_RETURN(http_, HttpServer::Start(*Address::Parse(config_.http), Routes()));
     Address address = *Address::Parse(config_.listen);
     SIGMILL_RETURN_IF_ERROR(Listen(address));
+    own_channel_ = grpc_->InProcessChannel({});
     accepting_ = true;
     PublishHealth();
     config_.engine.log(Severity::kInfo, absl::StrCat("serving gRPC on ", address.ToString(),
@@ -107,6 +110,7 @@ class RunningServer final : public Server {
   }
 
   void Tick(bool reload) override {
+    KeepPollersAwake(own_channel_);
     audit_->Maintain(reload);
     if (reloader_->Poll(reload)) engine_->ForgetKeys();
     streams_.ReviewAll(Phase::kServing);
@@ -162,6 +166,7 @@ class RunningServer final : public Server {
       std::this_thread::sleep_for(std::min<Clock::duration>(kTick, end - Clock::now()));
       Tick(false);
     }
+    own_channel_.reset();
     const Clock::time_point halfway = Clock::now() + 500ms * config_.shutdown_drain.count();
     const std::future<void> stopped = std::async(std::launch::async, [this] {
       grpc_->Shutdown(std::chrono::system_clock::now() + config_.shutdown_drain);
@@ -202,6 +207,7 @@ class RunningServer final : public Server {
   std::optional<bool> published_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<grpc::Server> grpc_;
+  std::shared_ptr<grpc::Channel> own_channel_;
 };
 
 }  // namespace

@@ -39,6 +39,7 @@ Handled HandleSignBatch(Call& call, const v1::SignBatchRequest& request,
         "the reply to ", items.size(), " items would pass 4 MiB; the largest batch with this ",
         "key and these ids is ", fit, ". Split it, or use SignStream"));
   }
+  SIGMILL_RETURN_IF_ERROR(call.CheckRoom(items.size(), key->pair->algorithm()));
   reply.set_key_version(key->version);
   auto work = std::make_unique<SignWork>(call, *key, request.deterministic());
   work->AddAll(items.begin(), items.size(), *reply.mutable_results());

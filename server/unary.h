@@ -41,10 +41,11 @@ class Unary {
     SIGMILL_ASSIGN_OR_RETURN(work_, handler(call_, request_, reply_));
     if (auto request = work_ != nullptr ? work_->ForEngine() : std::nullopt) {
       // gRPC keeps the request's bytes too, beside the parsed copy.
-      return call_.Submit(
-          *std::move(request),
-          {.cancelled = [this] { return context_.IsCancelled(); }, .bytes = 2 * in.Length()},
-          [this](const absl::Status& status) { Finish(status); });
+      return call_.Submit(*std::move(request),
+                          {.cancelled = [this] { return context_.IsCancelled(); },
+                           .bytes = 2 * in.Length(),
+                           .lend_thread = true},
+                          [this](const absl::Status& status) { Finish(status); });
     }
     Finish(absl::OkStatus());
     return absl::OkStatus();

@@ -12,8 +12,8 @@ from statistics import mean
 
 from programs import BIN, SIGMILL, Server, Table, bench, report_of, run, serving, start_bench
 
-ROUNDS = 5
-BRIEF = ("--seconds", 2)
+ROUNDS = 12
+BRIEF = ("--seconds", 1)
 ALONE = ("--calls", "single", "--concurrency", 1, *BRIEF)
 SERVE = (SIGMILL, "serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 SEED_FORM = "3034020100300b060960864801650304031204228020"  # ML-DSA-65 in PKCS#8, up to its seed
@@ -77,9 +77,23 @@ def single_calls_beside_bulk(table: Table, server: Server) -> None:
     )  # fmt: skip
 
 
+def rare_calls(table: Table, server: Server, echo: Server) -> None:
+    rare = ("--calls", "single", "--rate", 0.95, "--seconds", 10)
+    ours, bare = map(report_of, [start_bench(*s.flags, *rare) for s in (server, echo)])
+    slowest = ours["p999_ms"]
+    table.row(
+        "The slowest of calls a second apart", f"{slowest:.1f} ms", f"echo {bare['p999_ms']:.1f} ms",
+        f"{slowest:.1f} ms", "< 10 ms", slowest < 10,
+    )  # fmt: skip
+
+
 def overload(table: Table, server: Server) -> None:
-    capacity = server.bench("--seconds", 10)["signatures_per_second"]
-    ours = server.bench("--rate", 10 * capacity, "--seconds", 20)["signatures_per_second"]
+    turns = []
+    for _ in range(3):
+        capacity = server.bench("--seconds", 4)["signatures_per_second"]
+        flooded = server.bench("--rate", 10 * capacity, "--seconds", 7)["signatures_per_second"]
+        turns.append((capacity, flooded))
+    capacity, ours = map(mean, zip(*turns, strict=True))
     table.row(
         "Offered ten times its capacity", f"{ours:,.0f}/s", f"capacity {capacity:,.0f}/s",
         f"{ours / capacity:.0%}", "≥ 80%", ours >= 0.8 * capacity,
@@ -135,6 +149,7 @@ def main() -> None:
             call_us = cost_of_single_calls(table, server, audited, echo)
             front_end(table, null, echo)
             single_calls_beside_bulk(table, server)
+            rare_calls(table, server, echo)
             overload(table, server)
             metrics(table, server, call_us)
         many_keys(table, work / "many")

@@ -202,6 +202,20 @@ TEST_F(EngineTest, ExpiredAndCancelledWorkIsNotSigned) {
   EXPECT_EQ(engine->unanswered().items, 0U);
 }
 
+TEST_F(EngineTest, OnlyAnIdleEngineBorrowsTheCallersThread) {
+  Start();
+  Work idle(key, 1);
+  std::thread::id finisher;
+  const auto done = [&](const Outcome&) { finisher = std::this_thread::get_id(); };
+  ASSERT_TRUE(engine->Submit(idle.request(), done, {.lend_thread = true}).ok());
+  EXPECT_EQ(finisher, std::this_thread::get_id());
+  EXPECT_TRUE(idle.Correct());
+
+  Occupy();
+  Submit(key, 1, {.lend_thread = true});  // on this thread, it would never return
+  ExpectAllCorrect();
+}
+
 TEST_F(EngineTest, WorkSpreadsOverTheThreads) {
   options.threads = 3;
   Start();
