@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "mldsa/secret.h"
 
 namespace sigmill {
 namespace {
@@ -94,10 +93,6 @@ absl::StatusOr<JsonObject> JsonObject::Parse(std::string_view text) {
   Json::sax_parse(text, &collector);
   SIGMILL_RETURN_IF_ERROR(collector.status());
   return object;
-}
-
-JsonObject::~JsonObject() {
-  for (auto& [name, value] : members_) Wipe(value.text.data(), value.text.size());
 }
 
 const JsonObject::Value* JsonObject::Find(const std::string& name) const {

@@ -26,10 +26,6 @@ class JsonObject {
   // A name may not appear twice: parsers differ on which one counts, and so on what was signed.
   static absl::StatusOr<JsonObject> Parse(std::string_view text);
 
-  JsonObject(JsonObject&&) = default;
-  JsonObject& operator=(JsonObject&&) = default;
-  ~JsonObject();  // wipes the values, since a JWK's are secret
-
   [[nodiscard]] const std::map<std::string, Value>& members() const { return members_; }
   [[nodiscard]] const Value* Find(const std::string& name) const;
 

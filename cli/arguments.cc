@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <filesystem>
 
-#include "absl/strings/ascii.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/grammar.h"
@@ -29,19 +29,22 @@ void ForbidCoreDumps() {
   prctl(PR_SET_DUMPABLE, 0);
 }
 
-// Such as sha512, SHAKE-256 or MD5, but not sha256sums.
-bool LooksLikeHash(const std::string& word) {
-  const size_t number = word.find_last_not_of("0123456789-_/") + 1;
-  const std::string family = absl::AsciiStrToLower(word.substr(0, number));
-  return number < word.size() && (family == "sha" || family == "shake" || family == "md");
-}
-
-// The words as CLI11 wants them: the last first. It cannot tell --prehash's value from an operand.
+// The words as CLI11 wants them: the last first. It would take the word after an empty `--flag=`
+// for the flag's value, and it cannot tell --prehash's value from an operand.
 std::vector<std::string> Words(int argc, const char* const* argv) {
+  const auto can_be_hash = [](const std::string& word) {
+    std::error_code ignored;
+    return !word.starts_with('-') && !std::filesystem::exists(word, ignored);
+  };
   std::vector<std::string> words(argv + 1, argv + argc);
-  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
-    if (*word == "--prehash" && (word + 1 == words.end() || !LooksLikeHash(word[1])))
-      *word += "=SHA2-512";
+  for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
+    std::string& word = words[i];
+    if (word == "--prehash" && (i + 1 == words.size() || !can_be_hash(words[i + 1])))
+      word += "=SHA2-512";
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+      word.pop_back();
+      words.emplace(words.begin() + static_cast<ptrdiff_t>(++i));
+    }
   }
   return {words.rbegin(), words.rend()};
 }
@@ -118,7 +121,7 @@ int Main(int argc, const char* const* argv) {
   if (exit.ok()) return static_cast<int>(*exit);
   Say(std::string(exit.status().message()));
   const bool gave_up = absl::IsUnavailable(exit.status()) ||
-                       absl::IsResourceExhausted(exit.status()) ||
+
                        absl::IsDeadlineExceeded(exit.status());
   return static_cast<int>(gave_up && !arguments.server.address.empty() ? Exit::kUnreachable
                                                                        : Exit::kUsage);

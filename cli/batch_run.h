@@ -53,7 +53,9 @@ absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Outp
         SIGMILL_ASSIGN_OR_RETURN(std::optional<Claim> item, next());
         more = item.has_value();
         if (!more) break;
-        bytes += item->payload.size() + item->id.size() + item->record.token.size();
+        const SignatureRecord& record = item->record;
+        bytes += item->payload.size() + item->id.size() + record.id.value_or("").size() +
+                 record.signature.size() + record.token.size();
         items.push_back(*std::move(item));
       }
       in_flight.push_back(std::async(std::launch::async, work, std::move(items)));
@@ -77,6 +79,10 @@ absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Outp
   if (total.good + total.bad == 0) Say("the input has no items");
   if (complaints > kMaxComplaints) {
     Say(std::to_string(complaints - kMaxComplaints) + " more errors are in the output");
+  }
+  if (total.good == 0 && total.bad > 0 && output.would_replace()) {
+    Say("every item failed, so the earlier output stays; the errors are in " + output.draft());
+    return total;
   }
   SIGMILL_RETURN_IF_ERROR(output.Commit());
   return total;

@@ -184,6 +184,9 @@ std::string Report(const Results& results, size_t items, std::optional<double> e
 absl::StatusOr<Exit> Bench(const Arguments& arguments) {
   LoadShape shape = arguments.load;
   if (shape.calls == LoadShape::Calls::kSingle) shape.items = 1;
+  if (shape.calls == LoadShape::Calls::kStream && arguments.server.address.empty()) {
+    return absl::InvalidArgumentError("--calls stream needs --server");
+  }
   if (shape.items * shape.message_bytes > (size_t{64} << 20)) {
     return absl::InvalidArgumentError("--batch times --message-bytes is over 64 MiB");
   }

@@ -39,7 +39,7 @@ absl::StatusOr<Entries> OpenLines(const Arguments& arguments, bool raw) {
     } else if (entry.fault.ok()) {
       if (const absl::Status status = ParseEntry(line->text, entry); !status.ok()) {
         entry.fault = At(input->place(), status);
-        entry.context.clear();
+        std::string().swap(entry.context);
       }
     }
     return entry;

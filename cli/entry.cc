@@ -86,16 +86,17 @@ void Entry::ReplaceWithDigest(const PreHash& function, Progress& progress) {
   hash = &function;
 }
 
-void Entry::PrepareAsJwsPayload() {
+void Entry::PrepareAsJwsPayload(bool is_token) {
+  const size_t limit = (is_token ? 2 : 1) * kMaxJwsPayloadBytes;
   if (kind == Message::Kind::kMu || !context.empty()) {
     Fail(absl::InvalidArgumentError("a JWS has no context, and cannot be made from mu"));
   }
   if (fault.ok() && rest) {
-    fault = rest->ReadPast(kMaxJwsPayloadBytes, payload);
+    fault = rest->ReadPast(limit, payload);
     unreadable = !fault.ok();
   }
   rest.reset();
-  if (payload.size() > kMaxJwsPayloadBytes) {
+  if (payload.size() > limit) {
     Fail(absl::InvalidArgumentError("it is over 16 MiB, which is too large for a JWS"));
   }
 }

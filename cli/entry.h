@@ -27,7 +27,7 @@ struct Entry {
   // mu under each of the public keys' hashes.
   std::vector<WideSeed> ComputeMus(std::span<const WideSeed> trs, Progress& progress);
   void ReplaceWithDigest(const PreHash& function, Progress& progress);
-  void PrepareAsJwsPayload();
+  void PrepareAsJwsPayload(bool is_token = false);  // a token may be twice as long
 
   // Sets `fault`, with the entry's place, unless it has one.
   void Fail(const absl::Status& status);

@@ -30,7 +30,9 @@ FileWalk::FileWalk(const std::vector<std::string>& operands, std::string suffix,
 }
 
 bool FileWalk::IsSignature(const std::string& path) const {
-  return path.ends_with(".sig") || path.ends_with(suffix_);
+  std::error_code ignored;
+  return path.ends_with(".sig") || path.ends_with(suffix_) ||
+         (path.ends_with(".jws") && fs::is_regular_file(SignedFile(path), ignored));
 }
 
 std::optional<FileWalk::Step> FileWalk::Next() {
@@ -53,11 +55,15 @@ absl::Status FileWalk::Enter(const std::string& directory) {
     std::error_code ignored;
     const std::string path = child->path();
     if (child->is_directory(ignored)) {
-      if (!child->is_symlink(ignored)) pending_.push_back(path);
+      child->is_symlink(ignored) ? warn_(path + " is a link to a directory, and is passed over")
+                                 : pending_.push_back(path);
     } else if (IsSignature(path)) {
       if (!fs::is_regular_file(SignedFile(path), ignored))
         warn_(path + " has no file beside it, and is passed over");
-    } else if (!child->is_other(ignored) && !path.ends_with(Output::kDraftSuffix)) {
+    } else if (child->is_other(ignored) || (path.ends_with(Output::kDraftSuffix) &&
+                                            child->path().filename().string().starts_with('.'))) {
+      warn_(path + " is a draft or is not a file, and is passed over");
+    } else {
       pending_.push_back(path);
     }
   }

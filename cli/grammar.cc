@@ -58,22 +58,29 @@ Option* AddPassphrase(App& app, Arguments& arguments) {
 
 Option* AddKeyVersion(App& app, Arguments& arguments,
                       const char* help = "The key's version [the current one]") {
-  return app.add_option("--key-version", arguments.key_version, help)->type_name("N");
+  // CLI11 would read 010 as 8, and nothing as 0.
+  return app.add_option("--key-version", arguments.key_version, help)
+      ->type_name("N")
+      ->check([](const std::string& text) {
+        const bool plain =
+            !text.empty() && text[0] != '0' && std::ranges::all_of(text, absl::ascii_isdigit);
+        return plain || text == "0" ? "" : "it must be a whole number";
+      });
 }
 
 std::vector<Option*> AddEngineOptions(App& app, EngineOptions& engine) {
   const std::vector options = {
       app.add_option("--backend", engine.backend, "Only auto routes and fails over [auto]")
-          ->check(CLI::IsMember(BackendChoices()).description(""))
+          ->check(CLI::IsMember(BackendChoices()))
           ->type_name(absl::StrJoin(BackendChoices(), "|")),
       app.add_option("--threads", engine.threads, "CPU workers [one for each core]")
-          ->check(CLI::Range(1, kMaxThreads).description("")),
+          ->check(CLI::Range(1, kMaxThreads)),
       app.add_option("--gpus", engine.gpus, "The GPUs to use, such as 0,2 [all]")
           ->delimiter(',')
           ->allow_extra_args(false),
       app.add_option("--gpu-min-batch", engine.gpu_min_batch,
                      "Under auto, fewer items go to the CPU [measured at start-up]")
-          ->check(CLI::Range(1, 1 << 30).description("")),
+          ->check(CLI::Range(1, 1 << 30)),
       app.add_flag_function(
           "--verify-after-sign,!--no-verify-after-sign",
           [&](int64_t votes) { engine.verify_after_sign = votes > 0; },
@@ -103,7 +110,7 @@ Option* AddServer(App& app, Arguments& arguments) {
         app.add_flag("--allow-insecure", options.allow_insecure, "Send the token afar without TLS"),
         app.add_option_function<double>("--timeout", set_timeout,
                                         "Give up after this long without an answer [60]")
-            ->check(CLI::Range(0.001, 86400.0).description(""))
+            ->check(CLI::Range(0.001, 86400.0))
             ->type_name("SECONDS")}) {
     option->group("Server")->needs(server);
   }
@@ -164,20 +171,20 @@ class Grammar {
 
   void AddKeyCommands(App& key) {
     App& create = AddKeyCommand(key, "create", "Make a new key", CreateKey,
-                                "sigmill key create release --keys keys --alg ML-DSA-87");
+                                "sigmill key create release --keys keyring --alg ML-DSA-87");
     AddAlgorithm(create, arguments_, "The parameter set [ML-DSA-65]");
 
     App& import =
         AddKeyCommand(key, "import", "Add a private key from a file", CreateKey,
-                      "sigmill key import release key.pem --keys keys\n"
-                      "  sigmill key import release seed.hex --keys keys --alg ML-DSA-65");
+                      "sigmill key import release key.pem --keys keyring\n"
+                      "  sigmill key import release seed.hex --keys keyring --alg ML-DSA-65");
     AddText(import, "file", arguments_.key_file, "FILE", "PKCS#8, a JWK, a seed or an expanded key")
         ->required();
     AddAlgorithm(import, arguments_, "Of a bare seed");
 
     App& rotate = AddKeyCommand(key, "rotate", "Add a version to a key", RotateKey,
-                                "sigmill key rotate release --keys keys --stage\n"
-                                "  sigmill key rotate release --keys keys --activate");
+                                "sigmill key rotate release --keys keyring --stage\n"
+                                "  sigmill key rotate release --keys keyring --activate");
     rotate.add_flag("--activate", arguments_.activate, "Make the staged version the current one")
         ->excludes(
             rotate.add_flag("--stage", arguments_.stage, "Publish it, but do not sign with it yet"),
@@ -187,28 +194,31 @@ class Grammar {
       AddText(*command, "--source-passphrase-file", arguments_.other_passphrase_file, "FILE",
               "For the file that is imported [the directory's]");
     }
+    rotate.get_option("--source-passphrase-file")->needs("--from");
 
     for (App* command :
          {&AddKeyCommand(key, "disable", "Stop all use of a key or a version", DisableKey,
-                         "sigmill key disable release --keys keys --key-version 1"),
+                         "sigmill key disable release --keys keyring --key-version 1"),
           &AddKeyCommand(key, "enable", "Undo a disable", EnableKey,
-                         "sigmill key enable release --keys keys --key-version 1")}) {
-      AddKeyVersion(*command, arguments_, "One version [the key as a whole]");
+                         "sigmill key enable release --keys keyring --key-version 1")}) {
+      AddKeyVersion(*command, arguments_, "One version [the key as a whole]")
+          ->check(CLI::Range(1U, UINT32_MAX));
     }
 
     App& list = AddKeyCommand(key, "list", "Show the keys and their versions", ListKeys,
-                              "sigmill key list --keys keys");
+                              "sigmill key list --keys keyring");
     list.get_option("name")->required(false);
     list.add_flag("--json", arguments_.json, "Write JSON Lines");
 
     App& show = AddKeyCommand(key, "public", "Print a public key", PrintPublicKey,
-                              "sigmill key public release --keys keys > release.pem\n"
+                              "sigmill key public release --keys keyring > release.pem\n"
                               "  sigmill key public release --server 127.0.0.1:50051 --format jwk");
     show.get_option("--keys")->required(false)->excludes(AddServer(show, arguments_));
+    show.get_option("--passphrase-file")->excludes("--server");
 
     App& out = AddKeyCommand(
         key, "export", "Print a private key", ExportKey,
-        "sigmill key export release --keys keys --out release.key --encrypt-with passphrase");
+        "sigmill key export release --keys keyring --out release.key --encrypt-with passphrase");
     using enum keys::Form;
     AddChoice<keys::Form>(out, "--form", arguments_.form,
                           {{"seed", kSeed}, {"expanded", kExpanded}, {"both", kBoth}},
@@ -224,7 +234,7 @@ class Grammar {
 
   void AddBatchCommands(App& app) {
     App& sign = Add(app, "sign", "Sign files, lines or JSON Lines", Sign,
-                    "sigmill sign --key release --keys keys dist/\n"
+                    "sigmill sign --key release --keys keyring dist/\n"
                     "  sigmill sign --key release --server 127.0.0.1:50051 --lines in.txt --out "
                     "out.jsonl --resume\n"
                     "  sigmill sign --key-file key.pem --jws --lines claims.txt");
@@ -236,7 +246,7 @@ class Grammar {
     App& verify =
         Add(app, "verify", "Check signatures", Verify,
             "sigmill verify --public-key release.pem dist/\n"
-            "  sigmill verify --key release --keys keys --lines in.txt --signatures out.jsonl\n"
+            "  sigmill verify --key release --keys keyring --lines in.txt --signatures out.jsonl\n"
             "  sigmill verify --public-key release.pem --jws --lines tokens.txt");
     AddText(*AddKeyAndInput(verify, arguments_), "--public-key", arguments_.public_key_file, "FILE",
             "PEM, DER, raw, a JWK or a certificate");
@@ -245,7 +255,7 @@ class Grammar {
 
   void AddServerCommands(App& app) {
     App& serve = Add(app, "serve", "Run the gRPC service", Serve,
-                     "sigmill serve --keys keys\n  sigmill serve --config sigmill.toml --check");
+                     "sigmill serve --keys keyring\n  sigmill serve --config sigmill.toml --check");
     server::Config& config = arguments_.config;
     AddText(serve, "--config", config.file, "FILE",
             "The configuration, which the other flags override");
@@ -283,11 +293,10 @@ class Grammar {
         {{"single", kSingle}, {"batch", kBatch}, {"stream", kStream}}, "The method [batch]");
     const auto number = [&](const char* name, auto& value, auto least, auto most,
                             const char* help) {
-      bench.add_option(name, value, help)
-          ->check(CLI::Range(least, most).description(""))
-          ->type_name("N");
+      bench.add_option(name, value, help)->check(CLI::Range(least, most))->type_name("N");
     };
-    number("--batch", arguments_.load.items, 1, 1 << 17, "Items in a request [256]");
+    number("--batch", arguments_.load.items, 1, 1 << 17,
+           "Items in a batch or stream request [256]");
     number("--message-bytes", arguments_.load.message_bytes, 0, 1 << 20, "In each message [32]");
     number("--concurrency", arguments_.concurrency, 1, 100'000,
            "Requests in flight [8, or 64 single calls]");
@@ -330,14 +339,14 @@ class Grammar {
 std::map<App*, Command> AddCommands(App& app, Arguments& arguments) {
   app.require_subcommand(1);
   app.footer(
-      "Examples:\n  sigmill key create release --keys keys\n  sigmill sign --key release --keys "
+      "Examples:\n  sigmill key create release --keys keyring\n  sigmill sign --key release --keys "
       "keys dist/\n"
-      "  sigmill serve --keys keys\n\nEach command has its own --help.");
+      "  sigmill serve --keys keyring\n\nEach command has its own --help.");
   Grammar grammar(arguments);
   grammar.AddKeyCommands(*app.add_subcommand("key", "Manage a key directory")
                               ->require_subcommand(1)
-                              ->footer("Examples:\n  sigmill key create release --keys keys\n  "
-                                       "sigmill key list --keys keys"));
+                              ->footer("Examples:\n  sigmill key create release --keys keyring\n  "
+                                       "sigmill key list --keys keyring"));
   grammar.AddBatchCommands(app);
   grammar.AddServerCommands(app);
   grammar.AddDiagnostics(app);

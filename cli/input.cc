@@ -63,8 +63,9 @@ absl::StatusOr<std::optional<Input::Line>> Input::ReadLine() {
   }
   if (line_number_ == 0) {
     text.erase(0, text.size() - WithoutBom(text).size());
-    if (!text.ends_with('\n') && text.find('\r') < text.size() - 1) {
-      Say(name_ + " is one line: a CR without an LF does not end a line");
+    if (const size_t cr = text.find('\r');
+        cr != std::string::npos && cr + 1 < text.size() && text[cr + 1] != '\n') {
+      Say(name_ + " has a CR without an LF, which does not end a line");
     }
   }
   if (text.empty()) return std::nullopt;

@@ -34,8 +34,9 @@ absl::StatusOr<Pair> NewPair(const Arguments& arguments, const keys::Passphrase&
 absl::StatusOr<Exit> Report(const Arguments& arguments, const std::string& change) {
   SIGMILL_ASSIGN_OR_RETURN(
       const auto directory,
-      keys::KeyDirectory::Load(arguments.config.keys,
-                               {.only = arguments.key_name, .leave_locked = true}));
+      keys::KeyDirectory::Load(
+          arguments.config.keys,
+          {.only = arguments.key_name, .tolerate = keys::KeyDirectory::Tolerate::kAll}));
   const auto signing = directory.Find(arguments.key_name, 0, keys::Use::kSign);
   Say(signing.ok()
           ? absl::StrCat(change, "; version ", (*signing)->version, " signs")

@@ -17,15 +17,16 @@ namespace sigmill::cli {
 namespace {
 
 using keys::Format;
+using Tolerate = keys::KeyDirectory::Tolerate;
 
-absl::StatusOr<keys::KeyDirectory> Load(const Arguments& arguments, bool leave_locked) {
+absl::StatusOr<keys::KeyDirectory> Load(const Arguments& arguments, Tolerate tolerate) {
   SIGMILL_ASSIGN_OR_RETURN(auto passphrase, keys::ReadPassphrase(arguments.config.passphrase_file));
   return keys::KeyDirectory::Load(arguments.config.keys,
-                                  {std::move(passphrase), arguments.key_name, leave_locked});
+                                  {std::move(passphrase), arguments.key_name, tolerate});
 }
 
 absl::StatusOr<std::shared_ptr<const KeyPair>> FindPair(const Arguments& arguments) {
-  SIGMILL_ASSIGN_OR_RETURN(const auto directory, Load(arguments, false));
+  SIGMILL_ASSIGN_OR_RETURN(const auto directory, Load(arguments, Tolerate::kNone));
   const auto key = directory.Find(arguments.key_name, arguments.key_version, keys::Use::kInspect);
   SIGMILL_RETURN_IF_ERROR(At(arguments.config.keys, key.status()));
   if ((*key)->disabled) Say("this version is disabled");
@@ -81,7 +82,7 @@ absl::StatusOr<Exit> ExportKey(const Arguments& arguments) {
 
 // Without the passphrase, an encrypted key's algorithm and thumbprint are not known.
 absl::StatusOr<Exit> ListKeys(const Arguments& arguments) {
-  SIGMILL_ASSIGN_OR_RETURN(const auto directory, Load(arguments, true));
+  SIGMILL_ASSIGN_OR_RETURN(const auto directory, Load(arguments, Tolerate::kLocked));
   if (!arguments.key_name.empty()) {
     SIGMILL_RETURN_IF_ERROR(At(arguments.config.keys, directory.Find(arguments.key_name).status()));
   }

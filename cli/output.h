@@ -34,6 +34,10 @@ class Output {
   [[nodiscard]] bool on_terminal() const { return isatty(file_.get()) != 0; }
   [[nodiscard]] const std::string& draft() const { return draft_; }  // empty if there is none
 
+  [[nodiscard]] bool would_replace() const {
+    return !draft_.empty() && access(path_.c_str(), F_OK) == 0;
+  }
+
   // Whether the draft has something, and would stay without Commit.
   [[nodiscard]] bool resumable() const;
 

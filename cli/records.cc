@@ -26,7 +26,8 @@ std::string Trimmed(std::string_view text) {
 absl::Status CheckNoNearMiss(const JsonObject& object) {
   for (const auto& [name, value] : object.members()) {
     const std::string plain = absl::AsciiStrToLower(Trimmed(name));
-    if (name != "context" && (plain == "context" || plain == "ctx")) {
+    if (name != "context" && (plain == "ctx" || plain == "contxt" || plain == "contex" ||
+                              plain.starts_with("context_b") || plain == "context")) {
       return Invalid(JsonString(name) + R"( would be ignored; write "context")");
     }
     if (plain == "prehash") return Invalid(JsonString(name) + " would be ignored; give --prehash");

@@ -16,6 +16,7 @@ namespace fs = std::filesystem;
 // Empty for an entry that is not a file.
 std::string SignaturePath(const Arguments& arguments, const Entry& entry) {
   if (arguments.files.empty()) return "";
+  if (arguments.out == "/dev/stdout" || arguments.out == "/dev/fd/1") return "-";
   return arguments.out.value_or(entry.id == "-" ? "-" : entry.id + SignatureSuffix(arguments));
 }
 

@@ -31,14 +31,15 @@ class Claims {
 
     const bool has_entry = entry.has_value();
     Claim claim = {has_entry ? *std::move(entry) : Entry(), {}};
-    if (arguments_.jws) claim.PrepareAsJwsPayload();
     const bool is_token = LinesAreTokens(arguments_) ||
                           (arguments_.jws && !arguments_.signatures && claim.id.ends_with(".jws"));
+    if (arguments_.jws) claim.PrepareAsJwsPayload(is_token);
     if (is_token) {
       claim.Fail(ParseSignatureRecord(claim.payload, true, claim.record));
       claim.id = claim.record.id.value_or(claim.id);
     } else if (!records_) {
       if (claim.fault.ok()) claim.fault = ReadOwnSignature(claim);
+      claim.unreadable = claim.unreadable || (arguments_.signatures && !claim.fault.ok());
     } else if (!line) {
       claim.Fail(absl::NotFoundError("there is no record for it"));
     } else if (const absl::Status paired = Match(*line, has_entry, claim); !paired.ok()) {
@@ -101,7 +102,9 @@ class Chunk {
       const auto versions = VersionsToTry(item);
       item.Fail(versions.status());
       if (!item.fault.ok()) continue;
-      if (item.large()) SIGMILL_RETURN_IF_ERROR(ReduceLarge(*versions, item));
+      const absl::Status reduced = item.large() ? ReduceLarge(*versions, item) : absl::OkStatus();
+      if (!absl::IsPermissionDenied(reduced)) SIGMILL_RETURN_IF_ERROR(reduced);
+      item.Fail(reduced);
       for (const uint32_t version : *versions) by_version[version].push_back(&item);
     }
     for (auto& [version, candidates] : by_version) {
@@ -134,7 +137,7 @@ class Chunk {
     std::vector<WideSeed> trs;
     for (const uint32_t version : versions) {
       const absl::StatusOr<client::VersionedPublicKey> key = signer_.GetPublicKey(version);
-      SIGMILL_RETURN_IF_ERROR(At(item.id + " is over 1 MiB, so it goes as mu", key.status()));
+      SIGMILL_RETURN_IF_ERROR(At("it is over 1 MiB, so it goes as mu", key.status()));
       trs.push_back(HashPublicKey(key->key->bytes));
     }
     const std::vector<WideSeed> mus = item.ComputeMus(trs, progress_);
@@ -196,7 +199,9 @@ absl::StatusOr<Exit> Verify(const Arguments& arguments) {
                                        signer->chunk_items(), work, output, progress));
   Say(absl::StrCat(total.good, " valid, ", total.bad, " invalid, ", signer->where(), " ",
                    progress.Rate(total.good + total.bad)));
-  return total.exit;
+  // An empty folder, as after a download that failed, must not pass for one that is signed.
+  const bool nothing = total.good + total.bad == 0 && !arguments.signatures;
+  return nothing ? Exit::kItemFailed : total.exit;
 }
 
 }  // namespace sigmill::cli

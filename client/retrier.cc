@@ -52,9 +52,7 @@ absl::StatusOr<milliseconds> Retrier::After(const absl::Status& failure, int fai
       absl::StrCat("the server at ", options_.address,
                    shed ? " is busy: " : " is unavailable: ", failure.message());
   if (stalled >= patience) {
-    return absl::Status(
-        shed ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kUnavailable,
-        absl::StrCat("gave up after ", stalled / 1s, " s; ", cause));
+    return absl::UnavailableError(absl::StrCat("gave up after ", stalled / 1s, " s; ", cause));
   }
   const milliseconds wait =
       WithJitter(std::max(asked, std::min(10ms * (1 << std::min(failures, 7)), 1000ms)));

@@ -34,10 +34,10 @@ endfunction()
 # The instruction sets that this target processor can have, and the flags for each. The vector code
 # is optimised in every kind of build: it is only constant-time, and only tested, as optimised.
 set(SIGMILL_ISAS portable)
-set(SIGMILL_portable_OPTIONS -O2)
+set(SIGMILL_portable_OPTIONS ${SIGMILL_OPTIMIZE})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   list(APPEND SIGMILL_ISAS avx2 avx512)
-  set(SIGMILL_avx2_OPTIONS -O2 -mavx2 -mbmi -mbmi2 -mpopcnt)
+  set(SIGMILL_avx2_OPTIONS ${SIGMILL_OPTIMIZE} -mavx2 -mbmi -mbmi2 -mpopcnt)
   # GCC 12's own AVX-512 intrinsics read a variable that they leave undefined on purpose.
   set(SIGMILL_avx512_OPTIONS ${SIGMILL_avx2_OPTIONS} -mavx512f -mavx512bw -mavx512dq -mavx512vl
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
@@ -46,7 +46,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND SIGMILL_ISAS neon)
-  set(SIGMILL_neon_OPTIONS -O2)
+  set(SIGMILL_neon_OPTIONS ${SIGMILL_OPTIMIZE})
 endif()
 
 # sigmill_isa_library(NAME ISA SOURCE EXPORT) compiles SOURCE for one instruction set, which it knows

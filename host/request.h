@@ -49,7 +49,8 @@ struct Terms {
   uint64_t caller = 0;  // callers share the queue and the workers evenly
   Clock::time_point deadline = Clock::time_point::max();
   std::function<bool()> cancelled = {};  // called under the queue's lock
-  size_t bytes = 0;  // what it holds in memory, if that is more than its messages and signatures
+  size_t bytes = 0;   // what it holds in memory, if that is more than its messages and signatures
+  bool bulk = false;  // even if it is small, since it is one of many
 
   // An idle engine may then do one short item on the caller's thread, and call `done` there. Waking
   // a worker would cost half as much as the signature.

@@ -45,11 +45,13 @@ void WorkQueue::SetLimits(QueueLimits limits) {
   bulk_.SetLimits({limits.items - limits.items / 8, limits.bytes - limits.bytes / 8});
 }
 
-Lane& WorkQueue::LaneFor(size_t items) { return items <= kMostPromptItems ? prompt_ : bulk_; }
+Lane& WorkQueue::LaneFor(size_t items, bool bulk) {
+  return !bulk && items <= kMostPromptItems ? prompt_ : bulk_;
+}
 
 absl::Status WorkQueue::CheckRoom(uint64_t caller, QueueLimits size) {
   const std::lock_guard lock(mutex_);
-  return LaneFor(size.items).CheckRoom(caller, size, Clock::now());
+  return LaneFor(size.items, false).CheckRoom(caller, size, Clock::now());
 }
 
 absl::StatusOr<Batch> WorkQueue::Push(Request request, Done done, const Terms& terms) {
@@ -82,7 +84,7 @@ absl::StatusOr<Batch> WorkQueue::Push(Request request, Done done, const Terms& t
   const std::lock_guard lock(mutex_);
   if (closing_) return absl::UnavailableError("the engine is shutting down");
   if (!has_cpu_workers_ && gpus_ == 0) return NoGpu();
-  Lane& lane = LaneFor(job->items);
+  Lane& lane = LaneFor(job->items, terms.bulk);
   SIGMILL_RETURN_IF_ERROR(lane.Admit(job));
   if (&lane == &prompt_) prompt_expected_until_ = job->admitted + kPromptMemory;
   if (open_jobs_++ == 0 && terms.lend_thread && job->items == 1 && job->bytes <= kMostLentBytes &&
@@ -170,7 +172,7 @@ void WorkQueue::Finish(const Batch& batch, const absl::Status& status, std::stri
       if (status.ok()) Credit(job.outcome, backend, slice.count);
       job.unanswered -= slice.count;
       if (job.unanswered != 0) continue;
-      LaneFor(job.items).Release(job);
+      LaneFor(job.items, job.terms.bulk).Release(job);
       job.outcome.queue_time = job.started.value_or(now) - job.admitted;
       job.outcome.compute_time = now - job.started.value_or(now);
       finished.push_back(&job);
@@ -192,7 +194,7 @@ void WorkQueue::GiveBack(const Batch& batch) {
     if (has_cpu_workers_) {
       failed_over_.push_back(slice);
     } else {
-      LaneFor(slice.job->items).Return(slice);
+      LaneFor(slice.job->items, slice.job->terms.bulk).Return(slice);
     }
   }
   Dispatch();

@@ -65,7 +65,7 @@ class WorkQueue {
     size_t idle = 0;
   };
 
-  Lane& LaneFor(size_t items);
+  Lane& LaneFor(size_t items, bool bulk);
   [[nodiscard]] bool HasWorkFor(bool gpu, const Lane& lane) const;
   [[nodiscard]] bool HasWorkFor(bool gpu) const;
   Batch TakeQueued(const Appetite& appetite, size_t sharers, Batch& unwanted);

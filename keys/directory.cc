@@ -18,12 +18,19 @@ namespace sigmill::keys {
 namespace {
 
 namespace fs = std::filesystem;
+using Tolerate = KeyDirectory::Tolerate;
 
 absl::StatusOr<bool> IsMarked(const fs::path& mark) {
   struct stat unused;
   if (lstat(mark.c_str(), &unused) == 0) return true;
   if (errno == ENOENT) return false;
   return FileError("read", mark);
+}
+
+absl::StatusOr<bool> IsDisabled(const fs::path& directory, const KeyVersion& key) {
+  SIGMILL_ASSIGN_OR_RETURN(const bool all,
+                           IsMarked(directory / FileName(key.name, kAllVersions, kDisabledMark)));
+  return all ? true : IsMarked(directory / FileName(key.name, key.version, kDisabledMark));
 }
 
 absl::Status ReadPair(const fs::path& path, const KeyDirectory::Options& options, KeyVersion& key) {
@@ -44,21 +51,20 @@ absl::Status ReadPair(const fs::path& path, const KeyDirectory::Options& options
   const absl::StatusOr<PrivateKey> parsed = ParsePrivateKey(contents, {options.passphrase});
   key.encrypted = !parsed.ok() || parsed->was_encrypted;
   if (parsed.ok()) key.pair = parsed->pair;
-  if (options.leave_locked && absl::IsUnauthenticated(parsed.status())) return absl::OkStatus();
+  if (options.tolerate == Tolerate::kLocked && absl::IsUnauthenticated(parsed.status()))
+    return absl::OkStatus();
   return At(path.string(), parsed.status());
 }
 
 // A writer makes a new version's mark before its file, so the marks are looked at after the file.
 absl::Status Read(const fs::path& directory, const KeyDirectory::Options& options,
                   KeyVersion& key) {
-  const auto path = [&](uint32_t version, const char* extension) {
-    return directory / FileName(key.name, version, extension);
-  };
-  SIGMILL_RETURN_IF_ERROR(ReadPair(path(key.version, kKeyFile), options, key));
-  SIGMILL_ASSIGN_OR_RETURN(key.staged, IsMarked(path(key.version, kStagedMark)));
-  SIGMILL_ASSIGN_OR_RETURN(const bool all, IsMarked(path(kAllVersions, kDisabledMark)));
-  SIGMILL_ASSIGN_OR_RETURN(const bool own, IsMarked(path(key.version, kDisabledMark)));
-  key.disabled = all || own;
+  const absl::Status read =
+      ReadPair(directory / FileName(key.name, key.version, kKeyFile), options, key);
+  if (options.tolerate != Tolerate::kAll) SIGMILL_RETURN_IF_ERROR(read);
+  SIGMILL_ASSIGN_OR_RETURN(key.staged,
+                           IsMarked(directory / FileName(key.name, key.version, kStagedMark)));
+  SIGMILL_ASSIGN_OR_RETURN(key.disabled, IsDisabled(directory, key));
   return absl::OkStatus();
 }
 
@@ -106,6 +112,14 @@ absl::StatusOr<KeyDirectory> KeyDirectory::Load(const fs::path& directory, const
   readers.clear();
   for (const absl::Status& result : results) SIGMILL_RETURN_IF_ERROR(result);
   return loaded;
+}
+
+void KeyDirectory::ApplyDisabledMarks(const fs::path& directory) {
+  for (auto& [name, key] : keys_) {
+    for (auto& [number, version] : key.versions) {
+      version.disabled = version.disabled || IsDisabled(directory, version).value_or(false);
+    }
+  }
 }
 
 absl::StatusOr<const Key*> KeyDirectory::Find(const std::string& name) const {

@@ -19,7 +19,7 @@ struct KeyVersion {
   bool staged = false;    // it is published and verifies, but does not sign yet
   bool disabled = false;  // by its own mark, or by the whole key's
   bool encrypted = false;
-  std::shared_ptr<const KeyPair> pair;  // null if it was left locked
+  std::shared_ptr<const KeyPair> pair;  // null if its file was tolerated
   Sha256Digest file_hash = {};
 };
 
@@ -40,16 +40,22 @@ enum class Use : uint8_t { kInspect, kVerify, kSign };
 // What a key directory held when it was read.
 class KeyDirectory {
  public:
+  // Which files are no error, but are left without their pair.
+  enum class Tolerate : uint8_t { kNone, kLocked, kAll };
+
   struct Options {
     Passphrase passphrase = {};
-    std::string only = {};                   // a key's name, or empty for all
-    bool leave_locked = false;               // an encrypted key is no error without a passphrase
+    std::string only = {};  // a key's name, or empty for all
+    Tolerate tolerate = Tolerate::kNone;
     const KeyDirectory* previous = nullptr;  // its keys are kept where their files are the same
   };
 
   // A file that cannot be used is an error.
   static absl::StatusOr<KeyDirectory> Load(const std::filesystem::path& directory,
                                            const Options& options);
+
+  // Disables what has been marked so since. It works when Load would not.
+  void ApplyDisabledMarks(const std::filesystem::path& directory);
 
   [[nodiscard]] absl::StatusOr<const Key*> Find(const std::string& name) const;
 

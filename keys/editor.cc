@@ -32,12 +32,6 @@ void RemoveDrafts(const fs::path& directory) {
   }
 }
 
-// The version that waits to be activated. One that was disabled has been given up.
-const KeyVersion* Staged(const Key& key) {
-  const KeyVersion& latest = key.versions.rbegin()->second;
-  return latest.staged && !latest.disabled ? &latest : nullptr;
-}
-
 }  // namespace
 
 absl::StatusOr<KeyEditor> KeyEditor::Open(const fs::path& directory, std::string name,
@@ -51,7 +45,8 @@ absl::StatusOr<KeyEditor> KeyEditor::Open(const fs::path& directory, std::string
     return FileError("lock", directory);
   }
   SIGMILL_ASSIGN_OR_RETURN(
-      editor.found_, KeyDirectory::Load(directory, {passphrase, name, /*leave_locked=*/true}));
+      editor.found_,
+      KeyDirectory::Load(directory, {passphrase, name, KeyDirectory::Tolerate::kAll}));
   RemoveDrafts(directory);
   editor.directory_ = directory;
   editor.name_ = std::move(name);
@@ -61,6 +56,14 @@ absl::StatusOr<KeyEditor> KeyEditor::Open(const fs::path& directory, std::string
 
 fs::path KeyEditor::Path(uint32_t version, const char* extension) const {
   return directory_ / FileName(name_, version, extension);
+}
+
+// One that was itself disabled has been given up.
+const KeyVersion* KeyEditor::Staged(const Key& key) const {
+  const KeyVersion& latest = key.versions.rbegin()->second;
+  std::error_code ignored;
+  return latest.staged && !fs::exists(Path(latest.version, kDisabledMark), ignored) ? &latest
+                                                                                    : nullptr;
 }
 
 absl::Status KeyEditor::Mark(uint32_t version, const char* mark, bool set) {
@@ -109,7 +112,9 @@ absl::StatusOr<Algorithm> KeyEditor::CurrentAlgorithm() const {
   const KeyVersion& current =
       found->current() != nullptr ? *found->current() : found->versions.rbegin()->second;
   if (current.pair != nullptr) return current.pair->algorithm();
-  return LoadPrivateKey(Path(current.version, kKeyFile)).status();
+  SIGMILL_ASSIGN_OR_RETURN(const PrivateKey again,
+                           LoadPrivateKey(Path(current.version, kKeyFile), {passphrase_}));
+  return again.pair->algorithm();
 }
 
 absl::StatusOr<uint32_t> KeyEditor::Rotate(const KeyPair& pair, bool stage) {

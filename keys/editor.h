@@ -40,6 +40,7 @@ class KeyEditor {
   KeyEditor() = default;
 
   [[nodiscard]] std::filesystem::path Path(uint32_t version, const char* extension) const;
+  [[nodiscard]] const KeyVersion* Staged(const Key& key) const;  // that waits to be activated
   absl::Status Mark(uint32_t version, const char* mark, bool set);
   absl::Status Store(uint32_t version, const KeyPair& pair, bool stage);
   [[nodiscard]] absl::Status CheckPassphrase() const;

@@ -27,14 +27,6 @@ SecretBytes WithoutSpace(std::string_view text) {
   return bare;
 }
 
-std::optional<SecretBytes> SecretFromBase64(Bytes text) {
-  std::optional<std::string> decoded = FromBase64(AsText(text));
-  if (!decoded) return std::nullopt;
-  SecretBytes bytes(decoded->begin(), decoded->end());
-  Wipe(decoded->data(), decoded->size());
-  return bytes;
-}
-
 std::optional<SecretBytes> SecretFromHex(SecretBytes text) {
   if (AsText(text).starts_with("0x")) text.erase(text.begin(), text.begin() + 2);
   std::erase(text, ':');
@@ -47,6 +39,14 @@ std::optional<SecretBytes> SecretFromHex(SecretBytes text) {
 }
 
 }  // namespace
+
+std::optional<SecretBytes> SecretFromBase64(Bytes text) {
+  std::optional<std::string> decoded = FromBase64(AsText(text));
+  if (!decoded) return std::nullopt;
+  SecretBytes bytes(decoded->begin(), decoded->end());
+  Wipe(decoded->data(), decoded->size());
+  return bytes;
+}
 
 absl::StatusOr<std::vector<PemBlock>> ParsePem(Bytes input) {
   constexpr std::string_view kBegin = "-----BEGIN ";

@@ -21,6 +21,8 @@ absl::StatusOr<std::vector<PemBlock>> ParsePem(Bytes input);
 
 SecretBytes Pem(const char* label, Bytes contents);
 
+std::optional<SecretBytes> SecretFromBase64(Bytes text);
+
 // The bytes that a text of hex or bare base64 stands for, or else the input itself.
 absl::StatusOr<SecretBytes> WithoutTextEncoding(Bytes input);
 

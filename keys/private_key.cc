@@ -100,19 +100,25 @@ Pair FromPkcs8(Bytes der) {
   TakeElement(info, kTag0 | V_ASN1_CONSTRUCTED);  // attributes
   const auto bits = TakeElement(info, kTag0 | 1);
   if (!version || !identifier || !choice || !info.empty() || !der.empty()) return nullptr;
+  if (version->size() != 1 || version->front() > 1)
+    return Invalid("its PKCS#8 version is not known");
+  if (bits && (bits->empty() || bits->front() != 0))
+    return Invalid("its public key is not whole bytes");
 
   SIGMILL_ASSIGN_OR_RETURN(const Algorithm algorithm, ParseAlgorithmIdentifier(*identifier));
   std::optional<Parts> parts = ChoiceParts(algorithm, *choice);
   if (!parts) {
     return Invalid("its private key is in none of the forms of RFC 9881: seed, expanded or both");
   }
-  if (bits) parts->public_key = bits->subspan(std::min<size_t>(bits->size(), 1));
+  if (bits) parts->public_key = bits->subspan(1);
   return FromParts(algorithm, *parts);
 }
 
 absl::Status IsPublic() { return Invalid("it is a public key, where a private one is needed"); }
 
 absl::Status WhatElseItIs(Bytes bytes) {
+  if (AsText(bytes).find("\"kty\"") != std::string_view::npos)
+    return Invalid("a JWK must have no text before it");
   if (ParsePublicKey(bytes).ok()) return IsPublic();
   if (const auto other = DecodeAll<EVP_PKEY, EVP_PKEY_free>(bytes, d2i_AutoPrivateKey)) {
     return Invalid(
@@ -139,20 +145,28 @@ Pair FromBinary(Bytes bytes, std::optional<Algorithm> named) {
   return WhatElseItIs(bytes);
 }
 
+// The JSON parser does not wipe its buffers, so it gets a copy with the seed's place filled in.
 Pair FromJwk(std::string_view text) {
-  SIGMILL_ASSIGN_OR_RETURN(const JsonObject jwk, JsonObject::Parse(text));
+  constexpr size_t kSeedCharacters = CeilDiv<size_t>(4 * kSeedBytes, 3);
+  const size_t name = std::min(text.find(R"("priv")"), text.size());
+  const size_t start = std::min(text.find_first_not_of(": \t\r\n\"", name + 6), text.size());
+  const std::string_view seed_text = text.substr(start, kSeedCharacters);
+  const std::string filler(seed_text.size(), 'A');
+  SecretBytes copy(text.begin(), text.end());
+  const bool hidden = seed_text.find_first_of("\"\\") == std::string_view::npos;
+  if (hidden) std::ranges::copy(filler, copy.begin() + static_cast<ptrdiff_t>(start));
+
+  SIGMILL_ASSIGN_OR_RETURN(const JsonObject jwk, JsonObject::Parse(AsText(copy)));
   SIGMILL_ASSIGN_OR_RETURN(const Algorithm algorithm, JwkAlgorithm(jwk));
   if (jwk.Find("priv") == nullptr) return IsPublic();
-  std::optional<std::string> public_key;
-  if (jwk.Find("pub") != nullptr) {
-    SIGMILL_ASSIGN_OR_RETURN(public_key, jwk.Base64Bytes("pub"));
+  SIGMILL_ASSIGN_OR_RETURN(const std::string_view seen, jwk.Text("priv"));
+  const std::optional<SecretBytes> seed = SecretFromBase64(AsBytes(seed_text));
+  if (!hidden || !seed || (seen != filler && seen != filler + "=")) {
+    return Invalid(R"(its "priv" is not a seed of 32 bytes in base64url)");
   }
-  SIGMILL_ASSIGN_OR_RETURN(std::string seed, jwk.Base64Bytes("priv"));
-  Parts parts = {.seed = AsBytes(seed)};
-  if (public_key) parts.public_key = AsBytes(*public_key);
-  Pair pair = FromParts(algorithm, parts);
-  Wipe(seed.data(), seed.size());
-  return pair;
+  if (jwk.Find("pub") == nullptr) return FromSeed(algorithm, *seed);
+  SIGMILL_ASSIGN_OR_RETURN(const std::string public_key, jwk.Base64Bytes("pub"));
+  return FromParts(algorithm, {.seed = *seed, .public_key = AsBytes(public_key)});
 }
 
 // Half of a hex seed, a typed line or the start of a PEM file would make a weak key. One true seed

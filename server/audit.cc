@@ -1,8 +1,10 @@
 #include "server/audit.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
+#include <climits>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +15,8 @@
 
 namespace sigmill::server {
 namespace {
+
+constexpr int kPipePatienceMs = 2000;
 
 std::string StartOfLine() {
   return absl::FormatTime(R"({"time":"%Y-%m-%dT%H:%M:%E6SZ")", absl::Now(), absl::UTCTimeZone());
@@ -65,13 +69,35 @@ absl::Status AuditLog::Reopen() {
                                        : open(options_.file.c_str(), flags, 0600));
   if (!file) return FileError("write the audit log", options_.file);
   if (options_.file != "-") fcntl(file.get(), F_SETFL, O_APPEND);
+  struct stat status = {};
+  regular_ = fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode);
   file_ = std::move(file);
   return absl::OkStatus();
 }
 
+// A pipe whose reader has stopped counts as a full disk. To wait for it would hold up reloads and
+// the server's stop.
+size_t AuditLog::Put(std::string_view bytes) {
+  if (regular_ || !file_) return file_.Write(bytes);
+  size_t done = 0;
+  for (size_t put = PIPE_BUF; put == PIPE_BUF && done < bytes.size(); done += put) {
+    pollfd room = {file_.get(), POLLOUT, 0};
+    errno = ETIMEDOUT;
+    put = poll(&room, 1, failing_ ? 0 : kPipePatienceMs) == 1
+              ? file_.Write(bytes.substr(done, PIPE_BUF))
+              : 0;
+  }
+  return done;
+}
+
 absl::Status AuditLog::Append(const std::string& line) {
-  if (torn_ && file_.Write("\n") == 1) torn_ = false;
-  const size_t written = torn_ ? 0 : file_.Write(line);
+  struct stat status = {};
+  if (regular_ && options_.file != "-" && fstat(file_.get(), &status) == 0 &&
+      status.st_nlink == 0) {
+    SIGMILL_RETURN_IF_ERROR(Reopen());  // it has been deleted
+  }
+  if (torn_ && Put("\n") == 1) torn_ = false;
+  const size_t written = torn_ ? 0 : Put(line);
   if (written == line.size()) return absl::OkStatus();
   const absl::Status error = FileError("write the audit log", options_.file);
   if (written > 0) {  // take it back, unless another writer has added to the file since
@@ -120,16 +146,15 @@ absl::Status AuditLog::Write(const AuditRecord& record) {
 }
 
 void AuditLog::Maintain(bool force) {
-  // A write that is blocked must not keep the server from its other chores.
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!enabled() || !lock) return;
+  if (!enabled()) return;
+  const std::lock_guard lock(mutex_);
   struct stat named = {};
   struct stat opened = {};
   if (options_.file != "-" &&
       (force || stat(options_.file.c_str(), &named) != 0 || fstat(file_.get(), &opened) != 0 ||
        named.st_ino != opened.st_ino || named.st_dev != opened.st_dev)) {
     if (const absl::Status status = Reopen(); !status.ok()) {
-      file_ = Descriptor();  // lines for a file that has been deleted would be lost in silence
+      file_ = Descriptor();  // lines must not go on into a file that nobody looks at
       return NoteFailure(status);
     }
   }

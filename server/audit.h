@@ -54,6 +54,7 @@ class AuditLog {
   explicit AuditLog(const Config& config) : config_(config), options_(config.audit) {}
 
   absl::Status Reopen();
+  size_t Put(std::string_view bytes);
   absl::Status Append(const std::string& line);
   void NoteFailure(const absl::Status& status);
   bool Resume();
@@ -62,6 +63,7 @@ class AuditLog {
   const AuditOptions& options_;
   std::mutex mutex_;
   Descriptor file_;
+  bool regular_ = false;
   bool torn_ = false;  // the file ends in part of a line
   uint64_t lost_when_last_good_ = 0;
   std::atomic<bool> failing_ = false;

@@ -147,8 +147,9 @@ absl::Status Call::Submit(Request request, Terms terms,
 
 absl::Status Call::StillAllowed() const {
   const std::shared_ptr<const State> now = backing_.reloader.state();
+  SIGMILL_ASSIGN_OR_RETURN(const Caller* const caller,
+                           Identify(*origin_, *now));  // it may have expired
   if (now == state_) return absl::OkStatus();
-  SIGMILL_ASSIGN_OR_RETURN(const Caller* const caller, Identify(*origin_, *now));
   for (const auto& [used, permission] : {std::pair(signed_messages_, Permission::kSign),
                                          std::pair(record_.mu != 0, Permission::kSignMu)}) {
     if (used && !caller->May(permission, record_.key))

@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::chrono::seconds kRetryAfter{3};
+
 // It follows links, which is how Kubernetes swaps a mounted Secret.
 std::string Fingerprint(const std::vector<std::string>& files) {
   std::string all;
@@ -83,26 +85,35 @@ bool Reloader::Poll(bool force) {
   for (Part& part : parts_) {
     const std::string now = part.fingerprint();
     const bool settled = std::exchange(part.seen, now) == now;
-    if (!force && (now == part.loaded || !settled)) continue;
+    const bool changed = force || (now != part.loaded && settled);
+    const bool due =
+        !part.fault.ok() && settled && std::chrono::steady_clock::now() > part.tried + kRetryAfter;
+    if (!changed && !due) continue;
     part.loaded = now;
-
-    State next = *state();
-    const absl::Status status = std::invoke(part.load, *this, next);
-    {
-      const std::lock_guard lock(mutex_);
-      part.health.ok = status.ok();
-      ++(status.ok() ? part.health.successes : part.health.failures);
-      if (status.ok()) state_ = std::make_shared<State>(next);
-    }
-    config_.engine.log(status.ok() ? Severity::kInfo : Severity::kError,
-                       status.ok()
-                           ? absl::StrCat("reloaded: ", part.health.part)
-                           : absl::StrCat("not reloaded: ", part.health.part,
-                                          "; the last good state stays: ", status.message()));
+    Reload(part, !changed);
   }
-  if (state() == before) return false;
-  Warn(*state());
-  return LostAKey(*before->keys, *state()->keys);
+  return state()->keys != before->keys && LostAKey(*before->keys, *state()->keys);
+}
+
+void Reloader::Reload(Part& part, bool quietly) {
+  State next = *state();
+  const absl::Status status = std::invoke(part.load, *this, next);
+  {
+    const std::lock_guard lock(mutex_);
+    part.health.ok = status.ok();
+    ++(status.ok() ? part.health.successes : part.health.failures);
+    state_ = std::make_shared<State>(next);
+  }
+  part.tried = std::chrono::steady_clock::now();
+  const bool as_before = std::exchange(part.fault, status) == status;
+  if (status.ok()) {
+    config_.engine.log(Severity::kInfo, absl::StrCat("reloaded: ", part.health.part));
+    Warn(next);
+  } else if (!quietly || !as_before) {
+    config_.engine.log(Severity::kError,
+                       absl::StrCat("not reloaded: ", part.health.part,
+                                    "; the last good state stays: ", status.message()));
+  }
 }
 
 absl::Status Reloader::LoadPolicy(State& state) {
@@ -119,22 +130,42 @@ absl::Status Reloader::LoadPolicy(State& state) {
   return absl::OkStatus();
 }
 
-absl::Status Reloader::LoadKeys(State& state) {
+absl::StatusOr<keys::KeyDirectory> Reloader::ReadKeys(const keys::KeyDirectory* previous) {
   std::error_code ignored;
-  if (state.keys == nullptr || fs::is_regular_file(config_.passphrase_file, ignored)) {
+  if (previous == nullptr || fs::is_regular_file(config_.passphrase_file, ignored)) {
     SIGMILL_ASSIGN_OR_RETURN(passphrase_, keys::ReadPassphrase(config_.passphrase_file));
   }
-  SIGMILL_ASSIGN_OR_RETURN(keys::KeyDirectory keys,
-                           keys::KeyDirectory::Load(config_.keys, {.passphrase = passphrase_,
-                                                                   .previous = state.keys.get()}));
-  config_.engine.log(keys.keys().empty() ? Severity::kWarning : Severity::kInfo,
-                     absl::StrCat("keys in ", config_.keys, ": ", keys.keys().size()));
-  state.keys = std::make_shared<keys::KeyDirectory>(std::move(keys));
-  return absl::OkStatus();
+  SIGMILL_ASSIGN_OR_RETURN(
+      keys::KeyDirectory keys,
+      keys::KeyDirectory::Load(config_.keys, {.passphrase = passphrase_, .previous = previous}));
+  const Part& first = parts_.front();
+  if (first.load != &Reloader::LoadPolicy || first.fault.ok()) return keys;
+  for (const auto& [name, key] : keys.keys()) {
+    if (previous->Find(name).ok()) continue;
+    return absl::FailedPreconditionError("the new key " + Quoted(name) +
+                                         " waits for the policy, which may have rules for it");
+  }
+  return keys;
+}
+
+absl::Status Reloader::LoadKeys(State& state) {
+  absl::StatusOr<keys::KeyDirectory> keys = ReadKeys(state.keys.get());
+  if (keys.ok()) {
+    config_.engine.log(keys->keys().empty() ? Severity::kWarning : Severity::kInfo,
+                       absl::StrCat("keys in ", config_.keys, ": ", keys->keys().size()));
+    state.keys = std::make_shared<keys::KeyDirectory>(*std::move(keys));
+    return absl::OkStatus();
+  }
+  if (state.keys != nullptr) {
+    const auto kept = std::make_shared<keys::KeyDirectory>(*state.keys);
+    kept->ApplyDisabledMarks(config_.keys);
+    state.keys = kept;
+  }
+  return keys.status();
 }
 
 absl::Status Reloader::LoadTls(State& state) {
-  SIGMILL_ASSIGN_OR_RETURN(state.tls, Tls::Load(config_.tls));
+  SIGMILL_ASSIGN_OR_RETURN(state.tls, Tls::Load(config_.tls, state.tls.get()));
   return absl::OkStatus();
 }
 

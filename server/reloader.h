@@ -1,7 +1,7 @@
 // Keeps the policy, the keys and the certificates in step with their files.
 #pragma once
 
-#include <atomic>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -22,7 +22,7 @@ struct State {
 };
 
 // The three parts reload apart from each other, so that a damaged key cannot hold up a revocation.
-// A part that fails keeps its last good state.
+// A part that fails keeps its last good state, and is tried again every few seconds.
 class Reloader {
  public:
   struct Health {
@@ -49,13 +49,17 @@ class Reloader {
     Health health;
     std::string loaded = {};  // the fingerprint at the last attempt
     std::string seen = {};    // and at the last poll
+    absl::Status fault = {};
+    std::chrono::steady_clock::time_point tried = {};
   };
 
   explicit Reloader(const Config& config) : config_(config) {}
 
   absl::Status LoadPolicy(State& state);
-  absl::Status LoadKeys(State& state);
+  absl::Status LoadKeys(State& state);  // even if it fails, what has been disabled is disabled
+  absl::StatusOr<keys::KeyDirectory> ReadKeys(const keys::KeyDirectory* previous);
   absl::Status LoadTls(State& state);
+  void Reload(Part& part, bool quietly);
   void Warn(const State& state) const;
 
   const Config& config_;

@@ -2,6 +2,7 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -136,6 +137,12 @@ class RunningServer final : public Server {
                                  static_cast<int>(config_.connection_age / 1ms));
     }
     builder.SetMaxReceiveMessageSize(limits::kRequestBytes);
+    // These bound what a stranger can make gRPC hold. It would inflate a message before it checks
+    // its size, and it takes a thread for each reflection call.
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(16));
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 1024);
     services_.push_back(NewSignerService(*backing_));
     if (config_.kms) services_.push_back(NewKmsService(*backing_));
     for (const auto& service : services_) builder.RegisterService(service.get());

@@ -24,6 +24,10 @@ constexpr size_t kPieceOverheadBytes = 1024;
 // A stopping server gives a stream this long for its next request, which may be on its way.
 constexpr std::chrono::milliseconds kIdleTime{500};
 
+absl::Status Cancelled() {
+  return absl::CancelledError("the client has gone, or has sent over 16 MiB at once");
+}
+
 class SignStream final : public SignStreamReactor,
                          public OpenStreams::Stream,
                          public std::enable_shared_from_this<SignStream> {
@@ -62,9 +66,11 @@ class SignStream final : public SignStreamReactor,
   void OnReadDone(bool ok) override {
     Update([&] {
       reading_ = false;
+      if (!ok && context_.IsCancelled()) return Abort(Cancelled());
       if (!ok || ending_) return StopReading(absl::OkStatus());
       uncut_ = std::make_shared<v1::SignStreamRequest>();
       next_item_ = 0;
+      uncut_bytes_ = incoming_.Length();
       if (const absl::Status status = ParseRequest(incoming_, *uncut_); !status.ok()) End(status);
       incoming_.Clear();
     });
@@ -76,12 +82,12 @@ class SignStream final : public SignStreamReactor,
       window_bytes_ -= std::exchange(outgoing_bytes_, 0);
       outgoing_.Clear();
       active_at_ = Clock::now();
-      if (!ok) Abort(absl::CancelledError("the client has gone"));
+      if (!ok) Abort(Cancelled());
     });
   }
 
   void OnCancel() override {
-    Update([&] { Abort(absl::CancelledError("the client has gone")); });
+    Update([&] { Abort(Cancelled()); });
   }
 
   void OnDone() override {
@@ -156,14 +162,19 @@ class SignStream final : public SignStreamReactor,
     piece->work.emplace(call, *key, uncut_->deterministic());
     piece->work->AddAll(items.begin() + next_item_, count, *piece->reply.mutable_results());
     for (const int end = next_item_ + count; next_item_ < end; ++next_item_) {
-      piece->bytes += items[next_item_].ByteSizeLong() + ResultBytes(items[next_item_], algorithm);
+      piece->bytes += ResultBytes(items[next_item_], algorithm);
     }
-    if (next_item_ == items.size()) uncut_ = nullptr;
+    if (next_item_ == items.size()) {  // the request stays in memory until its last piece goes
+      piece->bytes += uncut_bytes_;
+      uncut_ = nullptr;
+    }
 
     std::optional<Request> request = piece->work->ForEngine();
     if (!request) return piece->outcome.emplace();
     return call.Submit(*std::move(request),
-                       {.cancelled = [this] { return aborted_.load(); }, .bytes = piece->bytes},
+                       {.cancelled = [this] { return aborted_.load(); },
+                        .bytes = piece->bytes,
+                        .bulk = !window_.empty()},
                        [self = shared_from_this(), piece](const absl::Status& outcome) {
                          self->Update([&] { piece->outcome = outcome; });
                        });
@@ -224,6 +235,7 @@ class SignStream final : public SignStreamReactor,
   grpc::ByteBuffer outgoing_;
   size_t outgoing_bytes_ = 0;
   std::shared_ptr<v1::SignStreamRequest> uncut_;
+  size_t uncut_bytes_ = 0;
   int next_item_ = 0;  // of uncut_
   std::deque<std::shared_ptr<Piece>> window_;
   size_t window_bytes_ = 0;  // with the piece that is being written

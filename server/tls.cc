@@ -11,12 +11,15 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "keys/der.h"
 #include "keys/files.h"
+#include "keys/pem.h"
 
 namespace sigmill::server {
 namespace {
 
 constexpr size_t kMaxBundleBytes = size_t{1} << 20;
+constexpr size_t kMaxIntermediateBytes = size_t{128} << 10;
 constexpr size_t kMaxVerifiedChains = 4096;
 
 void FreeChain(STACK_OF(X509) * chain) { sk_X509_pop_free(chain, X509_free); }
@@ -74,9 +77,13 @@ absl::StatusOr<Chain> ReadChain(const std::string& file, SecretBytes& text) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Tls>> Tls::Load(const TlsFiles& files) {
+absl::StatusOr<std::shared_ptr<const Tls>> Tls::Load(const TlsFiles& files, const Tls* previous) {
   const absl::Cleanup clearer = [] { ERR_clear_error(); };
   auto tls = std::make_shared<Tls>();
+  if (previous != nullptr) {
+    const std::lock_guard lock(previous->mutex_);
+    tls->intermediates_ = previous->intermediates_;
+  }
   SIGMILL_ASSIGN_OR_RETURN(const Chain chain, ReadChain(files.certificate, tls->certificate_));
   tls->certificate_expiry_ = FirstExpiry(chain.get());
   if (Expiry(sk_X509_value(chain.get(), 0)) <= absl::Now()) {
@@ -126,8 +133,13 @@ absl::StatusOr<Tls::Client> Tls::Verify(const std::string& pem) const {
         absl::StrCat("the certificate is not trusted: ",
                      X509_verify_cert_error_string(X509_STORE_CTX_get_error(context.get()))));
   }
-  return Client{Names(sk_X509_value(chain.get(), 0)),
-                FirstExpiry(X509_STORE_CTX_get0_chain(context.get()))};
+  const STACK_OF(X509)* const built = X509_STORE_CTX_get0_chain(context.get());
+  Client client = {Names(sk_X509_value(built, 0)), FirstExpiry(built), {}};
+  for (int i = 1; i + 1 < sk_X509_num(built); ++i) {
+    const SecretBytes der = keys::EncodeAll(sk_X509_value(built, i), i2d_X509);
+    client.intermediates.emplace_back(AsText(keys::Pem("CERTIFICATE", der)));
+  }
+  return client;
 }
 
 absl::StatusOr<std::vector<std::string>> Tls::NamesOf(const std::string& chain,
@@ -137,9 +149,14 @@ absl::StatusOr<std::vector<std::string>> Tls::NamesOf(const std::string& chain,
     if (now < known->second.expiry) return known->second.names;
     return absl::UnauthenticatedError("the certificate has expired");
   }
+  const std::string candidates = chain + intermediates_;
   lock.unlock();
-  SIGMILL_ASSIGN_OR_RETURN(const Client client, Verify(chain));
+  SIGMILL_ASSIGN_OR_RETURN(const Client client, Verify(candidates));
   lock.lock();
+  if (intermediates_.size() > kMaxIntermediateBytes) intermediates_.clear();
+  for (const std::string& pem : client.intermediates) {
+    if (intermediates_.find(pem) == std::string::npos) intermediates_ += pem;
+  }
   if (verified_.size() == kMaxVerifiedChains) verified_.clear();
   verified_.emplace(chain, client);
   return client.names;

@@ -20,7 +20,8 @@ namespace sigmill::server {
 class Tls {
  public:
   // Fails unless the key is the certificate's, and the certificate has not expired.
-  static absl::StatusOr<std::shared_ptr<const Tls>> Load(const TlsFiles& files);
+  static absl::StatusOr<std::shared_ptr<const Tls>> Load(const TlsFiles& files,
+                                                         const Tls* previous);
 
   // In PEM, for gRPC. Without an authority, the last is null.
   [[nodiscard]] const char* certificate() const { return CString(certificate_); }
@@ -40,6 +41,7 @@ class Tls {
   struct Client {
     std::vector<std::string> names;
     absl::Time expiry;
+    std::vector<std::string> intermediates;  // in PEM
   };
 
   static const char* CString(const SecretBytes& text) {
@@ -56,6 +58,9 @@ class Tls {
 
   mutable std::mutex mutex_;
   mutable std::unordered_map<std::string, Client> verified_;  // by chain
+
+  // Of the chains that have verified. A resumed session brings only its leaf.
+  mutable std::string intermediates_;
 };
 
 }  // namespace sigmill::server

@@ -40,18 +40,37 @@ std::string CertificatesOf(const grpc::CallbackServerContext& context) {
   return chain;
 }
 
-// Counts the fields without parsing them. Each takes two bytes at least.
-bool HasTooManyItems(grpc::ByteBuffer wire) {
-  constexpr size_t kMostFields = limits::kRequestItems + 8;
-  if (wire.Length() <= 2 * kMostFields) return false;
-  grpc::ProtoBufferReader reader(&wire);
-  google::protobuf::io::CodedInputStream input(&reader);
-  for (size_t fields = 0; fields <= kMostFields; ++fields) {
-    const uint32_t tag = input.ReadTag();
-    if (tag == 0 || !google::protobuf::internal::WireFormatLite::SkipField(&input, tag))
+// Takes one from `budget` for each field that parsing would allocate for: an element of a list, or
+// an unknown field. Returns false if the budget runs out.
+bool FitsBudget(google::protobuf::io::CodedInputStream& input,
+                const google::protobuf::Descriptor& type, size_t& budget) {
+  using Format = google::protobuf::internal::WireFormatLite;
+  while (const uint32_t tag = input.ReadTag()) {
+    const auto* const field = type.FindFieldByNumber(Format::GetTagFieldNumber(tag));
+    const Format::WireType kind = Format::GetTagWireType(tag);
+    const bool known =
+        field != nullptr &&
+        kind == Format::WireTypeForFieldType(static_cast<Format::FieldType>(field->type()));
+    if (kind == Format::WIRETYPE_START_GROUP || ((!known || field->is_repeated()) && budget-- == 0))
       return false;
+    if (known && field->message_type() != nullptr) {
+      const auto outer = input.ReadLengthAndPushLimit();
+      if (!FitsBudget(input, *field->message_type(), budget)) return false;
+      input.PopLimit(outer);
+    } else if (!Format::SkipField(&input, tag)) {
+      break;  // the parser will say so
+    }
   }
   return true;
+}
+
+// Each field takes two bytes at least.
+bool HasTooManyItems(grpc::ByteBuffer wire, const google::protobuf::Descriptor& type) {
+  size_t budget = limits::kRequestItems;
+  if (wire.Length() <= 2 * budget) return false;
+  grpc::ProtoBufferReader reader(&wire);
+  google::protobuf::io::CodedInputStream input(&reader);
+  return !FitsBudget(input, type, budget);
 }
 
 }  // namespace
@@ -64,9 +83,9 @@ std::shared_ptr<const Origin> OriginOf(const grpc::CallbackServerContext& contex
 }
 
 absl::Status ParseRequest(grpc::ByteBuffer wire, google::protobuf::Message& request) {
-  if (HasTooManyItems(wire)) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the request has more than ", limits::kRequestItems, " items; split it"));
+  if (HasTooManyItems(wire, *request.GetDescriptor())) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the request has more than ", limits::kRequestItems, " items or unknown fields; split it"));
   }
   if (Wire::Deserialize(&wire, &request).ok()) return CheckNoUnknownFields(request);
   return absl::InvalidArgumentError(

@@ -46,7 +46,8 @@ check_lint() {
   "$TOOLS/venv/bin/ruff" format --check --quiet
   "$TOOLS/venv/bin/ruff" check --quiet
   "$TOOLS/venv/bin/mypy"
-  compile build sigmill_proto
+  python3 tools/layers.py
+  compile build sigmill_proto sigmill_kms_proto
   python3 tools/tidy.py build
 }
 
@@ -62,6 +63,7 @@ check_architectures() {
     fi
   done
   [[ $carried == *.ptx* ]] || die "the product lacks PTX"
+  no_division_on_gpus
   "$BIN/sigmill" selftest
 
   dev_gpu_check
@@ -70,34 +72,20 @@ check_architectures() {
   build/gpu-check/run.sh --rig "$BIN/sigmill-rig-simt" --count 12 --report build/gpu-check-simt.txt
 }
 
-check_constant_time() {
-  need_packages valgrind
-  configure constant-time
-  compile build/constant-time sigmill-constant-time
-  local backend status program=build/constant-time/bin/sigmill-constant-time
-  for backend in reference portable avx2 neon; do
-    status=0
-    valgrind --quiet --error-exitcode=1 "$program" "$backend" || status=$?
-    [[ $status -eq 0 || $status -eq 77 ]] || die "$backend branches or indexes on a secret"
-    [[ $status -ne 0 ]] || echo "$backend: no branch or address depends on a secret"
-  done
-  if valgrind --quiet --error-exitcode=1 "$program" portable plant-leak >/dev/null 2>&1; then
-    die "the constant-time check missed a planted leak"
-  fi
-}
-
 # sanitized PRESET EXCLUDED_TESTS [TARGET...]
 sanitized() {
-  configure "$1"
+  need_libfuzzer
+  configure "$1" "$FUZZ_OPTION"
   compile "build/$1" sigmill-unit-tests "${@:3}"
   ctest --test-dir "build/$1" --parallel "$(nproc)" --output-on-failure --exclude-regex "$2"
 }
 
 # It leaves out what only repeats the same paths for longer.
 check_asan() {
-  sanitized asan 'accumulated|AllOfZq|reference.batches|simulated_cuda.(batches|vectors)|GpuFault.*/[12]$' \
-    sigmill sigmill-simt sigmill-answers sigmill-rig-simt
+  sanitized asan 'accumulated|AllOfZq|CudaLeaks|reference.batches|simulated_cuda.(batches|vectors)|GpuFault.*/[12]$' \
+    sigmill sigmill-simt sigmill-answers sigmill-rig-simt sigmill-fuzz
   service_tests "$PWD/build/asan/bin"
+  fuzz build/asan -runs=3000 -seed=1
 }
 
 # The product among other people's programs.
@@ -137,7 +125,7 @@ dev_check() {
     shift
     [[ $# -gt 0 ]] || die "--long needs a name; see ./dev help"
   fi
-  [[ $# -gt 0 ]] || set -- lint architectures constant-time emulated integration asan
+  [[ $# -gt 0 ]] || set -- lint architectures constant-time differential emulated integration asan
   for name; do
     declare -F "${kind}_${name//-/_}" >/dev/null || die "there is no such check: $name"
   done

@@ -93,6 +93,7 @@ emulate() {
   say "NEON, under qemu-user"
   configure aarch64
   compile build/aarch64 sigmill-answers
+  no_division aarch64-linux-gnu-g++ aarch64-linux-gnu-objdump build/aarch64
   expect_backend neon qemu-aarch64 -cpu cortex-a72 build/aarch64/bin/sigmill-answers best \
     "${parts[@]}" "${public[@]}"
 

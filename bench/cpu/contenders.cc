@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "bench/cpu/mldsa_native.h"
 #include "mldsa/key.h"
 
 namespace sigmill::bench {
@@ -77,60 +78,44 @@ class Sigmill final : public Contender {
   std::unique_ptr<VerifyingKey> verifying_key_;
 };
 
-template <class Signature>
-Signature* Symbol(void* library, const std::string& name) {
-  void* const address = dlsym(library, name.c_str());
-  if (address == nullptr) throw std::runtime_error("the peer lacks " + name);
-  return reinterpret_cast<Signature*>(address);
-}
-
 // It has no prepared keys and no batches, so all modes are the same.
 class MldsaNative final : public Contender {
  public:
   MldsaNative(void* library, Algorithm algorithm, const Seed& seed)
-      : generate_(Symbol<Generate>(library, "peer_keypair_internal")),
-        sign_(Symbol<SignOne>(library, "peer_signature_internal")),
-        verify_(Symbol<VerifyOne>(library, "peer_verify")),
+      : api_(library),
         size_(SignatureBytes(algorithm)),
         pk_(PublicKeyBytes(algorithm)),
         sk_(PrivateKeyBytes(algorithm)) {
-    generate_(pk_.data(), sk_.data(), seed.data());
+    api_.generate(pk_.data(), sk_.data(), seed.data());
   }
 
   void GenerateKeys(std::span<const Seed> seeds, uint8_t* public_keys) override {
     uint8_t sk[MlDsa87::kPrivateKeyBytes];
     for (size_t i = 0; i < seeds.size(); ++i) {
-      generate_(public_keys + i * pk_.size(), sk, seeds[i].data());
+      api_.generate(public_keys + i * pk_.size(), sk, seeds[i].data());
     }
   }
 
   void Sign(Mode /*mode*/, std::span<const Text> texts, uint8_t* signatures) override {
     constexpr uint8_t kFraming[2] = {};
     for (size_t i = 0, size = 0; i < texts.size(); ++i) {
-      sign_(signatures + i * size_, &size, texts[i].data(), texts[i].size(), kFraming,
-            sizeof kFraming, kNoRnd.data(), sk_.data(), 0);
+      api_.sign(signatures + i * size_, &size, texts[i].data(), texts[i].size(), kFraming,
+                sizeof kFraming, kNoRnd.data(), sk_.data(), 0);
     }
   }
 
   size_t Verify(Mode /*mode*/, std::span<const Text> texts, const uint8_t* signatures) override {
     size_t valid = 0;
     for (size_t i = 0; i < texts.size(); ++i) {
-      const int error = verify_(signatures + i * size_, size_, texts[i].data(), texts[i].size(),
-                                nullptr, 0, pk_.data());
+      const int error = api_.verify(signatures + i * size_, size_, texts[i].data(), texts[i].size(),
+                                    nullptr, 0, pk_.data());
       valid += error == 0 ? 1 : 0;
     }
     return valid;
   }
 
  private:
-  using In = const uint8_t*;
-  using Generate = int(uint8_t*, uint8_t*, In);
-  using SignOne = int(uint8_t*, size_t*, In, size_t, In, size_t, In, In, int);
-  using VerifyOne = int(In, size_t, In, size_t, In, size_t, In);
-
-  Generate* generate_;
-  SignOne* sign_;
-  VerifyOne* verify_;
+  MldsaNativeApi api_;
   size_t size_;
   std::vector<uint8_t> pk_;
   std::vector<uint8_t> sk_;

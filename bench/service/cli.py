@@ -20,9 +20,13 @@ def lines(table: Table, work: Path) -> None:
     small = Cost(mean(c.seconds for _, c in turns), max(c.peak_mib for _, c in turns))
     ours = 100_000 / small.seconds
     table.row(
-        "`sign --lines --out`, 100,000 lines", f"{ours:,.0f}/s", f"engine {engine:,.0f}/s",
-        f"{ours / engine:.0%}", "≥ 90%", ours >= 0.9 * engine,
-    )  # fmt: skip
+        "`sign --lines --out`, 100,000 lines",
+        f"{ours:,.0f}/s",
+        f"engine {engine:,.0f}/s",
+        f"{ours / engine:.0%}",
+        "≥ 90%",
+        ours >= 0.9 * engine,
+    )
     checked = 100_000 / run(SIGMILL, "verify", *flags, "--signatures", work / "out").seconds
     table.row("`verify` of the same", f"{checked:,.0f}/s", "", "", "", True)
 
@@ -30,13 +34,21 @@ def lines(table: Table, work: Path) -> None:
     (work / "out").unlink()
     ratio = large.seconds / small.seconds
     table.row(
-        "A million lines: time", f"{large.seconds:.1f} s", f"100,000 in {small.seconds:.2f} s",
-        f"{ratio:.1f}×", "about 10×", ratio < 11,
-    )  # fmt: skip
+        "A million lines: time",
+        f"{large.seconds:.1f} s",
+        f"100,000 in {small.seconds:.2f} s",
+        f"{ratio:.1f}×",
+        "about 10×",
+        ratio < 11,
+    )
     table.row(
-        "A million lines: peak memory", f"{large.peak_mib:.0f} MiB", f"100,000 in {small.peak_mib:.0f} MiB",
-        f"{large.peak_mib / small.peak_mib:.2f}×", "the same, < 200 MiB", large.peak_mib < min(200, 1.1 * small.peak_mib),
-    )  # fmt: skip
+        "A million lines: peak memory",
+        f"{large.peak_mib:.0f} MiB",
+        f"100,000 in {small.peak_mib:.0f} MiB",
+        f"{large.peak_mib / small.peak_mib:.2f}×",
+        "the same, < 200 MiB",
+        large.peak_mib < min(200, 1.1 * small.peak_mib),
+    )
 
 
 def large_file(table: Table, work: Path) -> None:
@@ -48,9 +60,13 @@ def large_file(table: Table, work: Path) -> None:
     turns = [(run(*sign), run("openssl", "dgst", "-shake256", file)) for _ in range(3)]
     ours, theirs = (4096 / mean(turn[i].seconds for turn in turns) for i in (0, 1))
     table.row(
-        "A file of 4 GiB", f"{ours:.0f} MiB/s", f"`openssl dgst -shake256` {theirs:.0f} MiB/s",
-        f"{ours / theirs:.0%}", "≥ 90%", ours >= 0.9 * theirs,
-    )  # fmt: skip
+        "A file of 4 GiB",
+        f"{ours:.0f} MiB/s",
+        f"`openssl dgst -shake256` {theirs:.0f} MiB/s",
+        f"{ours / theirs:.0%}",
+        "≥ 90%",
+        ours >= 0.9 * theirs,
+    )
     peak = max(cost.peak_mib for cost, _ in turns)
     table.row("Its peak memory", f"{peak:.0f} MiB", "", f"{peak:.0f} MiB", "< 64 MiB", peak < 64)
 

@@ -32,9 +32,13 @@ def cost_of_batches(table: Table, server: Server) -> None:
     )
     for name, ours in (("batch", batch), ("stream", stream)):
         table.row(
-            f"CPU a signature, {name} calls of 256", f"{ours:.1f} µs", f"engine {engine:.1f} µs",
-            f"{ours / engine:.2f}×", "≤ 1.10×", ours <= 1.1 * engine,
-        )  # fmt: skip
+            f"CPU a signature, {name} calls of 256",
+            f"{ours:.1f} µs",
+            f"engine {engine:.1f} µs",
+            f"{ours / engine:.2f}×",
+            "≤ 1.10×",
+            ours <= 1.1 * engine,
+        )
 
 
 def cost_of_single_calls(table: Table, server: Server, audited: Server, echo: Server) -> float:
@@ -46,9 +50,13 @@ def cost_of_single_calls(table: Table, server: Server, audited: Server, echo: Se
     )
     for name, ours in (("one call at a time", plain), ("the same, with a token and audit", logged)):
         table.row(
-            f"CPU a signature, {name}", f"{ours:.0f} µs", f"engine {engine:.0f} µs, echo {bare:.0f} µs",
-            f"engine + {(ours - engine) / bare:.2f} echo", "≤ 1.3 echo", ours <= engine + 1.3 * bare,
-        )  # fmt: skip
+            f"CPU a signature, {name}",
+            f"{ours:.0f} µs",
+            f"engine {engine:.0f} µs, echo {bare:.0f} µs",
+            f"engine + {(ours - engine) / bare:.2f} echo",
+            "≤ 1.3 echo",
+            ours <= engine + 1.3 * bare,
+        )
     return plain
 
 
@@ -59,9 +67,13 @@ def front_end(table: Table, null: Server, echo: Server) -> None:
     for calls, name in (("single", "single calls"), ("batch", "batches of 256")):
         ours, bare = in_turns(rate(null, calls), rate(echo, calls))
         table.row(
-            f"Over a free back end, {name}", f"{ours:,.0f}/s", f"echo {bare:,.0f}/s",
-            f"{ours / bare:.0%}", "≥ 70%", ours >= 0.7 * bare,
-        )  # fmt: skip
+            f"Over a free back end, {name}",
+            f"{ours:,.0f}/s",
+            f"echo {bare:,.0f}/s",
+            f"{ours / bare:.0%}",
+            "≥ 70%",
+            ours >= 0.7 * bare,
+        )
 
 
 def single_calls_beside_bulk(table: Table, server: Server) -> None:
@@ -72,9 +84,13 @@ def single_calls_beside_bulk(table: Table, server: Server) -> None:
     p99 = server.bench(*singles)["p99_ms"]
     rate = report_of(bulk)["signatures_per_second"]
     table.row(
-        f"p99 of single calls, beside a stream of {rate:,.0f}/s", f"{p99:.1f} ms", f"alone {idle:.1f} ms",
-        f"{p99:.1f} ms", "< 10 ms", p99 < 10,
-    )  # fmt: skip
+        f"p99 of single calls, beside a stream of {rate:,.0f}/s",
+        f"{p99:.1f} ms",
+        f"alone {idle:.1f} ms",
+        f"{p99:.1f} ms",
+        "< 10 ms",
+        p99 < 10,
+    )
 
 
 def rare_calls(table: Table, server: Server, echo: Server) -> None:
@@ -82,9 +98,13 @@ def rare_calls(table: Table, server: Server, echo: Server) -> None:
     ours, bare = map(report_of, [start_bench(*s.flags, *rare) for s in (server, echo)])
     slowest = ours["p999_ms"]
     table.row(
-        "The slowest of calls a second apart", f"{slowest:.1f} ms", f"echo {bare['p999_ms']:.1f} ms",
-        f"{slowest:.1f} ms", "< 10 ms", slowest < 10,
-    )  # fmt: skip
+        "The slowest of calls a second apart",
+        f"{slowest:.1f} ms",
+        f"echo {bare['p999_ms']:.1f} ms",
+        f"{slowest:.1f} ms",
+        "< 10 ms",
+        slowest < 10,
+    )
 
 
 def overload(table: Table, server: Server) -> None:
@@ -95,9 +115,13 @@ def overload(table: Table, server: Server) -> None:
         turns.append((capacity, flooded))
     capacity, ours = map(mean, zip(*turns, strict=True))
     table.row(
-        "Offered ten times its capacity", f"{ours:,.0f}/s", f"capacity {capacity:,.0f}/s",
-        f"{ours / capacity:.0%}", "≥ 80%", ours >= 0.8 * capacity,
-    )  # fmt: skip
+        "Offered ten times its capacity",
+        f"{ours:,.0f}/s",
+        f"capacity {capacity:,.0f}/s",
+        f"{ours / capacity:.0%}",
+        "≥ 80%",
+        ours >= 0.8 * capacity,
+    )
     peak = server.peak_mib()
     table.row("Its peak memory", f"{peak:.0f} MiB", "", f"{peak:.0f} MiB", "< 512 MiB", peak < 512)
 
@@ -111,9 +135,13 @@ def metrics(table: Table, server: Server, call_us: float) -> None:
     scrape_ms = server.cpu_seconds() - before
     share = counting / call_us + scrape_ms / 1000 / (os.cpu_count() or 1)
     table.row(
-        "Metrics: single calls, and a scrape each second", f"{counting:.2f} µs a call, {scrape_ms:.1f} ms a scrape",
-        f"{call_us:.0f} µs a call", f"{share:.2%}", "< 1%", share < 0.01,
-    )  # fmt: skip
+        "Metrics: single calls, and a scrape each second",
+        f"{counting:.2f} µs a call, {scrape_ms:.1f} ms a scrape",
+        f"{call_us:.0f} µs a call",
+        f"{share:.2%}",
+        "< 1%",
+        share < 0.01,
+    )
 
 
 def many_keys(table: Table, folder: Path) -> None:

@@ -61,8 +61,8 @@ class Signer {
         if (slot == 0) DeriveSeeds(items.subspan(next, std::min(kSeedsAhead, items.size() - next)));
         jobs_[live++] = {&items[next], 0, mu_[slot], rho_2_[slot]};
       }
-      for (int lane = 0; lane < kLanes; ++lane) {
-        Job& job = jobs_[lane % live];
+      for (int lane = 0, turn = 0; lane < kLanes; ++lane, turn = turn + 1 == live ? 0 : turn + 1) {
+        Job& job = jobs_[turn];
         if (job.attempts == kMaxAttempts) return false;
         Attempt& attempt = attempts_[lane];
         attempt.job = &job;

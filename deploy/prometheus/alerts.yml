@@ -2,7 +2,7 @@ groups:
   - name: sigmill
     rules:
       - alert: SigmillDown
-        expr: up{job=~".*sigmill.*"} == 0
+        expr: up{job=~".*sigmill.*"} == 0 or absent(up{job=~".*sigmill.*"})
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 from harness import BIN, ROOT, TOOLS, Server, eventually, free_port
-from harness.pki import Identity, bearer, tokens
+from harness.pki import bearer, tokens
 
 PROGRAMS = TOOLS / "kubernetes" / "bin"
 CHART = ROOT / "deploy" / "helm" / "sigmill"
@@ -52,8 +52,14 @@ spec:
               type: object
               required: [selector, endpoints]
               properties:
-                selector: {type: object, properties: {matchLabels: {type: object, additionalProperties: {type: string}}}}
-                endpoints: {type: array, items: {type: object, properties: {port: {type: string}, interval: {type: string}}}}
+                selector:
+                  type: object
+                  properties: {matchLabels: {type: object, additionalProperties: {type: string}}}
+                endpoints:
+                  type: array
+                  items:
+                    type: object
+                    properties: {port: {type: string}, interval: {type: string}}
 """
 
 
@@ -81,12 +87,14 @@ def kubectl(spawn, pki, tmp_path):
         f"--advertise-client-urls={etcd}", f"--listen-peer-urls={peer}",
         f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}",
     )  # fmt: skip
-    _, accounts = Identity().write(tmp_path / "accounts")
+    accounts = tmp_path / "accounts.key"
+    accounts.write_text(run("openssl", "genrsa", "-traditional").stdout)
     (tmp_path / "tokens.csv").write_text("secret,admin,admin,system:masters\n")
     spawn(
         PROGRAMS / "kube-apiserver", f"--etcd-servers={etcd}", "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", f"--secure-port={port}",
-        f"--tls-cert-file={tmp_path / 'server.crt'}", f"--tls-private-key-file={tmp_path / 'server.key'}",
+        f"--tls-cert-file={tmp_path / 'server.crt'}",
+        f"--tls-private-key-file={tmp_path / 'server.key'}",
         f"--service-account-key-file={accounts}", f"--service-account-signing-key-file={accounts}",
         "--service-account-issuer=test", f"--token-auth-file={tmp_path / 'tokens.csv'}",
         "--service-cluster-ip-range=10.0.0.0/24",

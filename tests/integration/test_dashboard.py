@@ -18,7 +18,7 @@ def page():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         opened = browser.new_page(viewport={"width": 1280, "height": 1040})
         errors = []
-        opened.on("pageerror", lambda error: errors.append(error))
+        opened.on("pageerror", lambda error: errors.append(error.message))
         yield opened
         browser.close()
     assert errors == []

@@ -109,8 +109,8 @@ def test_every_form_that_openssl_writes(cli, tmp_path, form):
     (tmp_path / "passphrase").write_text("secret\n")
     passphrase = f"file:{tmp_path / 'passphrase'}"
     pem = run(
-        OPENSSL, "genpkey", "-algorithm", "ML-DSA-65", "-provparam", f"ml-dsa.output_formats={form}",
-        "-aes-128-cbc", "-pass", passphrase,
+        OPENSSL, "genpkey", "-algorithm", "ML-DSA-65",
+        "-provparam", f"ml-dsa.output_formats={form}", "-aes-128-cbc", "-pass", passphrase,
     )  # fmt: skip
     key = ["k", "--keys", tmp_path, "--passphrase-file", tmp_path / "passphrase"]
     cli.run("key", "import", *key, "-", stdin=pem)

@@ -24,6 +24,9 @@ if(SIGMILL_CHECK_CONSTANT_TIME)
   target_link_libraries(sigmill-constant-time PRIVATE sigmill_cpu)
 endif()
 
+add_executable(sigmill-differential EXCLUDE_FROM_ALL differential.cc)
+target_link_libraries(sigmill-differential PRIVATE sigmill_cpu ${CMAKE_DL_LIBS})
+
 set(vectors ${PROJECT_BINARY_DIR}/vectors.txt)
 add_test(NAME convert_vectors
   COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/convert_vectors.py

@@ -120,18 +120,20 @@ size_t CheckMatrix() {
   return kN;
 }
 
-// Around every multiple of gamma2, which is where the result can change.
+// Over all of Z_q. The scalar functions are tested over all of it against a published digest.
 template <class P>
 size_t CheckRounding() {
   size_t cases = 0;
-  for (int32_t edge = 0; edge < kQ; edge += P::kGamma2) {
-    for (int32_t r = std::max(edge - 600, 0); r < std::min(edge + 600, kQ); ++r, ++cases) {
-      Vec high;
-      Vec low;
-      batch::Decompose<Isa, P>(Vec{} + r, high, low);
-      const int lane = r % Isa::kWidth;
-      if (high[lane] != Decompose<P>(r).high || low[lane] != Decompose<P>(r).low) {
-        Require(false, "Decompose of " + std::to_string(r));
+  for (int32_t first = 0; first < kQ; first += Isa::kWidth, cases += Isa::kWidth) {
+    Vec r;
+    for (int lane = 0; lane < Isa::kWidth; ++lane) r[lane] = std::min(first + lane, kQ - 1);
+    Vec high;
+    Vec low;
+    batch::Decompose<Isa, P>(r, high, low);
+    for (int lane = 0; lane < Isa::kWidth; ++lane) {
+      const Split expected = Decompose<P>(r[lane]);
+      if (high[lane] != expected.high || low[lane] != expected.low) {
+        Require(false, "Decompose of " + std::to_string(r[lane]));
       }
     }
   }

@@ -8,6 +8,7 @@ from datetime import timedelta
 import grpc
 import pytest
 from grpc import StatusCode
+from grpc.experimental.session_cache import ssl_session_cache_lru
 from harness import refusal
 from harness.load import OpenStream
 from harness.pki import Identity, Pki, bearer, tokens
@@ -108,6 +109,14 @@ def test_a_certificate_that_expires_stops_on_its_open_connection(api, serve, pki
             continue
     assert stream.ending() == (UNKNOWN, "the certificate has expired")
     assert refusal(stub.Sign, request(api)) == (UNKNOWN, "the certificate has expired")
+
+
+def test_a_resumed_session_keeps_its_intermediate(api, serve, pki):
+    server = serve(config=CALLERS)
+    credentials = pki.credentials(pki.root.issue(authority=True).issue("web.example.org"))
+    cache = [("grpc.ssl_session_cache", ssl_session_cache_lru(4))]
+    for _ in range(3):
+        assert server.connect(credentials, cache).Sign(request(api)).signature
 
 
 def test_each_permission_stands_alone(api, serve, pki):

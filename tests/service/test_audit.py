@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import resource
 
 from grpc import StatusCode
@@ -98,3 +99,23 @@ def test_a_log_that_is_moved_away_is_opened_anew(api, serve, tmp_path):
     stub.Sign(single(api, "k65"))
     keys = [[r["key"] for r in read_records(tmp_path / name)] for name in ("audit.1", "audit")]
     assert keys == [["k44"], ["k65"]]
+
+
+def test_a_log_that_is_deleted_loses_no_later_line(api, serve, tmp_path):
+    stub = serve(config='[audit]\nfile = "audit"').stub
+    (tmp_path / "audit").unlink()
+    stub.Sign(single(api))
+    assert len(read_records(tmp_path / "audit")) == 1
+
+
+def test_a_pipe_that_nobody_reads_counts_as_a_full_disk(api, serve, tmp_path):
+    os.mkfifo(tmp_path / "audit")
+    reader = os.open(tmp_path / "audit", os.O_RDONLY | os.O_NONBLOCK)
+    server = serve(config='[audit]\nfile = "audit"\ndigests = true')
+    request = api.SignStreamRequest(key="k44", items=[api.Item(message=b"")] * 1500)
+    assert refusal(OpenStream(server.stub).ask, request)[0] == StatusCode.UNAVAILABLE
+    server.reload()
+    assert not server.ready()
+    os.read(reader, 1 << 20)
+    eventually(server.ready)
+    os.close(reader)

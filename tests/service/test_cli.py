@@ -194,6 +194,21 @@ def test_bad_usage_is_explained(cli, keys, server, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "wide"]
 
 
+def test_slips_that_must_not_pass_in_silence(cli, keys, pyca, tmp_path):
+    key = ["--key", "k44", "--keys", keys]
+    cli.run("verify", *key, tmp_path, status=1)
+    file = tmp_path / "file"
+    file.write_text("text")
+    cli.run("sign", *key, "--context=", file)
+    pyca("k44").public_key().verify((tmp_path / "file.sig").read_bytes(), b"text")
+    assert "it is empty" in cli.refuses("sign", *key, "--out=", file, tmp_path / "file.sig")
+    assert len(cli.run("sign", *key, file, "--out", "/dev/stdout").stdout) == 2420
+    for version in ("", "0", "010"):
+        cli.refuses("key", "disable", "k44", "--keys", keys, "--key-version", version)
+    cli.run("sign", *key, "--jsonl", "-", "--out", file, stdin=b"not JSON", status=1)
+    assert file.read_text() == "text"
+
+
 def test_a_full_disk_is_an_error(cli, keys):
     with open("/dev/full", "wb") as full:
         flags = ["--key", "k44", "--keys", keys, "--lines", "-"]

@@ -81,7 +81,8 @@ def test_check_reads_everything_and_writes_nothing(cli, own_keys, pki, tmp_path)
 
 def test_flags_override_the_file(serve):
     port = free_port()
-    text = f'keys = "absent"\nlisten = "127.0.0.1:{port}"\n[engine]\nbackend = "reference"\nthreads = 3'
+    text = f'keys = "absent"\nlisten = "127.0.0.1:{port}"\n'
+    text += '[engine]\nbackend = "reference"\nthreads = 3'
     server = serve("--threads", 2, config=text)
     assert server.address != f"127.0.0.1:{port}"
     assert "reference: in service with 2 threads" in server.log.read_text()

@@ -1,6 +1,7 @@
 """Full queues, quotas, and work that nobody waits for."""
 
 import time
+from pathlib import Path
 
 import grpc
 import pytest
@@ -42,7 +43,7 @@ def test_a_flood_is_shed_with_a_hint_and_starves_nobody(api, serve, limit):
         call.cancel()
     eventually(lambda: server.metric("queue_items") == 0)
     assert server.metric("shed_items_total", reason="queue") >= 800
-    assert server.metric("expired_items_total", reason="cancelled") > 0
+    eventually(lambda: server.metric("expired_items_total", reason="cancelled") > 0)
     assert server.metric("batch_items_sum") < 8000, "what was cancelled was not signed"
 
 
@@ -59,7 +60,7 @@ def test_expired_work_is_not_signed(api, serve):
     for call in ahead:
         call.cancel()
     eventually(lambda: server.metric("queue_items") == 0)
-    assert server.metric("expired_items_total", reason="deadline") >= 333
+    eventually(lambda: server.metric("expired_items_total", reason="deadline") >= 333)
     assert server.metric("key_cache_misses_total") == 1, "its key was never even prepared"
 
 
@@ -71,7 +72,7 @@ def test_a_cancelled_streams_work_is_not_signed(api, serve):
     stream.call.cancel()
     stream.requests.put(None)
     eventually(lambda: server.metric("queue_items") == server.metric("open_streams") == 0)
-    assert server.metric("expired_items_total", reason="cancelled") > 0
+    eventually(lambda: server.metric("expired_items_total", reason="cancelled") > 0)
 
 
 def test_a_quota_is_per_caller_and_lasts_through_a_reload(api, serve):
@@ -114,7 +115,18 @@ def test_open_streams_are_limited_for_each_caller(api, serve):
     OpenStream(server.stub, **bearer("a")).ask(api.SignStreamRequest(key="k44"))
 
 
-def test_a_request_of_millions_of_empty_items_is_refused_unparsed(api, server):
-    wire = api.SignBatchRequest(key="k44").SerializeToString() + b"\x22\x00" * 8_000_000
-    with pytest.raises(grpc.RpcError, match="more than 262144 items"):
-        server.channel.unary_unary("/sigmill.v1.Signer/SignBatch")(wire)
+def test_what_would_swell_in_memory_is_refused_first(api, serve):
+    server = serve()
+
+    def peak_kib():
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0])
+
+    before = peak_kib()
+    call = server.channel.unary_unary("/sigmill.v1.Signer/SignBatch")
+    stuffed = b"\x22\x80\x80\x80\x04" + b"\x7a\x00" * 2**22  # one item, of unknown fields
+    for wire in (b"\x22\x00" * 2**22, stuffed):
+        assert "more than 262144 items" in refusal(call, wire)[1]
+    code, _ = refusal(call, bytes(300 * 2**20), compression=grpc.Compression.Gzip)
+    assert code == StatusCode.UNIMPLEMENTED
+    assert peak_kib() - before < 150 * 1024

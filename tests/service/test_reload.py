@@ -153,3 +153,25 @@ def test_a_mounted_secret_is_swapped_by_its_link(api, cli, serve, keys, tmp_path
     (mount / "..next").symlink_to(second.name)
     (mount / "..next").replace(mount / "..data")
     eventually(lambda: stub.GetPublicKey(api.GetPublicKeyRequest(key="k44")) != before)
+
+
+def test_a_key_is_disabled_even_while_the_directory_does_not_load(api, cli, serve, own_keys):
+    server = serve("--keys", own_keys)
+    replace(own_keys / "two.v1.pem", "damaged!")
+    cli.run("key", "disable", "two", "--keys", own_keys)
+    server.reload()
+    code, _ = refusal(server.stub.SignBatch, api.SignBatchRequest(key="two"))
+    assert (code, server.metric("reload_ok", part="keys")) == (StatusCode.FAILED_PRECONDITION, 0)
+
+
+def test_a_new_key_waits_for_its_rules_and_is_then_tried_again(api, cli, serve, own_keys, tmp_path):
+    server = serve("--keys", own_keys, config="")
+    rules = '[key.new]\ncontext = "c"\n'
+    replace(tmp_path / "sigmill.toml", rules + "typo")
+    server.reload()
+    cli.run("key", "create", "new", "--keys", own_keys)
+    server.reload()
+    request = api.SignRequest(key="new", item=api.Item(message=b""))
+    assert refusal(server.stub.Sign, request)[0] == StatusCode.NOT_FOUND
+    replace(tmp_path / "sigmill.toml", rules)
+    eventually(lambda: refusal(server.stub.Sign, request)[0] == StatusCode.PERMISSION_DENIED)

@@ -5,10 +5,11 @@ target_include_directories(sigmill_simt PUBLIC include)
 # The sanitizers do not know about the fibers' stacks.
 set_source_files_properties(grid.cc requests.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
-# sigmill_simulated_kernels(NAME SOURCES file... EXPORT pattern...) compiles kernels with the host
-# compiler. ThreadSanitizer's instrumentation reports each load and store, here to the simulator.
+# sigmill_simulated_kernels(NAME SOURCES file... EXPORT pattern... [OPTIONS flag...]) compiles kernels
+# with the host compiler. ThreadSanitizer's instrumentation reports each load and store, here to the
+# simulator.
 function(sigmill_simulated_kernels name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;EXPORT")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;EXPORT;OPTIONS")
   set(wrappers "")
   foreach(source IN LISTS arg_SOURCES)
     cmake_path(ABSOLUTE_PATH source)
@@ -18,7 +19,7 @@ function(sigmill_simulated_kernels name)
     list(APPEND wrappers ${wrapper})
   endforeach()
 
-  set(renames memcpy=simt_memcpy memset=simt_memset)
+  set(renames memcpy=simt_memcpy memset=simt_memset __sanitizer_cov_trace_pc=simt_block)
   foreach(hook init read_range write_range)
     list(APPEND renames __tsan_${hook}=simt_${hook})
   endforeach()
@@ -31,7 +32,7 @@ function(sigmill_simulated_kernels name)
     EXPORT ${arg_EXPORT}
     RENAME ${renames}
     OPTIONS -DSIMT_KERNELS -DSIGMILL_COUNT_TRIPS -I${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include
-            -O2 -fno-strict-aliasing -fno-tree-vectorize
+            -O2 -fno-strict-aliasing -fno-tree-vectorize ${arg_OPTIONS}
             "SHELL:-fno-sanitize=all -fsanitize=thread"  # as one, or CMake drops a repeated flag
             $<$<CXX_COMPILER_ID:GNU>:--param=tsan-instrument-func-entry-exit=0>)
   target_link_libraries(sigmill_${name} PUBLIC sigmill_simt)

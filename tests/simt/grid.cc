@@ -1,6 +1,7 @@
 #include "tests/simt/grid.h"
 
 #include <algorithm>
+#include <bit>
 #include <boost/context/detail/fcontext.hpp>
 #include <memory>
 #include <numeric>
@@ -35,6 +36,8 @@ struct Thread {
   int line;
   uint32_t value;  // what it brings to the meeting, and then what it takes away
   unsigned source_lane;
+  Trace trace;
+  bool has_stored;
 };
 
 struct Warp {
@@ -46,8 +49,8 @@ struct Warp {
 class Executor {
  public:
   Executor(const Grid& grid, const DeviceMemory& memory, std::mt19937_64& random,
-           Counters* counters)
-      : grid_(grid), memory_(memory), random_(random), counters_(counters) {}
+           Counters* counters, Trace* trace)
+      : grid_(grid), memory_(memory), random_(random), counters_(counters), trace_(trace) {}
 
   std::optional<std::string> Run() {
     running = this;
@@ -67,16 +70,18 @@ class Executor {
   [[gnu::always_inline]] void Touch(const void* pointer, unsigned size, Access access,
                                     const void* instruction) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
-    if (address - thread_->stack < kStackBytes) return;
+    if (address - thread_->stack < kStackBytes) return Note(instruction, address - thread_->stack);
     if (address % size != 0) Stop("misaligned access");
 
     const bool shared = shared_.Holds(address, size);
     if (!shared && !global_.Holds(address, size)) {
-      if (access == Access::kRead && IsConstant(address, size)) return;
+      if (access == Access::kRead && IsConstant(address, size)) return Note(instruction, address);
       FindGlobal(address, size);
     }
     const Allocation& home = shared ? shared_ : global_;
     Shadow* word = home.shadow + (address - reinterpret_cast<uintptr_t>(home.bytes.data())) / 4;
+    thread_->has_stored = thread_->has_stored || (!shared && access != Access::kRead);
+    Note(instruction, address - reinterpret_cast<uintptr_t>(home.bytes.data()));
     Accessor who = who_;
     if (shared) who.launched_at = block_started_at_;  // each block has its own shared memory
     for (unsigned done = 0; done < size; done += 4, ++word) {
@@ -87,7 +92,17 @@ class Executor {
     if (counters_ != nullptr) warp_->requests.Add(instruction, lane(), address, size, shared);
   }
 
+  [[gnu::always_inline]] void Note(const void* instruction, uintptr_t offset) {
+    if (trace_ == nullptr) return;
+    uint64_t& hash = thread_->trace.whole;
+    for (const uint64_t word : {reinterpret_cast<uintptr_t>(instruction), offset}) {
+      hash = std::rotl((hash ^ word) * 0x9E3779B97F4A7C15, 29) + thread_->index;
+    }
+    if (!thread_->has_stored) thread_->trace.before_first_store = hash;
+  }
+
   uint32_t Meet(Meeting kind, unsigned mask, uint32_t value, unsigned source_lane, int line) {
+    Note(nullptr, source_lane);
     if (mask != ~0U) Stop("wrong mask: only whole warps may shuffle, vote or synchronise");
     Thread& self = *thread_;
     self.state = Thread::State::kMeeting;
@@ -181,6 +196,11 @@ class Executor {
     for (const Warp& warp : warps) {
       if (counters_ != nullptr) warp.requests.Finish(*counters_);
     }
+    if (trace_ == nullptr) return;
+    for (const Thread& thread : threads) {
+      trace_->whole += thread.trace.whole;
+      trace_->before_first_store += thread.trace.before_first_store;
+    }
   }
 
   // Runs each lane to its next meeting. Returns whether the warp can go on by itself.
@@ -248,6 +268,7 @@ class Executor {
   const DeviceMemory& memory_;
   std::mt19937_64& random_;
   Counters* const counters_;
+  Trace* const trace_;
   RaceDetector races_;
   std::optional<std::string> violation_;
   Allocation shared_;
@@ -279,8 +300,8 @@ void HookRange(const void* pointer, size_t size, Access access, const void* inst
 }  // namespace
 
 std::optional<std::string> RunGrid(const Grid& grid, const DeviceMemory& memory,
-                                   std::mt19937_64& random, Counters* counters) {
-  return Executor(grid, memory, random, counters).Run();
+                                   std::mt19937_64& random, Counters* counters, Trace* trace) {
+  return Executor(grid, memory, random, counters, trace).Run();
 }
 
 std::span<const uint8_t> SharedMemory() {
@@ -315,6 +336,9 @@ SIMT_HOOKS(8)
 SIMT_HOOKS(16)
 
 void simt_init() {}
+void simt_block() {
+  if (Executor::running != nullptr) Executor::running->Note(SIMT_CALLER, 0);
+}
 void simt_read_range(const void* at, size_t size) {
   HookRange(at, size, Access::kRead, SIMT_CALLER);
 }

@@ -28,6 +28,6 @@ struct Grid {
 // violation ends the launch, and is returned. Device memory must be open, and one grid runs at
 // once.
 std::optional<std::string> RunGrid(const Grid& grid, const DeviceMemory& memory,
-                                   std::mt19937_64& random, Counters* counters);
+                                   std::mt19937_64& random, Counters* counters, Trace* trace);
 
 }  // namespace simt

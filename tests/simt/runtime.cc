@@ -82,10 +82,12 @@ struct Machine {
         if (stream.hung) return;
       }
       Counters* const totals = config.count ? &counters[grid->call.entry] : nullptr;
-      if (const auto violation = RunGrid(*grid, memory, random, totals)) {
+      Trace trace;
+      if (const auto violation =
+              RunGrid(*grid, memory, random, totals, config.trace ? &trace : nullptr)) {
         sticky[stream.device] = Violation(cudaErrorIllegalAddress, *violation);
       } else if (watcher) {
-        watcher({grid->call, stream.device, true});
+        watcher({grid->call, stream.device, true, trace});
       }
     } else {
       std::get<1>(stream.queue.front())();

@@ -23,6 +23,7 @@ struct Config {
   size_t memory_bytes = size_t{2} << 30;  // of each device
   cudaError_t driver = cudaSuccess;       // or what every call fails with
   bool count = false;                     // whether to keep Counters, which is slow
+  bool trace = false;                     // whether to keep each kernel's Trace
 };
 
 // Starts over. All memory, streams and events that exist become invalid.
@@ -40,6 +41,13 @@ struct Call {
 };
 void InterceptCalls(std::function<cudaError_t(const Call&)> interceptor);
 
+// Hashes of what each thread of a launch did: every load and store, by instruction and address, and
+// in code compiled with -fsanitize-coverage=trace-pc, every basic block. No value goes into them.
+struct Trace {
+  uint64_t whole = 0;
+  uint64_t before_first_store = 0;  // each thread's, to global memory
+};
+
 // Sees each kernel as its turn comes, and again when it has run. Device memory is open to it, so it
 // can corrupt a result. Returning true beforehand hangs the stream until Resume.
 struct KernelEvent {
@@ -51,6 +59,7 @@ struct KernelEvent {
   const KernelCall& call;
   int device;
   bool has_run;
+  Trace trace = {};
 };
 void WatchKernels(std::function<bool(const KernelEvent&)> watcher);
 

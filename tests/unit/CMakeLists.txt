@@ -5,8 +5,15 @@ sigmill_simulated_kernels(test_kernels
   SOURCES test_kernels.cu
   EXPORT "*PlantedBug*" "*UnluckySamplers*")
 
+sigmill_simulated_kernels(traced_kernels
+  SOURCES traced_kernels.cu
+  EXPORT "*TracedPipeline*"
+  OPTIONS -fsanitize-coverage=trace-pc)
+
 add_executable(sigmill-unit-tests
-  cuda_test.cc engine_test.cc gpu_engine_test.cc mldsa_test.cc secrets_test.cc simt_test.cc)
+  cuda_leak_test.cc cuda_test.cc engine_test.cc gpu_engine_test.cc mldsa_test.cc secrets_test.cc
+  simt_test.cc)
 target_link_libraries(sigmill-unit-tests PRIVATE
-  sigmill_host sigmill_cuda_simt sigmill_test_kernels sigmill_known_answers GTest::gmock_main)
+  sigmill_host sigmill_keys sigmill_cuda_simt sigmill_test_kernels sigmill_traced_kernels
+  sigmill_known_answers GTest::gmock_main)
 gtest_discover_tests(sigmill-unit-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

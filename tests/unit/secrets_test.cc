@@ -1,20 +1,42 @@
 // What the CPU back ends leave behind, and what they allocate.
+#include <malloc.h>
 #include <pthread.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <functional>
 
+#include "base/text.h"
+#include "cpu_fallback/reference/scheme.h"
+#include "keys/private_key.h"
 #include "tests/unit/support.h"
 
 namespace {
 thread_local size_t allocations = 0;
+
+// While it is set, every block that any thread or library frees is searched for these.
+std::atomic<const std::map<std::string, std::string>*> sought = nullptr;
+std::atomic<const char*> found = nullptr;
+
+void Search(const void* memory, size_t size) {
+  const auto* const secrets = sought.load();
+  if (secrets == nullptr) return;
+  for (const auto& [name, bytes] : *secrets) {
+    if (memmem(memory, size, bytes.data(), bytes.size()) != nullptr) found = name.c_str();
+  }
 }
+
+}  // namespace
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool kSanitized = true;
 #else
 constexpr bool kSanitized = false;
+extern "C" void __libc_free(void* memory);  // NOLINT(bugprone-reserved-identifier): glibc's
+extern "C" void free(void* memory) noexcept {
+  if (memory != nullptr) Search(memory, malloc_usable_size(memory));
+  __libc_free(memory);
+}
 [[gnu::noinline]] void* operator new(size_t size) {
   ++allocations;
   if (void* memory = std::malloc(size)) return memory;
@@ -36,6 +58,7 @@ size_t StackResidue(const std::function<void()>& body) {
   size_t residue = 0;
   run = [&] {
     body();
+    Search(stack.data(), static_cast<uint8_t*>(__builtin_frame_address(0)) - stack.data());
     for (const volatile uint8_t* at = stack.data(); at < __builtin_frame_address(0); ++at) {
       residue += *at != kPaint && *at != 0 ? 1 : 0;
     }
@@ -83,6 +106,61 @@ TEST_P(CpuSecrets, AreWipedFromTheStack) {
     // Public keys are not wiped, which shows that the scan can find something.
     EXPECT_GT(StackResidue([&] { Must(worker->PrepareVerifyingKey(algorithm, pk)); }), kCallFrames);
   }
+}
+
+// From a key's file to its signature and back to a file, in each form.
+TEST_P(CpuSecrets, LeaveNoCopyInFreedMemoryOrOnTheStack) {
+  using P = MlDsa44;
+  using keys::Form;
+  using keys::Format;
+  const auto pair = KeyPair::FromSeed(*backend, P::kAlgorithm, Shake128().Squeeze<kSeedBytes>());
+  const auto sk = reference::SkDecode<P>(pair->private_key.data());
+  const auto part = [](const auto& bytes, size_t first) {
+    return std::string(reinterpret_cast<const char*>(bytes.data()) + first, 16);
+  };
+  const WideSeed rho_2 = Shake256()
+                             .Absorb(sk.key)
+                             .Absorb(Seed())
+                             .Absorb(ComputeMu(sk.tr, Message::Pure(AsBytes("message 0"))))
+                             .Squeeze<64>();
+  const auto y = reference::ExpandMask<P>(rho_2, 0);
+  Buffer packed_y(P::kZBytes);
+  reference::BitPack(y[0], P::kZBits, P::kGamma1, packed_y.data());
+  const keys::Passphrase passphrase = {'p'};
+  std::vector<SecretBytes> files = {
+      *keys::EncodePrivateKey(*pair, Form::kSeed, Format::kPem, {}),
+      *keys::EncodePrivateKey(*pair, Form::kSeed, Format::kJwk, {}),
+      *keys::EncodePrivateKey(*pair, Form::kBoth, Format::kDer, passphrase),
+      *keys::EncodePrivateKey(*pair, Form::kExpanded, Format::kRaw, {})};
+  const std::map<std::string, std::string> secrets = {
+      {"the seed", part(pair->seed, 16)},
+      {"the seed in PEM", part(files[0], 64)},
+      {"the seed in a JWK", part(Base64Url(pair->seed), 0)},
+      {"K", part(sk.key, 16)},
+      {"s1, packed", part(pair->private_key, P::kS1Offset + 16)},
+      {"s1", std::string(reinterpret_cast<const char*>(sk.s1[0].data()), 128)},
+      {"NTT(s1)", part(reference::Ntt(sk.s1[0]), 16)},
+      {"rho''", part(rho_2, 16)},
+      {"y, packed", part(packed_y, 16)},
+      {"y", part(y[0], 16)}};
+
+  sought = &secrets;
+  for (const SecretBytes& file : files) {
+    StackResidue([&] {
+      const auto parsed = keys::ParsePrivateKey(file, {passphrase}).value().pair;
+      const auto own = Must(backend->NewWorker());
+      Must(Work(parsed, 1).SignOn(
+          *own, *Must(own->PrepareSigningKey(P::kAlgorithm, parsed->private_key))));
+    });
+    EXPECT_STREQ(found.exchange(nullptr), nullptr) << "reading form " << &file - files.data();
+  }
+  for (const Format format : {Format::kPem, Format::kJwk}) {
+    StackResidue([&] { EXPECT_TRUE(keys::EncodePrivateKey(*pair, Form::kSeed, format, {}).ok()); });
+    EXPECT_STREQ(found.exchange(nullptr), nullptr) << "writing";
+  }
+  EXPECT_EQ(Hex(Buffer(pair->seed.begin(), pair->seed.end())).size(), 2 * kSeedBytes);
+  EXPECT_STREQ(found.exchange(nullptr), "the seed") << "a planted copy";
+  sought = nullptr;
 }
 
 TEST_P(CpuSecrets, SigningAllocatesNothing) {

@@ -7,7 +7,7 @@ image:
 replicas: 2  # without autoscaling
 
 keys:
-  # kubectl create secret generic sigmill-keys --from-file=keys/
+  # kubectl create secret generic sigmill-keys --from-file=keyring/
   secret: sigmill-keys
   # For encrypted keys: a Secret with the member `passphrase`.
   passphraseSecret: ""

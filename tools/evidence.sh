@@ -1,0 +1,106 @@
+# The checks that docs/security.md rests on. Sourced by ./dev.
+
+FUZZ_TARGETS=(keys signatures jsonl jws config requests)
+
+# divisions OBJDUMP FILE... prints each function that has a division, or calls one.
+divisions() {
+  "$1" --disassemble --reloc --demangle --no-show-raw-insn "${@:2}" |
+    awk '/>:$/ { name = $0 } /\t(v?i?div|[suf]div)[a-z]*[ \t]|__u?(div|mod)[a-z]i3/ { print name }' | sort -u
+}
+
+# no_division COMPILER OBJDUMP FOLDER checks the arithmetic that was built in FOLDER.
+no_division() {
+  local found
+  found=$(divisions "$2" "$3"/mldsa/*.a "$3"/cpu_fallback/*.a)
+  [[ -z $found ]] || die "the arithmetic in $3 divides: $found"
+  echo 'int planted(int a, int b) { return a % b; }' | "$1" -x c++ -O2 -c - -o "$3/planted.o"
+  [[ -n $(divisions "$2" "$3/planted.o") ]] || die "the check missed a planted division"
+}
+
+# Schedule divides, but sees only counts of messages. So it also shows that the check can find one.
+no_division_on_gpus() {
+  local found
+  found=$("$CUDA_WHEELS/bin/cuobjdump" --dump-ptx "$BIN/sigmill" |
+    awk '/\.entry|\.func/ { name = $0 } /^[ \t]*(@[!%a-z0-9]+ )?(div|rem)\./ { print name }' | sort -u)
+  [[ $found == *Schedule* && $found != *$'\n'* ]] || die "only Schedule may divide, but these do: $found"
+}
+
+# constant_time FOLDER COMPILER LEVEL
+constant_time() {
+  need_packages valgrind
+  configure constant-time -B "$1" "-DCMAKE_CXX_COMPILER=$2" "-DSIGMILL_OPTIMIZE=$3" \
+    "-DCMAKE_CXX_FLAGS_RELEASE=$3 -DNDEBUG"
+  compile "$1" sigmill-constant-time
+  local backend status program=$1/bin/sigmill-constant-time
+  for backend in reference portable avx2 neon; do
+    status=0
+    valgrind --quiet --error-exitcode=1 "$program" "$backend" || status=$?
+    [[ $status -eq 0 || $status -eq 77 ]] || die "$backend by $2 $3 branches or indexes on a secret"
+    [[ $status -ne 0 ]] || echo "$backend by $2 $3: no branch or address depends on a secret"
+  done
+  if valgrind --quiet --error-exitcode=1 "$program" portable plant-leak >/dev/null 2>&1; then
+    die "the constant-time check missed a planted leak"
+  fi
+  no_division "$2" objdump "$1"
+}
+
+check_constant_time() { constant_time build/constant-time c++ -O2; }
+
+long_compilers() {
+  need_packages clang-19
+  local compiler level
+  for compiler in g++ clang++-19; do
+    for level in -O2 -O3 -Os; do
+      constant_time "build/constant-time-$compiler$level" "$compiler" "$level"
+    done
+  done
+}
+
+# differential SIGNATURES SEED
+differential() {
+  configure_release
+  need_mldsa_native
+  compile build sigmill-differential
+  say "With the seed $2"
+  "$BIN/sigmill-differential" "$PEERS" "$@"
+}
+
+check_differential() { differential 5000 1; }
+long_differential() { differential 1000000 "$RANDOM"; }
+
+# Sets FUZZ_OPTION, for CMake.
+need_libfuzzer() {
+  need_packages libclang-rt-19-dev
+  FUZZ_OPTION=-DSIGMILL_LIBFUZZER=$(dpkg -L libclang-rt-19-dev | grep "fuzzer_no_main-$(uname -m).a$")
+}
+
+# fuzz FOLDER FLAG... runs a target on each core. Corpora, logs and findings stay in FOLDER/fuzz.
+fuzz() (
+  mkdir -p "$1/fuzz"
+  cd "$1/fuzz" || return
+  # shellcheck disable=SC2016  # for the inner shell
+  printf '%s\n' "${FUZZ_TARGETS[@]}" | xargs -P "$(nproc)" -I {} sh -c '
+    ../bin/sigmill-fuzz "$0" "$0" -max_len=8192 -timeout=120 -detect_leaks=0 "$@" 2>"$0.log" ||
+      { tail -n 60 "$0.log"; exit 1; }
+    echo "$0: $(grep DONE "$0.log")"' {} "${@:2}"
+)
+
+long_fuzz() {
+  need_packages clang-19
+  need_libfuzzer
+  configure fuzz "$FUZZ_OPTION"
+  compile build/fuzz sigmill-fuzz
+  fuzz build/fuzz -max_total_time=600
+}
+
+long_soak() {
+  configure_release
+  compile build sigmill
+  run_pytest -s tests/soak
+}
+
+long_faults() {
+  need_packages "${BUILD_PACKAGES[@]}" git
+  need_python test
+  "$TOOLS/venv/bin/python" -B tests/faults/plant.py
+}
