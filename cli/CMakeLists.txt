@@ -6,8 +6,7 @@ sigmill_library(cli
           grammar.cc input.cc key_changes.cc key_views.cc log.cc output.cc progress.cc records.cc
           serve.cc sign.cc signer.cc suggest.cc verify.cc
   LINKS sigmill_client sigmill_server CLI11::CLI11 spdlog::spdlog absl::str_format)
-set_property(SOURCE arguments.cc diagnostics.cc
-  PROPERTY COMPILE_DEFINITIONS SIGMILL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(sigmill_cli PRIVATE SIGMILL_VERSION="${PROJECT_VERSION}")
 
 # sigmill_program(NAME CUDA_LIBRARY) links the command with one implementation of host/cuda/gpu.h.
 function(sigmill_program name cuda)

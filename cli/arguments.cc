@@ -39,8 +39,9 @@ std::vector<std::string> Words(int argc, const char* const* argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
   for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
     std::string& word = words[i];
-    if (word == "--prehash" && (i + 1 == words.size() || !can_be_hash(words[i + 1])))
+    if (word == "--prehash" && (i + 1 == words.size() || !can_be_hash(words[i + 1]))) {
       word += "=SHA2-512";
+    }
     if (word.starts_with("--") && word.find('=') == word.size() - 1) {
       word.pop_back();
       words.emplace(words.begin() + static_cast<ptrdiff_t>(++i));

@@ -58,8 +58,9 @@ absl::Status FileWalk::Enter(const std::string& directory) {
       child->is_symlink(ignored) ? warn_(path + " is a link to a directory, and is passed over")
                                  : pending_.push_back(path);
     } else if (IsSignature(path)) {
-      if (!fs::is_regular_file(SignedFile(path), ignored))
+      if (!fs::is_regular_file(SignedFile(path), ignored)) {
         warn_(path + " has no file beside it, and is passed over");
+      }
     } else if (child->is_other(ignored) || (path.ends_with(Output::kDraftSuffix) &&
                                             child->path().filename().string().starts_with('.'))) {
       warn_(path + " is a draft or is not a file, and is passed over");

@@ -10,8 +10,7 @@
 
 namespace sigmill::cli {
 
-// In a directory it passes over signatures, drafts, links to directories, and whatever is not a
-// file.
+// In a directory it passes over signatures, drafts, links to directories, pipes and devices.
 class FileWalk {
  public:
   struct Step {

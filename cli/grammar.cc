@@ -339,8 +339,9 @@ class Grammar {
 std::map<App*, Command> AddCommands(App& app, Arguments& arguments) {
   app.require_subcommand(1);
   app.footer(
-      "Examples:\n  sigmill key create release --keys keyring\n  sigmill sign --key release --keys "
-      "keys dist/\n"
+      "Examples:\n"
+      "  sigmill key create release --keys keyring\n"
+      "  sigmill sign --key release --keys keyring dist/\n"
       "  sigmill serve --keys keyring\n\nEach command has its own --help.");
   Grammar grammar(arguments);
   grammar.AddKeyCommands(*app.add_subcommand("key", "Manage a key directory")

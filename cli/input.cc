@@ -80,8 +80,9 @@ absl::StatusOr<std::optional<Input::Line>> Input::ReadLine() {
 absl::StatusOr<std::optional<Input::Line>> Input::ReadLineThatIsNotBlank() {
   while (true) {
     SIGMILL_ASSIGN_OR_RETURN(std::optional<Line> line, ReadLine());
-    if (!line || !line->fault.ok() || line->text.find_first_not_of(" \t\r") != std::string::npos)
+    if (!line || !line->fault.ok() || line->text.find_first_not_of(" \t\r") != std::string::npos) {
       return line;
+    }
   }
 }
 

@@ -35,8 +35,9 @@ absl::StatusOr<std::shared_ptr<const KeyPair>> FindPair(const Arguments& argumen
 
 absl::StatusOr<PublicKey> FindPublicKey(const Arguments& arguments) {
   if (arguments.server.address.empty()) {
-    if (arguments.config.keys.empty())
+    if (arguments.config.keys.empty()) {
       return absl::InvalidArgumentError("give --keys DIR or --server ADDRESS");
+    }
     SIGMILL_ASSIGN_OR_RETURN(const auto pair, FindPair(arguments));
     return pair->public_key;
   }
@@ -87,13 +88,15 @@ absl::StatusOr<Exit> ListKeys(const Arguments& arguments) {
     SIGMILL_RETURN_IF_ERROR(At(arguments.config.keys, directory.Find(arguments.key_name).status()));
   }
   int width = 4;
-  for (const auto& [name, key] : directory.keys())
+  for (const auto& [name, key] : directory.keys()) {
     width = std::max(width, static_cast<int>(name.size()));
+  }
   static constexpr char kRow[] = "%-*s  %7s  %-9s  %-8s  %-9s  %s\n";
   std::string text;
-  if (!arguments.json)
+  if (!arguments.json) {
     text =
         absl::StrFormat(kRow, width, "NAME", "VERSION", "ALGORITHM", "STATE", "ENCRYPTED", "KID");
+  }
   for (const auto& [name, key] : directory.keys()) {
     for (const auto& [number, version] : key.versions) {
       const bool known = version.pair != nullptr;

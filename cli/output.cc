@@ -51,8 +51,9 @@ absl::StatusOr<Output> Output::Open(const std::string& path, Mode mode) {
       (path == "-" || path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
        fs::is_other(path, ignored) || fs::is_directory(path, ignored));
   if (in_place) {
-    if (mode == Mode::kResumed)
+    if (mode == Mode::kResumed) {
       return absl::InvalidArgumentError("--resume needs --out with a regular file");
+    }
     const std::string name = path == "-" ? "standard output" : path;
     Descriptor file(path == "-" ? dup(STDOUT_FILENO)
                                 : open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));

@@ -57,8 +57,9 @@ std::string Progress::Bar() const {
       absl::StrFormat("%d done, %.0f/s", items, static_cast<double>(items) / seconds);
   if (const uint64_t total = total_; total != 0) {
     const double share = std::min(static_cast<double>(weight_) / static_cast<double>(total), 1.0);
-    if (share > 0)
+    if (share > 0) {
       absl::StrAppendFormat(&text, ", %s left", TimeLeft(seconds * (1 - share) / share));
+    }
     const int width = std::clamp(columns - 50, 5, 40);
     text = absl::StrFormat("[%-*s] %3d%%  %s", width,
                            std::string(static_cast<size_t>(share * width), '#'),

@@ -61,8 +61,9 @@ bool ParseOwnRecord(absl::string_view line, SignatureRecord& record) {
   uint32_t version = 0;
   if (absl::ConsumePrefix(&line, R"(","key_version":)")) {
     const std::string number(up_to('}'));
-    if (!digits(number) || number.starts_with('0') || !absl::SimpleAtoi(number, &version))
+    if (!digits(number) || number.starts_with('0') || !absl::SimpleAtoi(number, &version)) {
       return false;
+    }
   } else if (!absl::ConsumePrefix(&line, "\"")) {
     return false;
   }

@@ -21,9 +21,10 @@ std::string SignaturePath(const Arguments& arguments, const Entry& entry) {
 }
 
 // Signs one chunk. A claim's record is what an earlier run wrote for it, if this run resumes one.
-class Chunk {
+class SigningChunk {
  public:
-  Chunk(const Arguments& arguments, Signer& signer, Progress& progress, std::vector<Claim> claims)
+  SigningChunk(const Arguments& arguments, Signer& signer, Progress& progress,
+               std::vector<Claim> claims)
       : arguments_(arguments),
         signer_(signer),
         progress_(progress),
@@ -88,8 +89,9 @@ class Chunk {
     for (Item& item : items_) {
       if (!item.record.token.empty()) {
         const absl::StatusOr<keys::Jws> jws = keys::ParseJws(item.record.token);
-        if (jws.ok() && jws->signing_input == item.jws_input)
+        if (jws.ok() && jws->signing_input == item.jws_input) {
           item.record.signature = jws->signature;
+        }
       }
       if (!item.fault.ok() || item.record.signature.empty()) continue;
       candidates.push_back(&item);
@@ -229,13 +231,14 @@ absl::StatusOr<Exit> Sign(const Arguments& arguments) {
   };
   Progress progress(entries.measure);
   const auto work = [&](std::vector<Claim> chunk) {
-    return Chunk(arguments, *signer, progress, std::move(chunk)).Sign();
+    return SigningChunk(arguments, *signer, progress, std::move(chunk)).Sign();
   };
   const absl::StatusOr<Tally> total =
       RunInChunks(next, signer->chunk_items(), work, output, progress);
   if (!total.ok()) {
-    if (output.resumable())
+    if (output.resumable()) {
       Say("what is signed so far is in " + output.draft() + "; --resume goes on from there");
+    }
     return total.status();
   }
   const size_t made = total->good - total->kept;

@@ -34,8 +34,9 @@ class LocalSigner final : public Signer {
     std::vector<std::string> signatures;
     SIGMILL_RETURN_IF_ERROR(Note(SignAll(*engine_, key.pair, messages, deterministic, signatures)));
     std::vector<client::Signed> results;
-    for (std::string& signature : signatures)
+    for (std::string& signature : signatures) {
       results.push_back({std::move(signature), key.version});
+    }
     return results;
   }
 
@@ -177,8 +178,9 @@ template <class Kind>
 absl::StatusOr<std::unique_ptr<Signer>> OpenAs(const Arguments& arguments) {
   auto signer = std::make_unique<Kind>();
   SIGMILL_RETURN_IF_ERROR(signer->Open(arguments));
-  if (arguments.key_version != 0)
+  if (arguments.key_version != 0) {
     SIGMILL_RETURN_IF_ERROR(signer->CheckVersion(arguments.key_version));
+  }
   return signer;
 }
 

@@ -67,8 +67,9 @@ class Claims {
     }
     if (!line.fault.ok()) return absl::InvalidArgumentError("it is too long to be a record");
     SIGMILL_RETURN_IF_ERROR(parsed);
-    if (claim.record.id == claim.id || (arguments_.jws && !claim.record.id))
+    if (claim.record.id == claim.id || (arguments_.jws && !claim.record.id)) {
       return absl::OkStatus();
+    }
     return absl::InvalidArgumentError("its id is not that of item " + claim.id);
   }
 
@@ -88,9 +89,10 @@ class Claims {
   std::optional<Input> records_;
 };
 
-class Chunk {
+class VerifyingChunk {
  public:
-  Chunk(const Arguments& arguments, Signer& signer, Progress& progress, std::vector<Claim> claims)
+  VerifyingChunk(const Arguments& arguments, Signer& signer, Progress& progress,
+                 std::vector<Claim> claims)
       : arguments_(arguments), signer_(signer), progress_(progress) {
     for (Claim& claim : claims) items_.push_back({std::move(claim)});
   }
@@ -192,7 +194,7 @@ absl::StatusOr<Exit> Verify(const Arguments& arguments) {
   SIGMILL_ASSIGN_OR_RETURN(Output output, Output::Open("-"));
   Progress progress(entries.measure);
   const auto work = [&](std::vector<Claim> chunk) {
-    return Chunk(arguments, *signer, progress, std::move(chunk)).Verify();
+    return VerifyingChunk(arguments, *signer, progress, std::move(chunk)).Verify();
   };
   SIGMILL_ASSIGN_OR_RETURN(const Tally total,
                            RunInChunks(Claims(arguments, entries, std::move(records)),

@@ -97,16 +97,16 @@ class Client::Connection {
     std::atomic<size_t> unclaimed = 0;
     const auto send = [&](size_t first, size_t end) -> absl::Status {
       for (size_t next = first; first < end; first = next) {
-        SIGMILL_ASSIGN_OR_RETURN(Reply reply, Call(method, [&] {
-                                   Request request = blank;
-                                   const size_t last = std::min(end, first + items_per_call_);
-                                   size_t bytes = 0;
-                                   for (next = first; next < last && bytes < kBytesPerCall;
-                                        ++next) {
-                                     bytes += add(next, request);
-                                   }
-                                   return request;
-                                 }));
+        const auto build = [&] {
+          Request request = blank;
+          const size_t last = std::min(end, first + items_per_call_);
+          size_t bytes = 0;
+          for (next = first; next < last && bytes < kBytesPerCall; ++next) {
+            bytes += add(next, request);
+          }
+          return request;
+        };
+        SIGMILL_ASSIGN_OR_RETURN(Reply reply, Call(method, build));
         if (std::cmp_not_equal(reply.results_size(), next - first)) {
           return absl::InternalError(options_.address +
                                      ": the reply has the wrong number of results");
@@ -206,8 +206,9 @@ absl::StatusOr<KeyVersions> Client::ListVersions(const std::string& key) {
       const v1::ListKeysResponse reply,
       connection_->Call(&v1::Signer::Stub::ListKeys, [] { return v1::ListKeysRequest(); }));
   for (const v1::KeyInfo& info : reply.keys()) {
-    if (info.name() == key)
+    if (info.name() == key) {
       return KeyVersions{{info.versions().begin(), info.versions().end()}, info.key_version()};
+    }
   }
   return absl::NotFoundError("the server has no key named " + Quoted(key) +
                              ", or it is disabled, or this caller has no permission on it");

@@ -46,8 +46,9 @@ Result<size_t> MeasureCrossover(Worker& gpu, CpuBackend& cpu, int cpu_threads, s
     auto gpu_time = TimeBatch(gpu, *pair, count);
     SIGMILL_TRY(gpu_time);
     const Seconds item_time = *cpu_time / kCpuItems;
-    if (*gpu_time < item_time * std::max(1.0, static_cast<double>(count) / cpu_threads))
+    if (*gpu_time < item_time * std::max(1.0, static_cast<double>(count) / cpu_threads)) {
       return count;
+    }
     // Larger batches are slower still, and start-up should not be.
     if (*gpu_time > std::chrono::milliseconds(20)) break;
   }

@@ -94,8 +94,9 @@ absl::Status Engine::ChooseCpuBackend() {
       cpu_ = *std::move(backend);
       continue;
     }
-    if (options_.backend == "auto")
+    if (options_.backend == "auto") {
       options_.log(severity, std::string(name) + ": not used: " + why_not);
+    }
   }
   return cpu_ != nullptr ? absl::OkStatus() : CannotRun(options_.backend, why_not);
 }

@@ -25,8 +25,9 @@ class Engine {
   // Finishes all accepted work first.
   ~Engine();
 
-  // It never waits. `done` is called if and only if this returns OK; for an empty request, at once.
-  // A full queue gives RESOURCE_EXHAUSTED, with a hint of when to try again (base/retry.h).
+  // It waits for no worker. `done` is called if and only if this returns OK; for an empty request,
+  // at once. A full queue gives RESOURCE_EXHAUSTED, with a hint of when to try again
+  // (base/retry.h).
   absl::Status Submit(Request request, Done done, const Terms& terms = {});
 
   // Whether Submit would now have room, so that a caller can shed work before preparing it.

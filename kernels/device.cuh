@@ -94,7 +94,7 @@ SIGMILL_DEVICE int32_t LaneField(const uint32_t* packed, uint32_t step) {
   return static_cast<int32_t>(at_top >> (32 - Bits));
 }
 
-// Marks a loop body or a branch whose trips the cost model needs (bench/gpu_model.py). The product
+// Marks a loop body or a branch whose trips the cost model needs (bench/gpu/model.py). The product
 // is compiled without these marks.
 template <int Mark>
 SIGMILL_DEVICE void CountTrip() {

@@ -8,6 +8,15 @@
 
 namespace sigmill::kernels {
 
+// A signature can be a bearer token, so what derives from it is wiped too (FIPS 204 §3.6.3).
+template <class Word = uint4, class T>
+SIGMILL_DEVICE void WipeAlone(T& object) {
+  constexpr size_t kBytes = sizeof(T);
+  static_assert(kBytes % sizeof(Word) == 0);
+  SIGMILL_UNROLL_ON_DEVICE
+  for (uint32_t i = 0; i < kBytes / sizeof(Word); ++i) reinterpret_cast<Word*>(&object)[i] = Word{};
+}
+
 // Line 8: a thread for each signature.
 template <class P>
 __global__ void __launch_bounds__(kBallBlock, 8) ReadChallenge(Batch batch) {
@@ -16,6 +25,7 @@ __global__ void __launch_bounds__(kBallBlock, 8) ReadChallenge(Batch batch) {
   CountTrip<1>();
   DeriveChallenge(reinterpret_cast<const uint64_t*>(SignatureOf<P>(batch, message)),
                   SlotAt<P>(batch, message));
+  WipeAlone<uint32_t>(ThreadShared<BallStorage<P>>());
 }
 
 template <class P>
@@ -100,6 +110,7 @@ __global__ void __launch_bounds__(kBlock, 3) RecoverW(Batch batch) {
     }
     EncodeW1<P>(w, shared.exchange, slot.w1[row]);
   }
+  WipeShared(shared);
 }
 
 // Lines 12 and 13: a thread for each signature.
@@ -108,13 +119,18 @@ __global__ void __launch_bounds__(kBlock, 4) CompareChallenge(Batch batch) {
   const uint32_t message = ThreadIndex();
   if (message >= batch.count) return;
   CountTrip<1>();
-  const Slot<P>& slot = SlotAt<P>(batch, message);
+  Slot<P>& slot = SlotAt<P>(batch, message);
   const Sponge256 hash = HashCommitment(batch.seeds[message].mu, slot);
   const auto* c_tilde = reinterpret_cast<const uint64_t*>(SignatureOf<P>(batch, message));
   uint64_t difference = 0;
   SIGMILL_UNROLL
   for (int i = 0; i < P::kCTildeBytes / 8; ++i) difference |= hash.state[i] ^ c_tilde[i];
   batch.valid[message] = difference == 0 && slot.accepted != 0 ? 1 : 0;
+
+  // These are a tenth of the slot, so this costs less than the host's memset.
+  WipeAlone(slot.w1);
+  WipeAlone(slot.offsets);
+  WipeAlone(batch.seeds[message].mu);
 }
 
 template <class P>

@@ -51,8 +51,9 @@ absl::Status ReadPair(const fs::path& path, const KeyDirectory::Options& options
   const absl::StatusOr<PrivateKey> parsed = ParsePrivateKey(contents, {options.passphrase});
   key.encrypted = !parsed.ok() || parsed->was_encrypted;
   if (parsed.ok()) key.pair = parsed->pair;
-  if (options.tolerate == Tolerate::kLocked && absl::IsUnauthenticated(parsed.status()))
+  if (options.tolerate == Tolerate::kLocked && absl::IsUnauthenticated(parsed.status())) {
     return absl::OkStatus();
+  }
   return At(path.string(), parsed.status());
 }
 

@@ -44,8 +44,9 @@ Pair FromSeed(Algorithm algorithm, Bytes seed) {
 
 Pair FromExpanded(Algorithm algorithm, Bytes expanded) {
   auto public_key = reference::DerivePublicKey(algorithm, expanded);
-  if (!public_key.ok())
+  if (!public_key.ok()) {
     return Invalid("its expanded key is damaged: " + public_key.error().message);
+  }
   auto pair = std::make_shared<KeyPair>();
   pair->public_key = {algorithm, *std::move(public_key)};
   pair->private_key.assign(expanded.begin(), expanded.end());
@@ -90,8 +91,7 @@ std::optional<Parts> ChoiceParts(Algorithm algorithm, Bytes choice, int wrappers
   return choice.empty() ? parts : std::nullopt;
 }
 
-// OneAsymmetricKey (RFC 5958), whose second version may carry the public key. Null if it is not
-// one.
+// OneAsymmetricKey (RFC 5958), whose second version may carry the public key. Null for all else.
 Pair FromPkcs8(Bytes der) {
   Bytes info = TakeElement(der, kSequence).value_or(Bytes());
   const auto version = TakeElement(info, kInteger);
@@ -100,10 +100,12 @@ Pair FromPkcs8(Bytes der) {
   TakeElement(info, kTag0 | V_ASN1_CONSTRUCTED);  // attributes
   const auto bits = TakeElement(info, kTag0 | 1);
   if (!version || !identifier || !choice || !info.empty() || !der.empty()) return nullptr;
-  if (version->size() != 1 || version->front() > 1)
+  if (version->size() != 1 || version->front() > 1) {
     return Invalid("its PKCS#8 version is not known");
-  if (bits && (bits->empty() || bits->front() != 0))
+  }
+  if (bits && (bits->empty() || bits->front() != 0)) {
     return Invalid("its public key is not whole bytes");
+  }
 
   SIGMILL_ASSIGN_OR_RETURN(const Algorithm algorithm, ParseAlgorithmIdentifier(*identifier));
   std::optional<Parts> parts = ChoiceParts(algorithm, *choice);
@@ -117,8 +119,9 @@ Pair FromPkcs8(Bytes der) {
 absl::Status IsPublic() { return Invalid("it is a public key, where a private one is needed"); }
 
 absl::Status WhatElseItIs(Bytes bytes) {
-  if (AsText(bytes).find("\"kty\"") != std::string_view::npos)
+  if (AsText(bytes).find("\"kty\"") != std::string_view::npos) {
     return Invalid("a JWK must have no text before it");
+  }
   if (ParsePublicKey(bytes).ok()) return IsPublic();
   if (const auto other = DecodeAll<EVP_PKEY, EVP_PKEY_free>(bytes, d2i_AutoPrivateKey)) {
     return Invalid(
@@ -180,8 +183,9 @@ bool LooksTyped(Bytes bytes) {
 // The one private key of a PEM file, or what a file that is not PEM stands for.
 absl::StatusOr<SecretBytes> Unarmor(Bytes encoded) {
   if (encoded.size() == kSeedBytes) {
-    if (LooksTyped(encoded))
+    if (LooksTyped(encoded)) {
       return Invalid("it is 32 characters of text, so it may be cut off; a seed in hex has 64");
+    }
     return SecretBytes(encoded.begin(), encoded.end());
   }
   SIGMILL_ASSIGN_OR_RETURN(const std::vector<PemBlock> blocks, ParsePem(encoded));
@@ -190,8 +194,9 @@ absl::StatusOr<SecretBytes> Unarmor(Bytes encoded) {
   const auto is_private = [](const PemBlock& block) {
     return block.label.ends_with("PRIVATE KEY");
   };
-  if (std::ranges::count_if(blocks, is_private) > 1)
+  if (std::ranges::count_if(blocks, is_private) > 1) {
     return Invalid("it holds several private keys");
+  }
   const auto block = std::ranges::find_if(blocks, is_private);
   if (block == blocks.end()) {
     const std::string& label = blocks[0].label;

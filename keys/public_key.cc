@@ -24,7 +24,7 @@ Parsed OfAlgorithm(Algorithm algorithm, Bytes raw) {
                               std::string(Name(algorithm)), " have ", PublicKeyBytes(algorithm)));
 }
 
-Parsed FromBinary(Bytes bytes) {
+Parsed PublicFromBinary(Bytes bytes) {
   Bytes rest = bytes;
   Bytes info = TakeElement(rest, kSequence).value_or(Bytes());
   if (rest.empty() && TakeElement(info, kInteger)) return IsPrivate();
@@ -38,13 +38,13 @@ Parsed FromBinary(Bytes bytes) {
   const auto certificate = DecodeAll<X509, X509_free>(bytes, d2i_X509);
   ERR_clear_error();  // this OpenSSL may be unable to use the key, which is no matter
   if (certificate != nullptr) {
-    return FromBinary(EncodeAll(X509_get_X509_PUBKEY(certificate.get()), i2d_X509_PUBKEY));
+    return PublicFromBinary(EncodeAll(X509_get_X509_PUBKEY(certificate.get()), i2d_X509_PUBKEY));
   }
   if (auto key = PublicKey::FromRaw(bytes)) return key;
   return Invalid("it is not a whole ML-DSA public key or certificate, in PEM, DER, JWK or raw");
 }
 
-Parsed FromJwk(std::string_view text) {
+Parsed PublicFromJwk(std::string_view text) {
   SIGMILL_ASSIGN_OR_RETURN(const JsonObject jwk, JsonObject::Parse(text));
   SIGMILL_ASSIGN_OR_RETURN(const Algorithm algorithm, JwkAlgorithm(jwk));
   SIGMILL_ASSIGN_OR_RETURN(const std::string raw, jwk.Base64Bytes("pub"));
@@ -60,16 +60,16 @@ std::string RequiredMembers(const PublicKey& key) {
 }  // namespace
 
 Parsed ParsePublicKey(Bytes encoded) {
-  if (const auto json = AsJson(encoded)) return FromJwk(*json);
+  if (const auto json = AsJson(encoded)) return PublicFromJwk(*json);
   SIGMILL_ASSIGN_OR_RETURN(const std::vector<PemBlock> blocks, ParsePem(encoded));
   if (blocks.empty()) {
     SIGMILL_ASSIGN_OR_RETURN(const SecretBytes bytes, WithoutTextEncoding(encoded));
-    return FromBinary(bytes);
+    return PublicFromBinary(bytes);
   }
   for (const auto& [label, contents] : blocks) {
     if (label == "RSA PUBLIC KEY") return Invalid("it is an RSA key, not an ML-DSA key");
     if (!label.ends_with("PUBLIC KEY") && !label.ends_with("CERTIFICATE")) continue;
-    return contents ? FromBinary(*contents) : Invalid("its PEM block is not base64");
+    return contents ? PublicFromBinary(*contents) : Invalid("its PEM block is not base64");
   }
   if (blocks.back().label.ends_with("PRIVATE KEY")) return IsPrivate();
   return Invalid("it holds a PEM block of type " + Quoted(blocks[0].label) + ", and no public key");

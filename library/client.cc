@@ -54,11 +54,12 @@ std::vector<bool> Client::Verify(const Key& key, std::span<const Item> items,
     throw Error(static_cast<int>(absl::StatusCode::kInvalidArgument),
                 "each item needs one signature");
   }
-  std::vector<client::SignedMessage> claims(
-      items.size());  // a faulty item keeps its empty signature
+  // A faulty item keeps its empty signature.
+  std::vector<client::SignedMessage> claims(items.size());
   for (size_t i = 0; i < items.size(); ++i) {
-    if (const auto message = ToMessage(items[i]); message.ok())
+    if (const auto message = ToMessage(items[i]); message.ok()) {
       claims[i] = {*message, AsBytes(signatures[i])};
+    }
   }
   std::vector<bool> valid;
   for (const auto& verdict : OrThrow(parts_->client->Verify({key.name, key.version}, claims))) {

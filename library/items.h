@@ -15,8 +15,9 @@ absl::StatusOr<Message> ToMessage(const Item& item) {
     if (item.mu) return absl::InvalidArgumentError("an item is mu or a pre-hash, not both");
     message.kind = Message::Kind::kPreHashed;
     message.hash = PreHashNamed(item.prehash);
-    if (message.hash == nullptr)
+    if (message.hash == nullptr) {
       return absl::InvalidArgumentError("unknown hash " + Quoted(item.prehash));
+    }
   }
   if (const auto fault = FramingFault(message)) return absl::InvalidArgumentError(*fault);
   return message;

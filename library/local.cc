@@ -29,8 +29,9 @@ std::vector<Message> ToMessages(std::span<const Item> items, Algorithm algorithm
   for (const Item& item : items) {
     absl::StatusOr<Message> message = ToMessage(item);
     if (message.ok() && message->hash != nullptr) {
-      if (const auto fault = PreHashFault(*message->hash, algorithm))
+      if (const auto fault = PreHashFault(*message->hash, algorithm)) {
         message = absl::InvalidArgumentError(*fault);
+      }
     }
     if (!message.ok()) OrThrow(At("item " + std::to_string(messages.size()), message.status()));
     messages.push_back(*message);

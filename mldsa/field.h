@@ -89,12 +89,4 @@ SIGMILL_INLINE constexpr BarrettFactor MakeBarrettFactor(int32_t factor) {
   return {value, static_cast<int32_t>((value * (int64_t{1} << 32) + half) / kQ)};
 }
 
-// a * factor mod q, in (-q/4, 5q/4), for any a: the estimated quotient is off by under
-// |a| / 2^33 before it is rounded down.
-SIGMILL_INLINE constexpr int32_t BarrettMul(int32_t a, BarrettFactor factor) {
-  const auto estimate = static_cast<uint32_t>((int64_t{a} * factor.quotient) >> 32);
-  return static_cast<int32_t>(static_cast<uint32_t>(a) * static_cast<uint32_t>(factor.value) -
-                              estimate * kQ);
-}
-
 }  // namespace sigmill

@@ -52,8 +52,7 @@ SIGMILL_INLINE constexpr bool HintFromLowBits_vartime(int32_t low, int32_t w1) {
   return low > P::kGamma2 || low < -P::kGamma2 || (low == -P::kGamma2 && w1 != 0);
 }
 
-// Algorithm 40, lines 3 and 4: the neighbour of the high bits on the side that the low bits lean
-// to.
+// Algorithm 40, lines 3 and 4: the high bits' neighbour on the side that the low bits lean to.
 template <class P>
 SIGMILL_INLINE constexpr int32_t HintedHighBits(Split r) {
   const int32_t moved = r.high - 1 - 2 * SignMask(-r.low);

@@ -18,6 +18,6 @@ set(folder ${CMAKE_CURRENT_SOURCE_DIR}/dashboard)
 set(pages index.html style.css charts.js dashboard.js samples.js)
 list(TRANSFORM pages PREPEND ${folder}/)
 set_source_files_properties(dashboard/pages.cc PROPERTIES
-  COMPILE_DEFINITIONS "SIGMILL_PAGES=\"${folder}\";SIGMILL_CHART_JS=\"${SIGMILL_CHART_JS}\""
-  OBJECT_DEPENDS "${pages};${SIGMILL_CHART_JS}")
-set_property(SOURCE gauges.cc PROPERTY COMPILE_DEFINITIONS SIGMILL_VERSION="${PROJECT_VERSION}")
+  OBJECT_DEPENDS "${pages};${SIGMILL_CHART_JS}" SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_definitions(sigmill_server PRIVATE SIGMILL_VERSION="${PROJECT_VERSION}"
+  SIGMILL_PAGES="${folder}" SIGMILL_CHART_JS="${SIGMILL_CHART_JS}")

@@ -26,8 +26,9 @@ Call::Call(const Backing& backing, Method method, std::shared_ptr<const Origin> 
       state_(backing.reloader.state()) {}
 
 Call::~Call() {
-  if (!concluded_)
+  if (!concluded_) {
     Conclude(absl::CancelledError("the stream ended before this reply")).IgnoreError();
+  }
 }
 
 absl::Status Call::Authenticate() {
@@ -152,8 +153,9 @@ absl::Status Call::StillAllowed() const {
   if (now == state_) return absl::OkStatus();
   for (const auto& [used, permission] : {std::pair(signed_messages_, Permission::kSign),
                                          std::pair(record_.mu != 0, Permission::kSignMu)}) {
-    if (used && !caller->May(permission, record_.key))
+    if (used && !caller->May(permission, record_.key)) {
       return caller->Denial(permission, record_.key);
+    }
   }
   return now->keys->Find(record_.key, record_.key_version, keys::Use::kSign).status();
 }

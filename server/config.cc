@@ -84,8 +84,9 @@ void ReadToken(Settings& settings, const std::string& caller, Policy& policy) {
   Policy::Token token = {caller};
   if (const toml::node* const expires = settings.Find("expires")) {
     const std::optional<absl::Time> time = ToTime(*expires);
-    if (!time)
+    if (!time) {
       return settings.Fail("expires", "it must be a date such as 2030-01-31, without quotes");
+    }
     token.expires = *time;
   }
   settings.CheckNoOthers();
@@ -96,8 +97,9 @@ void ReadToken(Settings& settings, const std::string& caller, Policy& policy) {
   }
   std::ranges::copy(absl::HexStringToBytes(hex), hash.begin());
   if (hash == Sha256({})) return settings.Fail("sha256", "it is the hash of an empty token");
-  if (!policy.tokens.emplace(hash, token).second)
+  if (!policy.tokens.emplace(hash, token).second) {
     settings.Fail("sha256", "the token is given twice");
+  }
 }
 
 void ReadCaller(const std::string& name, Settings& settings, Config& config) {

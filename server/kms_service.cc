@@ -75,7 +75,7 @@ Version Describe(const std::string& name, const keys::KeyVersion& key, const Key
   return version;
 }
 
-absl::StatusOr<Message> ToMessage(const kms::AsymmetricSignRequest& request,
+absl::StatusOr<Message> MessageOf(const kms::AsymmetricSignRequest& request,
                                   const KeyRules& rules) {
   SIGMILL_RETURN_IF_ERROR(CheckNoUnknownFields(request.digest()));
   const std::string& mu = request.digest().external_mu();
@@ -103,14 +103,14 @@ absl::StatusOr<Message> ToMessage(const kms::AsymmetricSignRequest& request,
                                         : Message::Pure(AsBytes(request.data())));
 }
 
-Handled HandleSign(Call& call, const kms::AsymmetricSignRequest& request,
-                   kms::AsymmetricSignResponse& reply) {
+Handled HandleAsymmetricSign(Call& call, const kms::AsymmetricSignRequest& request,
+                             kms::AsymmetricSignResponse& reply) {
   call.NoteCount(1);
   SIGMILL_ASSIGN_OR_RETURN(const Resource name, ParseName(request.name(), true));
   SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* key,
                            call.UseKeyToSign(name.key, name.version, false));
   auto work = std::make_unique<SignWork>(call, *key, false);
-  SIGMILL_RETURN_IF_ERROR(work->Add(ToMessage(request, call.rules()), *reply.mutable_signature()));
+  SIGMILL_RETURN_IF_ERROR(work->Add(MessageOf(request, call.rules()), *reply.mutable_signature()));
   reply.set_name(request.name());
   reply.set_verified_data_crc32c(request.has_data_crc32c());
   reply.set_verified_digest_crc32c(request.has_digest_crc32c());
@@ -121,7 +121,7 @@ Handled HandleSign(Call& call, const kms::AsymmetricSignRequest& request,
   return work;
 }
 
-Handled HandleGetPublicKey(Call& call, const kms::GetPublicKeyRequest& request,
+Handled HandleKmsPublicKey(Call& call, const kms::GetPublicKeyRequest& request,
                            kms::PublicKey& reply) {
   SIGMILL_ASSIGN_OR_RETURN(const Resource name, ParseName(request.name(), true));
   SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* key,
@@ -210,21 +210,22 @@ Handled HandleListVersions(Call& call, const kms::ListCryptoKeyVersionsRequest& 
   return nullptr;
 }
 
-using Api = kms::KeyManagementService;
+using KmsApi = kms::KeyManagementService;
 
-class KmsService final : public RawService<Api::Service, Api::WithRawCallbackMethod_AsymmetricSign,
-                                           Api::WithRawCallbackMethod_GetPublicKey,
-                                           Api::WithRawCallbackMethod_GetCryptoKey,
-                                           Api::WithRawCallbackMethod_GetCryptoKeyVersion,
-                                           Api::WithRawCallbackMethod_ListCryptoKeyVersions> {
+class KmsService final
+    : public RawService<KmsApi::Service, KmsApi::WithRawCallbackMethod_AsymmetricSign,
+                        KmsApi::WithRawCallbackMethod_GetPublicKey,
+                        KmsApi::WithRawCallbackMethod_GetCryptoKey,
+                        KmsApi::WithRawCallbackMethod_GetCryptoKeyVersion,
+                        KmsApi::WithRawCallbackMethod_ListCryptoKeyVersions> {
  public:
   explicit KmsService(const Backing& backing) : backing_(backing) {}
 
   Reactor* AsymmetricSign(Context* context, const Wire* in, Wire* out) override {
-    return ServeUnary(backing_, Method::kKmsAsymmetricSign, HandleSign, context, in, out);
+    return ServeUnary(backing_, Method::kKmsAsymmetricSign, HandleAsymmetricSign, context, in, out);
   }
   Reactor* GetPublicKey(Context* context, const Wire* in, Wire* out) override {
-    return ServeUnary(backing_, Method::kKmsGetPublicKey, HandleGetPublicKey, context, in, out);
+    return ServeUnary(backing_, Method::kKmsGetPublicKey, HandleKmsPublicKey, context, in, out);
   }
   Reactor* GetCryptoKey(Context* context, const Wire* in, Wire* out) override {
     return ServeUnary(backing_, Method::kKmsGetCryptoKey, HandleGetKey, context, in, out);

@@ -130,9 +130,9 @@ class RunningServer final : public Server {
     const int wanted_port = address.port;
     // By default a second server would share the port in silence, and take half of the calls.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
-                               60'000);  // frees what a lost client holds
-    if (config_.connection_age > 0s) {   // calls in progress may go on for as long as they need
+    // This frees what a lost client holds.
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+    if (config_.connection_age > 0s) {  // calls in progress may go on for as long as they need
       builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
                                  static_cast<int>(config_.connection_age / 1ms));
     }

@@ -46,8 +46,9 @@ absl::Time Expiry(const X509* certificate) {
 
 absl::Time FirstExpiry(const STACK_OF(X509) * chain) {
   absl::Time first = absl::InfiniteFuture();
-  for (int i = 0; i < sk_X509_num(chain); ++i)
+  for (int i = 0; i < sk_X509_num(chain); ++i) {
     first = std::min(first, Expiry(sk_X509_value(chain, i)));
+  }
   return first;
 }
 

@@ -14,7 +14,7 @@
 namespace sigmill::server {
 namespace {
 
-using Wire = grpc::SerializationTraits<google::protobuf::Message>;
+using Traits = grpc::SerializationTraits<google::protobuf::Message>;
 
 absl::StatusOr<std::optional<Sha256Digest>> TokenOf(const grpc::CallbackServerContext& context) {
   constexpr absl::string_view kScheme = "bearer ";
@@ -34,8 +34,9 @@ std::string CertificatesOf(const grpc::CallbackServerContext& context) {
   if (auth == nullptr) return chain;
   for (const char* name :
        {GRPC_X509_PEM_CERT_PROPERTY_NAME, GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME}) {
-    for (const grpc::string_ref& pem : auth->FindPropertyValues(name))
+    for (const grpc::string_ref& pem : auth->FindPropertyValues(name)) {
       chain.append(pem.data(), pem.size());
+    }
   }
   return chain;
 }
@@ -51,8 +52,10 @@ bool FitsBudget(google::protobuf::io::CodedInputStream& input,
     const bool known =
         field != nullptr &&
         kind == Format::WireTypeForFieldType(static_cast<Format::FieldType>(field->type()));
-    if (kind == Format::WIRETYPE_START_GROUP || ((!known || field->is_repeated()) && budget-- == 0))
+    if (kind == Format::WIRETYPE_START_GROUP ||
+        ((!known || field->is_repeated()) && budget-- == 0)) {
       return false;
+    }
     if (known && field->message_type() != nullptr) {
       const auto outer = input.ReadLengthAndPushLimit();
       if (!FitsBudget(input, *field->message_type(), budget)) return false;
@@ -87,7 +90,7 @@ absl::Status ParseRequest(grpc::ByteBuffer wire, google::protobuf::Message& requ
     return absl::ResourceExhaustedError(absl::StrCat(
         "the request has more than ", limits::kRequestItems, " items or unknown fields; split it"));
   }
-  if (Wire::Deserialize(&wire, &request).ok()) return CheckNoUnknownFields(request);
+  if (Traits::Deserialize(&wire, &request).ok()) return CheckNoUnknownFields(request);
   return absl::InvalidArgumentError(
       absl::StrCat("the request is not a valid ", request.GetTypeName(),
                    ": it is damaged, or one of its strings is not UTF-8"));
@@ -96,15 +99,16 @@ absl::Status ParseRequest(grpc::ByteBuffer wire, google::protobuf::Message& requ
 absl::Status SerializeReply(const google::protobuf::Message& reply, grpc::ByteBuffer& wire) {
   bool owned = false;
   wire.Clear();
-  if (Wire::Serialize(reply, &wire, &owned).ok()) return absl::OkStatus();
+  if (Traits::Serialize(reply, &wire, &owned).ok()) return absl::OkStatus();
   return absl::InternalError("the reply could not be serialised");
 }
 
 grpc::Status ToGrpc(const absl::Status& status, grpc::CallbackServerContext& context) {
   if (status.ok()) return grpc::Status::OK;
   for (const char* hint : kHints) {
-    if (const auto value = Hint(status, hint))
+    if (const auto value = Hint(status, hint)) {
       context.AddTrailingMetadata(hint, std::to_string(*value));
+    }
   }
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }

@@ -18,7 +18,7 @@ run_pytest() {
 # service_tests BIN_FOLDER
 service_tests() {
   need_packages openssl strace
-  SIGMILL_BIN=$1 run_pytest tests/service
+  SIGMILL_BIN=$1 run_pytest -n 3 tests/service  # they mostly wait
 }
 
 dev_test() {

@@ -8,10 +8,12 @@ divisions() {
     awk '/>:$/ { name = $0 } /\t(v?i?div|[suf]div)[a-z]*[ \t]|__u?(div|mod)[a-z]i3/ { print name }' | sort -u
 }
 
-# no_division COMPILER OBJDUMP FOLDER checks the arithmetic that was built in FOLDER.
+# no_division COMPILER OBJDUMP FOLDER checks the arithmetic that was built in FOLDER. Only what never
+# sees a key may divide: the making of the twiddle table at start-up, and numbers in error messages.
 no_division() {
   local found
-  found=$(divisions "$2" "$3"/mldsa/*.a "$3"/cpu_fallback/*.a)
+  found=$(divisions "$2" "$3"/mldsa/*.a "$3"/cpu_fallback/*.a |
+    sed -E '/>::Ntt\(\)>|Multiplier<.*>::Prepare(Within)?\(|<std::.*to_(string|chars)/d')
   [[ -z $found ]] || die "the arithmetic in $3 divides: $found"
   echo 'int planted(int a, int b) { return a % b; }' | "$1" -x c++ -O2 -c - -o "$3/planted.o"
   [[ -n $(divisions "$2" "$3/planted.o") ]] || die "the check missed a planted division"

@@ -10,8 +10,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import mode
 
 ROOT = Path(__file__).resolve().parents[1]
+Unit = tuple[str, list[str]]  # a source, and its flags
 GCC_ONLY = ("-fno-gnu-unique", "--param", "-Wno-maybe-uninitialized", "-Werror", "-fsanitize")
 BASE = ["-std=c++20", f"-I{ROOT}"]
 NEON = ["-DSIGMILL_ISA=neon", '-DSIGMILL_ISA_HEADER="cpu_fallback/neon/isa.h"']
@@ -25,7 +27,22 @@ EXTRA = [
 ]
 
 
-def read_units(build: Path) -> list[tuple[str, list[str]]]:
+# Most of a file's time goes on its libraries' headers, so each of these folders is read as one.
+JOINED = ("base", "cli", "client", "host", "keys", "server", "tests/fuzz", "tests/unit")
+
+
+def join(units: list[Unit], build: Path) -> list[Unit]:
+    rest = [unit for unit in units if Path(unit[0]).parent not in [ROOT / f for f in JOINED]]
+    for folder in JOINED:
+        own = [unit for unit in units if Path(unit[0]).parent == ROOT / folder]
+        if own:
+            whole = build.resolve() / f"tidy-{folder.replace('/', '-')}.cc"
+            whole.write_text("".join(f'#include "{source}"\n' for source, _ in own))
+            rest.insert(0, (str(whole), list(mode(tuple(flags) for _, flags in own))))
+    return rest
+
+
+def read_units(build: Path) -> list[Unit]:
     """Each source once, but the batch code once for each instruction set."""
     units: dict[tuple[str, str], list[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
@@ -40,7 +57,7 @@ def read_units(build: Path) -> list[tuple[str, list[str]]]:
     return [(source, flags) for (source, _), flags in units.items()] + EXTRA
 
 
-def tidy(unit: tuple[str, list[str]]) -> bool:
+def tidy(unit: Unit) -> bool:
     source, flags = unit
     command = [
         "clang-tidy-19",
@@ -60,9 +77,10 @@ def main() -> None:
     """Takes the build folder, and optionally parts of the names of the files to check."""
     wanted = sys.argv[2:] or [""]
     units = [u for u in read_units(Path(sys.argv[1])) if any(part in u[0] for part in wanted)]
+    units = join(units, Path(sys.argv[1]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         clean = sum(pool.map(tidy, units))
-    print(f"clang-tidy: {clean} of {len(units)} files are clean")
+    print(f"clang-tidy: {clean} of {len(units)} units are clean")
     sys.exit(0 if units and clean == len(units) else 1)
 
 

@@ -53,8 +53,9 @@ class Sigmill final : public Contender {
       items.push_back(
           {verifying_key_.get(), Message::Pure(texts[i]), {signatures + i * size, size}});
       if (mode == Mode::kBatch && items.size() < kBatch && i + 1 < texts.size()) continue;
-      if (worker_->Verify(algorithm_, items).ok())
+      if (worker_->Verify(algorithm_, items).ok()) {
         valid += std::ranges::count(items, true, &VerifyItem::valid);
+      }
       items.clear();
     }
     return valid;

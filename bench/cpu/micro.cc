@@ -179,8 +179,9 @@ struct WideSparseProduct {
           for (int term = start; term < std::min(start + kRun, P::kTau); ++term) {
             const uint16_t* entries = tables[row] + first + c.offsets[term];
             SIGMILL_UNROLL
-            for (int i = 0; i < 8; ++i)
+            for (int i = 0; i < 8; ++i) {
               sums[i] += batch::Load<Halves>(entries + 2 * Isa::kWidth * i);
+            }
           }
           SIGMILL_UNROLL
           for (int i = 0; i < 16; ++i) {

@@ -54,8 +54,9 @@ void Run(benchmark::State& state, Contender& contender, const Operation& operati
   size_t valid = kBlock;
   for ([[maybe_unused]] auto once : state) {
     if (generate) contender.GenerateKeys(block.texts, output.data());
-    if (operation.kind == Operation::kSign)
+    if (operation.kind == Operation::kSign) {
       contender.Sign(operation.mode, block.texts, output.data());
+    }
     if (operation.kind == Operation::kVerify) {
       valid = contender.Verify(operation.mode, block.texts, output.data());
     }
@@ -72,8 +73,9 @@ void Register(const std::string& folder, Algorithm algorithm) {
       {"circl", NewCircl(folder, algorithm, seed)}};
   for (const std::string_view name : kCpuBackendNames) {
     auto backend = NewCpuBackend(name);
-    if (backend.ok())
+    if (backend.ok()) {
       contenders.emplace_back(name, NewSigmill(*std::move(backend), algorithm, seed));
+    }
   }
   std::erase_if(contenders, [](const auto& entry) {
     if (entry.second == nullptr) std::fprintf(stderr, "%s is not built\n", entry.first.c_str());

@@ -24,8 +24,9 @@ constexpr size_t kMaxMessageBytes = 300;
 struct Side {
   Side(std::unique_ptr<Worker> own, std::span<const std::shared_ptr<const KeyPair>> pairs)
       : algorithm(pairs[0]->algorithm()), worker(std::move(own)) {
-    for (const auto& pair : pairs)
+    for (const auto& pair : pairs) {
       keys.push_back(Must(worker->PrepareSigningKey(algorithm, pair->private_key)));
+    }
   }
 
   // Item i has rnd and message from the noise at 32 * i.

@@ -1,5 +1,4 @@
-// sigmill-rig: known answers and benchmarks in one program without gRPC, to be copied to any
-// machine.
+// sigmill-rig: known answers and benchmarks in one program without gRPC, for any machine.
 #pragma once
 
 #include <map>

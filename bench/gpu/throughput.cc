@@ -96,12 +96,14 @@ void Throughput(Settings& settings) {
   Require(operation == "sign" || operation == "verify", "operation must be sign or verify");
 
   std::vector<std::unique_ptr<Caller>> callers(in_flight);
-  for (auto& caller : callers)
+  for (auto& caller : callers) {
     caller = std::make_unique<Caller>(*engine, key, batch, deterministic);
+  }
   const auto on_all = [&](auto body) {
     std::vector<std::future<void>> threads;
-    for (auto& caller : callers)
+    for (auto& caller : callers) {
       threads.push_back(std::async(std::launch::async, body, std::ref(*caller)));
+    }
     for (auto& thread : threads) thread.get();
   };
   on_all([](Caller& caller) {  // untimed: it prepares the keys, and touches the buffers

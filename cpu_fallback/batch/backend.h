@@ -14,6 +14,7 @@ namespace sigmill::batch {
 
 // The stack that each operation may leave secrets on. A test scans for what these would miss.
 inline constexpr size_t kSignStackBytes = size_t{16} * 1024;
+inline constexpr size_t kVerifyStackBytes = size_t{8} * 1024;
 inline constexpr size_t kKeyStackBytes = size_t{64} * 1024;
 
 template <class Isa>
@@ -47,8 +48,8 @@ class BatchWorker final : public Worker {
   }
 
   Result<> DoVerify(Algorithm algorithm, std::span<VerifyItem> items) override {
-    WithParams(algorithm,
-               [&]<class P>(P) { std::get<Verifier<Isa, P>>(verifiers_).Verify(ntt_, items); });
+    WithWipedStack<kVerifyStackBytes>(
+        algorithm, [&]<class P>(P) { std::get<Verifier<Isa, P>>(verifiers_).Verify(ntt_, items); });
     return {};
   }
 

@@ -127,14 +127,20 @@ void Expand(const std::array<uint8_t, SeedBytes>& seed, int count, IndexOf index
 // Algorithm 32, times `Factor`, into the first l columns of `matrix`.
 template <class Isa, class P, int32_t Factor, int Columns>
 void ExpandA(const uint8_t* rho, Matrix<Isa, P::kK, Columns>& matrix) {
+  // Each entry's row and column, as the seed's two bytes. A table, since at -Os GCC would divide.
+  static constexpr auto kPlaces = [] {
+    std::array<uint16_t, P::kK * P::kL + kLanes<Isa>> places{};  // idle lanes look past the end
+    for (int n = 0; n < P::kK * P::kL; ++n) places[n] = n / P::kL << 8 | n % P::kL;
+    return places;
+  }();
   Expand<Isa, UniformSampler<Isa>>(
-      Load<Seed>(rho), P::kK * P::kL, [](int n) { return n / P::kL << 8 | n % P::kL; },
+      Load<Seed>(rho), P::kK * P::kL, [](int n) { return kPlaces[n]; },
       [&](int n, const Samples<Isa>& samples) {
         for (int i = 0; i < Isa::kVectors; i += 2) {
           Vec<Isa> pair[2] = {samples[i], samples[i + 1]};
           Ntt<Isa>::ToNttOrder(pair[0], pair[1]);
           for (int half = 0; half < 2; ++half) {
-            matrix.at(n / P::kL, n % P::kL, i + half) =
+            matrix.at(kPlaces[n] >> 8, kPlaces[n] & 0xFF, i + half) =
                 Factor == 1 ? pair[half] : Scale<Isa, Factor>(pair[half]);
           }
         }

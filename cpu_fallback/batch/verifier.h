@@ -1,4 +1,5 @@
-// ML-DSA.Verify_internal (Algorithm 8) for a batch. A lane is a signature. All inputs are public.
+// ML-DSA.Verify_internal (Algorithm 8) for a batch. A lane is a signature. It may branch on its
+// inputs, but wipes what it derives from them: a signature can be a bearer token (FIPS 204 §3.6.3).
 #pragma once
 
 #include <algorithm>
@@ -36,6 +37,7 @@ class Verifier {
       if (filled == kLanes<Isa>) VerifyLanes(ntt, std::exchange(filled, 0));
     }
     if (filled > 0) VerifyLanes(ntt, filled);
+    Wipe(*this);
   }
 
  private:
@@ -65,7 +67,7 @@ class Verifier {
     DeriveChallenges<Isa, P>(
         sponges_, FirstLanes(count), [&](int i) { return lanes_[i].commitment.c_tilde; },
         [&](int i) { return &lanes_[i].c; });
-    bool z_in_bounds[kLanes<Isa>];
+    bool z_in_bounds[kLanes<Isa>] = {};
     for (int i = 0; i < count; ++i) z_in_bounds[i] = RecoverCommitment(ntt, lanes_[i]);
     HashCommitments<Isa, P>(sponges_, FirstLanes(count),
                             [&](int i) { return &lanes_[i].commitment; });

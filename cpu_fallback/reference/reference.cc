@@ -48,7 +48,7 @@ class ReferenceWorker final : public Worker {
   }
 
   Result<> DoVerify(Algorithm algorithm, std::span<VerifyItem> items) override {
-    WithParams(algorithm, [&]<class P>(P) {
+    WithWipedStack<kStackBytes>(algorithm, [&]<class P>(P) {
       for (VerifyItem& item : items) {
         const auto& pk = static_cast<const ReferenceVerifyingKey<P>*>(item.key)->expanded;
         item.valid = VerifyInternal(pk, ComputeMu(pk.tr, item.message), item.signature);

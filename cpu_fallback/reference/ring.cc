@@ -27,12 +27,12 @@ Poly operator-(const Poly& a, const Poly& b) { return Pairwise<SubMod>(a, b); }
 // Algorithm 45.
 Poly MultiplyNtt(const Poly& a, const Poly& b) { return Pairwise<MulMod>(a, b); }
 
-// Algorithm 41.
+// Algorithm 41. The middle loop counts m, since Clang would divide to count the values of start.
 Poly Ntt(Poly w) {
-  int m = 0;
+  int m = 1;
   for (int len = 128; len >= 1; len /= 2) {
-    for (int start = 0; start < kN; start += 2 * len) {
-      const int32_t z = kZetas[++m];
+    for (int start = 0, end = 2 * m; m < end; ++m, start += 2 * len) {
+      const int32_t z = kZetas[m];
       for (int j = start; j < start + len; ++j) {
         const int32_t t = MulMod(z, w[j + len]);
         w[j + len] = SubMod(w[j], t);

@@ -144,8 +144,9 @@ Result<> StreamWorker::SignChunk(Algorithm algorithm, std::span<const SignItem> 
   batch.signing = true;
   // A chunk that fills the slots is a sign of load. Other streams then have better use for the SMs
   // than this one's speculation.
-  if (batch.count >= batch.policy.slots)
+  if (batch.count >= batch.policy.slots) {
     batch.policy.speculate_to = CeilDiv(batch.policy.speculate_to, 4U);
+  }
   const uint32_t slots = SlotsReached(batch.policy, batch.count);
   const size_t stride = Stride(algorithm);
   SIGMILL_TRY(Begin(pipeline, batch));

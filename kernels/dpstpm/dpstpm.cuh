@@ -49,8 +49,9 @@ class Dpstpm {
       Load4(reinterpret_cast<const uint32_t*>(offsets + term), pairs);
       SIGMILL_UNROLL
       for (int i = 0; i < 8; ++i) {  // lane_start + 4 * offset, in one instruction
-        if (term + i < P::kTau)
+        if (term + i < P::kTau) {
           rows_[term + i] = __dp2a_lo(pairs[i / 2], 4U << (i % 2 * 8), lane_start);
+        }
       }
     }
   }

@@ -49,7 +49,8 @@ struct alignas(16) Exchange {
   int32_t words[kN + kN / 8];
 };
 
-// BarrettMul(x, factor) + addend, in three instructions.
+// addend + (x * factor mod q), in three instructions. The product is in (-q/4, 5q/4) for any x: the
+// estimated quotient is off by under |x| / 2^33 before it is rounded down.
 SIGMILL_DEVICE int32_t BarrettMulAdd(int32_t x, BarrettFactor factor, int32_t addend) {
   return MulAdd(__mulhi(x, factor.quotient), -kQ, MulAdd(x, factor.value, addend));
 }
@@ -93,8 +94,9 @@ class HeldFactors {
  public:
   SIGMILL_DEVICE explicit HeldFactors(const FactorTable<Count>& table) {
     SIGMILL_UNROLL
-    for (int n = 0; n < FactorTable<Count>::kLoads; ++n)
+    for (int n = 0; n < FactorTable<Count>::kLoads; ++n) {
       Load4(table.words[n][Lane()], &words_[4 * n]);
+    }
   }
   SIGMILL_DEVICE BarrettFactor operator[](int n) const {
     return {words_[2 * n], words_[2 * n + 1]};

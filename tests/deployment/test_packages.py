@@ -103,7 +103,7 @@ def test_the_rest_of_the_deb(cli, tmp_path):
             run("bash", "-c", script, completion, prefix / "bin/sigmill", *typed).strip() == offered
         )
         # zsh's own compadd works only in its line editor.
-        stand_in = "compadd() { shift; print ${(M)@:#$PREFIX*} }"
+        stand_in = "compadd() { shift; print -- ${(M)@:#$PREFIX*} }"
         stand_in += '; words=("$@"); CURRENT=$#; PREFIX=$@[-1]; source $0'
         completion = prefix / "share/zsh/vendor-completions/_sigmill"
         assert (

@@ -35,9 +35,9 @@ def passes(tests: str) -> bool:
     if built.returncode != 0:
         sys.exit(f"it does not compile:\n{built.stdout}")
     environment = os.environ | {"SIGMILL_BIN": str(BIN)}
-    return (
-        subprocess.run(command, env=environment, capture_output=True, check=False).returncode == 0
-    )
+    limited = ["timeout", "--kill-after=5", "300", *command]  # a fault may also show as a hang
+    done = subprocess.run(limited, env=environment, capture_output=True, check=False)
+    return done.returncode == 0
 
 
 def copy_source() -> None:

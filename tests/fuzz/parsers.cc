@@ -87,8 +87,9 @@ Target Signatures() {
   for (const Algorithm algorithm : kAlgorithms) {
     for (const std::string_view name : kCpuBackendNames) {
       auto backend = NewCpuBackend(name);
-      if (backend.ok())
+      if (backend.ok()) {
         judges.push_back(std::make_shared<Judge>(*std::move(backend), *Key(algorithm)));
+      }
     }
     seeds.push_back(judges.back()->good);
   }
@@ -101,8 +102,8 @@ Target Signatures() {
 }
 
 Target JsonLines() {
-  return {{"\xEF\xBB\xBF{\"id\":7,\"text\":\"caf\\u00e9\",\"context\":\"c\",\"x\":[{\"a\":null}]}"
-           "\r\n\n",
+  return {{"\xEF\xBB\xBF{\"text\":\"\"}\r\n\n",
+           R"({"id":7,"text":"caf\u00e9","context":"c","x":[{"a":null}]})",
            R"({"id":"a","message":"_-8"})", R"({"mu":")" + std::string(86, 'A') + "\"}",
            R"({"id":"1","signature":"AAEC","key_version":2})", R"({"id":"2","error":"e"})",
            R"({"id":1.5e3,"jws":"a.b.c"})"},

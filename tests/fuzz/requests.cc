@@ -40,8 +40,9 @@ std::vector<std::string> Seeds() {
       Seed(Method::kVerifyBatch, verify), Seed(Method::kSignStream, batch),
       Seed(Method::kSignBatch, batch), Seed(Method::kListKeys, v1::ListKeysRequest())};
   batch.mutable_items()->DeleteSubrange(0, 2);  // one item, which is also a SignRequest
-  for (const Method method : {Method::kSign, Method::kVerify, Method::kGetPublicKey})
+  for (const Method method : {Method::kSign, Method::kVerify, Method::kGetPublicKey}) {
     seeds.push_back(Seed(method, batch));
+  }
 
   namespace kms = google::cloud::kms::v1;
   kms::ListCryptoKeyVersionsRequest list;
@@ -52,8 +53,9 @@ std::vector<std::string> Seeds() {
   seeds.push_back(Seed(Method::kKmsListCryptoKeyVersions, list));
   kms::AsymmetricSignRequest sign;
   sign.set_name(list.parent() + "/cryptoKeyVersions/1");
-  for (const Method method : {Method::kKmsGetPublicKey, Method::kKmsGetCryptoKeyVersion})
+  for (const Method method : {Method::kKmsGetPublicKey, Method::kKmsGetCryptoKeyVersion}) {
     seeds.push_back(Seed(method, sign));
+  }
   sign.mutable_data_crc32c()->set_value(0);
   seeds.push_back(Seed(Method::kKmsAsymmetricSign, sign));
   return seeds;

@@ -24,18 +24,8 @@ def test_every_item_gets_a_valid_signature(cli, keys, serve, spawn, pki, tmp_pat
         spawn(TOOLS / "debian/usr/sbin/haproxy", "-db", "-f", tmp_path / "haproxy.cfg")
 
     lines, out, enough = tmp_path / "lines", tmp_path / "out", threading.Event()
-    run = spawn(
-        BIN / "sigmill",
-        "sign",
-        "--key",
-        "k44",
-        *where,
-        "--lines",
-        "-",
-        "--out",
-        out,
-        stdin=subprocess.PIPE,
-    )
+    flags = ["--key", "k44", *where, "--lines", "-", "--out", out]
+    run = spawn(BIN / "sigmill", "sign", *flags, stdin=subprocess.PIPE)
 
     def feed():
         with lines.open("wb") as copy, run.stdin:

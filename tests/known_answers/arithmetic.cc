@@ -14,14 +14,13 @@ namespace sigmill::SIGMILL_ISA {
 namespace {
 
 namespace ref = reference;
+using known_answers::Mod;
 using known_answers::Require;
 using known_answers::UnluckyStream;
 using Vec = Isa::Vec;
 using Poly = batch::Poly<Isa>;
 using Ntt = batch::Ntt<Isa>;
 constexpr int kLanes = batch::kLanes<Isa>;
-
-int32_t Mod(int64_t a) { return static_cast<int32_t>((a % kQ + kQ) % kQ); }
 
 ref::Poly Reduced(const int32_t* coefficients) {
   ref::Poly reduced;
@@ -86,8 +85,8 @@ size_t CheckTransforms() {
     Require(Reduced(out.coefficients()) ==
                 Reduced(InNttOrder(ref::Ntt(Reduced(w.data()))).coefficients()),
             "NTT at its bound");
-    Require(std::ranges::max(std::span(out.coefficients(), kN), {}, Abs) <= Ntt::kMaxForwardOutput,
-            "NTT past its stated bound");
+    const int32_t furthest = std::ranges::max(std::span(out.coefficients(), kN), {}, Abs);
+    Require(Abs(furthest) <= Ntt::kMaxForwardOutput, "NTT past its stated bound");
 
     const ref::Poly w_hat = AtBound(Ntt::kMaxInverseInput - pattern % 3, pattern);
     ref::Poly expected = ref::InverseNtt(Reduced(w_hat.data()));

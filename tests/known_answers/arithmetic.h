@@ -23,6 +23,8 @@ size_t CheckArithmetic();
 
 namespace sigmill::known_answers {
 
+constexpr int32_t Mod(int64_t a) { return static_cast<int32_t>((a % kQ + kQ) % kQ); }
+
 inline size_t CheckArithmetic(std::string_view backend) {
 #if defined(__x86_64__)
   if (backend == "avx2") return avx2::CheckArithmetic();

@@ -11,8 +11,9 @@ Buffer FromHex(std::string_view hex) {
   Buffer bytes(hex.size() / 2);
   for (size_t i = 0; i < bytes.size(); ++i) {
     const char* const digits = &hex[2 * i];
-    if (std::from_chars(digits, digits + 2, bytes[i], 16).ptr != digits + 2)
+    if (std::from_chars(digits, digits + 2, bytes[i], 16).ptr != digits + 2) {
       Require(false, "bad hex");
+    }
   }
   return bytes;
 }
@@ -36,8 +37,9 @@ Buffer Sha256(Buffer message) {
   const uint64_t bits = 8 * message.size();
   message.push_back(0x80);
   while (message.size() % 64 != 56) message.push_back(0);
-  for (int shift = 56; shift >= 0; shift -= 8)
+  for (int shift = 56; shift >= 0; shift -= 8) {
     message.push_back(static_cast<uint8_t>(bits >> shift));
+  }
 
   for (size_t block = 0; block < message.size(); block += 64) {
     std::array<uint32_t, 64> w{};

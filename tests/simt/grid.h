@@ -25,8 +25,7 @@ struct Grid {
 };
 
 // Blocks run one at a time, and their warps and lanes in turns, all in a shuffled order. The first
-// violation ends the launch, and is returned. Device memory must be open, and one grid runs at
-// once.
+// violation ends the launch, and is returned. Device memory must be open. Grids take turns.
 std::optional<std::string> RunGrid(const Grid& grid, const DeviceMemory& memory,
                                    std::mt19937_64& random, Counters* counters, Trace* trace);
 

@@ -1,5 +1,4 @@
-// How tests steer the CUDA simulator, and what they can learn from it. docs/testing.md describes
-// it.
+// How tests steer the CUDA simulator, and what they can learn from it. See docs/testing.md.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -29,14 +29,8 @@ class Soak:
     """`steady` waits for every reply and may see no failure. `fickle` walks away in every way."""
 
     def __init__(self, api, cli, server, pki, pyca, folder):
-        self.api, self.cli, self.server, self.pki, self.pyca, self.folder = (
-            api,
-            cli,
-            server,
-            pki,
-            pyca,
-            folder,
-        )
+        self.api, self.cli, self.server = api, cli, server
+        self.pki, self.pyca, self.folder = pki, pyca, folder
         self.stub = server.connect(pki.credentials())
         self.public = {(key, 1): pyca(key).public_key() for key in KEYS}
         self.version = dict.fromkeys(KEYS, 1)
@@ -62,13 +56,8 @@ class Soak:
 
     def batch(self, random):
         key, items = random.choice(KEYS), self.items(random, 200)
-        self.check(
-            key,
-            items,
-            self.stub.SignBatch(
-                self.api.SignBatchRequest(key=key, items=items), **bearer("steady")
-            ),
-        )
+        request = self.api.SignBatchRequest(key=key, items=items)
+        self.check(key, items, self.stub.SignBatch(request, **bearer("steady")))
 
     def stream(self, random):
         requests = [

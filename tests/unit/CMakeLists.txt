@@ -16,4 +16,5 @@ add_executable(sigmill-unit-tests
 target_link_libraries(sigmill-unit-tests PRIVATE
   sigmill_host sigmill_keys sigmill_cuda_simt sigmill_test_kernels sigmill_traced_kernels
   sigmill_known_answers GTest::gmock_main)
+sigmill_join_if_sanitized(sigmill-unit-tests)
 gtest_discover_tests(sigmill-unit-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

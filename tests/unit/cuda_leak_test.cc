@@ -99,8 +99,9 @@ class Attempt {
         value = Lift(random() % 2 == 0 ? magnitude : -magnitude);
       }
     }
-    if (fate_.fails == check)
+    if (fate_.fails == check) {
       values[fate_.row][fate_.coefficient] = Lift(secret_ % 2 == 0 ? bound : -bound);
+    }
     return values;
   }
 

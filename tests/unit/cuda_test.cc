@@ -103,7 +103,11 @@ TEST_F(Cuda, AnErrorNamesItsCallAndZeroesTheOutput) {
   }
 }
 
-// Whether any of the 16-byte samples is anywhere in device, pinned or shared memory.
+Buffer Sample(const void* at) {
+  return {static_cast<const uint8_t*>(at), static_cast<const uint8_t*>(at) + 16};
+}
+
+// Whether any of the samples is anywhere in device, pinned or shared memory.
 bool IsAnywhere(const std::vector<Buffer>& samples) {
   bool found = false;
   simt::InspectMemory([&](simt::Space, Bytes memory) {
@@ -118,12 +122,9 @@ TEST_F(Cuda, SecretsAreWiped) {
   using P = MlDsa44;
   Open();
   const kernels::Pipeline pipeline = kernels::PipelineFor(P::kAlgorithm);
-  const auto sample = [](const void* at) {
-    return Buffer(static_cast<const uint8_t*>(at), static_cast<const uint8_t*>(at) + 16);
-  };
   const Seed rnd = Shake128().Squeeze<kSeedBytes>();
-  std::vector<Buffer> of_batch = {sample(rnd.data())};
-  std::vector<Buffer> of_key = {sample(&pair->private_key[P::kKeyOffset])};
+  std::vector<Buffer> of_batch = {Sample(rnd.data())};
+  std::vector<Buffer> of_key = {Sample(&pair->private_key[P::kKeyOffset])};
   bool left_in_shared_memory = false;
   simt::WatchKernels([&](const simt::KernelEvent& event) {
     if (!event.has_run) return false;
@@ -131,12 +132,12 @@ TEST_F(Cuda, SecretsAreWiped) {
       const kernels::Batch* batch = event.As(kernel->entry);
       if (batch == nullptr || batch->progress->jobs == 0) continue;
       const auto& slot = *static_cast<const kernels::Slot<P>*>(batch->slots);
-      if (kernel == &pipeline.expand_mask) of_batch.push_back(sample(batch->masks + 70));
-      if (kernel == &pipeline.compute_w) of_batch.push_back(sample(slot.w0[P::kK - 1]));
-      if (kernel == &pipeline.reject && slot.accepted != 0) of_batch.push_back(sample(slot.z));
-      of_batch.push_back(sample(batch->seeds[0].rho_2));
+      if (kernel == &pipeline.expand_mask) of_batch.push_back(Sample(batch->masks + 70));
+      if (kernel == &pipeline.compute_w) of_batch.push_back(Sample(slot.w0[P::kK - 1]));
+      if (kernel == &pipeline.reject && slot.accepted != 0) of_batch.push_back(Sample(slot.z));
+      of_batch.push_back(Sample(batch->seeds[0].rho_2));
       of_key.push_back(
-          sample(static_cast<const kernels::DeviceKey<P>*>(batch->inputs[0].key)->secrets));
+          Sample(static_cast<const kernels::DeviceKey<P>*>(batch->inputs[0].key)->secrets));
       // One block ran, so its first warp's shared memory is still there to see.
       const Bytes shared = simt::SharedMemory().first(kernel->shared_bytes / 4);
       const Bytes tail = shared.last(1024);  // after its wipe, Reject puts c * t0 at the start
@@ -152,11 +153,32 @@ TEST_F(Cuda, SecretsAreWiped) {
   ASSERT_GE(of_batch.size(), 6U);
   EXPECT_FALSE(left_in_shared_memory);
   EXPECT_FALSE(IsAnywhere(of_batch));
-  EXPECT_FALSE(IsAnywhere({sample(&pair->private_key[P::kS1Offset])})) << "the encoded key";
+  EXPECT_FALSE(IsAnywhere({Sample(&pair->private_key[P::kS1Offset])})) << "the encoded key";
   EXPECT_TRUE(IsAnywhere(of_key)) << "the prepared key is in use";
   key.reset();
   ASSERT_TRUE(gpu->Idle());
   EXPECT_FALSE(IsAnywhere(of_key));
+}
+
+TEST_F(Cuda, WhatVerifyingDerivesIsWiped) {
+  using P = MlDsa44;
+  Open();
+  Work work(pair, 1);
+  Must(work.SignOn(*worker, *key));
+  std::vector<Buffer> derived;
+  simt::WatchKernels([&](const simt::KernelEvent& event) {
+    const auto* batch = event.As(kernels::PipelineFor(P::kAlgorithm).recover_w.entry);
+    if (batch == nullptr || !event.has_run) return false;
+    const auto& slot = *static_cast<const kernels::Slot<P>*>(batch->slots);
+    derived = {Sample(slot.w1[P::kK - 1]), Sample(slot.offsets), Sample(batch->seeds[0].mu)};
+    EXPECT_TRUE(IsAnywhere(derived));
+    return false;
+  });
+  EXPECT_TRUE(work.VerifyOn(
+      *worker, *Must(worker->PrepareVerifyingKey(P::kAlgorithm, pair->public_key.bytes))));
+  simt::WatchKernels(nullptr);
+  ASSERT_EQ(derived.size(), 3U);
+  EXPECT_FALSE(IsAnywhere(derived));
 }
 
 TEST_F(Cuda, TheNttAndTheSparseProductHaveNoBankConflicts) {

@@ -7,12 +7,13 @@
 #include "mldsa/field.h"
 #include "mldsa/message.h"
 #include "mldsa/rounding.h"
+#include "tests/known_answers/arithmetic.h"
 #include "tests/known_answers/digests.h"
 
 namespace sigmill {
 namespace {
 
-int32_t Mod(int64_t a) { return static_cast<int32_t>((a % kQ + kQ) % kQ); }
+using known_answers::Mod;
 
 // The digest is from ML-DSA/accumulated in github.com/C2SP/CCTV.
 TEST(Rounding, MatchesThePublishedDigestOverAllOfZq) {
@@ -61,7 +62,8 @@ TEST(Field, ReductionsKeepTheirBounds) {
   for (std::mt19937 random; inputs.size() < 2000;) inputs.push_back(static_cast<int32_t>(random()));
   for (const int32_t a : inputs) {
     for (int m = 1; m < kN; ++m) {
-      const int32_t product = BarrettMul(a, MakeBarrettFactor(Zeta(m)));
+      const auto [value, quotient] = MakeBarrettFactor(Zeta(m));
+      const int64_t product = int64_t{a} * value - (int64_t{a} * quotient >> 32) * kQ;
       ASSERT_EQ(Mod(product), Mod(int64_t{a} * Zeta(m)));
       ASSERT_TRUE(product > -kQ / 4 - 1 && product < kQ + kQ / 4 + 1) << product;
     }

@@ -103,6 +103,8 @@ TEST_P(CpuSecrets, AreWipedFromTheStack) {
     EXPECT_LT(StackResidue([&] { key = Must(worker->PrepareSigningKey(algorithm, sk)); }),
               kCallFrames);
     EXPECT_LT(StackResidue([&] { Must(work.SignOn(*worker, *key)); }), kCallFrames);
+    const auto own = Must(worker->PrepareVerifyingKey(algorithm, pk));
+    EXPECT_LT(StackResidue([&] { std::ignore = work.VerifyOn(*worker, *own); }), kCallFrames);
     // Public keys are not wiped, which shows that the scan can find something.
     EXPECT_GT(StackResidue([&] { Must(worker->PrepareVerifyingKey(algorithm, pk)); }), kCallFrames);
   }
@@ -110,22 +112,19 @@ TEST_P(CpuSecrets, AreWipedFromTheStack) {
 
 // From a key's file to its signature and back to a file, in each form.
 TEST_P(CpuSecrets, LeaveNoCopyInFreedMemoryOrOnTheStack) {
-  using P = MlDsa44;
+  using Set = MlDsa44;
   using keys::Form;
   using keys::Format;
-  const auto pair = KeyPair::FromSeed(*backend, P::kAlgorithm, Shake128().Squeeze<kSeedBytes>());
-  const auto sk = reference::SkDecode<P>(pair->private_key.data());
+  const auto pair = KeyPair::FromSeed(*backend, Set::kAlgorithm, Shake128().Squeeze<kSeedBytes>());
+  const auto sk = reference::SkDecode<Set>(pair->private_key.data());
   const auto part = [](const auto& bytes, size_t first) {
     return std::string(reinterpret_cast<const char*>(bytes.data()) + first, 16);
   };
-  const WideSeed rho_2 = Shake256()
-                             .Absorb(sk.key)
-                             .Absorb(Seed())
-                             .Absorb(ComputeMu(sk.tr, Message::Pure(AsBytes("message 0"))))
-                             .Squeeze<64>();
-  const auto y = reference::ExpandMask<P>(rho_2, 0);
-  Buffer packed_y(P::kZBytes);
-  reference::BitPack(y[0], P::kZBits, P::kGamma1, packed_y.data());
+  const WideSeed mu = ComputeMu(sk.tr, Message::Pure(AsBytes("message 0")));
+  const WideSeed rho_2 = Shake256().Absorb(sk.key).Absorb(Seed()).Absorb(mu).Squeeze<64>();
+  const auto y = reference::ExpandMask<Set>(rho_2, 0);
+  Buffer packed_y(Set::kZBytes);
+  reference::BitPack(y[0], Set::kZBits, Set::kGamma1, packed_y.data());
   const keys::Passphrase passphrase = {'p'};
   std::vector<SecretBytes> files = {
       *keys::EncodePrivateKey(*pair, Form::kSeed, Format::kPem, {}),
@@ -137,9 +136,10 @@ TEST_P(CpuSecrets, LeaveNoCopyInFreedMemoryOrOnTheStack) {
       {"the seed in PEM", part(files[0], 64)},
       {"the seed in a JWK", part(Base64Url(pair->seed), 0)},
       {"K", part(sk.key, 16)},
-      {"s1, packed", part(pair->private_key, P::kS1Offset + 16)},
+      {"s1, packed", part(pair->private_key, Set::kS1Offset + 16)},
       {"s1", std::string(reinterpret_cast<const char*>(sk.s1[0].data()), 128)},
       {"NTT(s1)", part(reference::Ntt(sk.s1[0]), 16)},
+      {"mu", part(mu, 16)},
       {"rho''", part(rho_2, 16)},
       {"y, packed", part(packed_y, 16)},
       {"y", part(y[0], 16)}};
@@ -149,8 +149,10 @@ TEST_P(CpuSecrets, LeaveNoCopyInFreedMemoryOrOnTheStack) {
     StackResidue([&] {
       const auto parsed = keys::ParsePrivateKey(file, {passphrase}).value().pair;
       const auto own = Must(backend->NewWorker());
-      Must(Work(parsed, 1).SignOn(
-          *own, *Must(own->PrepareSigningKey(P::kAlgorithm, parsed->private_key))));
+      Work work(parsed, 1);
+      Must(work.SignOn(*own, *Must(own->PrepareSigningKey(Set::kAlgorithm, parsed->private_key))));
+      EXPECT_TRUE(work.VerifyOn(
+          *own, *Must(own->PrepareVerifyingKey(Set::kAlgorithm, parsed->public_key.bytes))));
     });
     EXPECT_STREQ(found.exchange(nullptr), nullptr) << "reading form " << &file - files.data();
   }

@@ -70,11 +70,13 @@ class Work {
           expected.SignOn(*worker, *Must(worker->PrepareSigningKey(algorithm, key_->private_key))));
       return expected.signatures_ == signatures_;
     }
-    const auto key = Must(worker->PrepareVerifyingKey(algorithm, key_->public_key.bytes));
+    return VerifyOn(*worker, *Must(worker->PrepareVerifyingKey(algorithm, key_->public_key.bytes)));
+  }
+
+  [[nodiscard]] bool VerifyOn(Worker& worker, const VerifyingKey& key) const {
     std::vector<VerifyItem> items(items_.size());
-    for (size_t i = 0; i < items.size(); ++i)
-      items[i] = {key.get(), items_[i].message, signatures_[i]};
-    Must(worker->Verify(algorithm, items));
+    for (size_t i = 0; i < items.size(); ++i) items[i] = {&key, items_[i].message, signatures_[i]};
+    Must(worker.Verify(key_->algorithm(), items));
     return std::ranges::all_of(items, &VerifyItem::valid);
   }
 
