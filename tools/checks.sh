@@ -15,6 +15,9 @@ run_pytest() {
   "$TOOLS/venv/bin/python" -B -m pytest -q -rs "$@"
 }
 
+# run_ctest FOLDER [OPTION...]. The limit only keeps a broken test from hanging.
+run_ctest() { ctest --parallel "$(nproc)" --output-on-failure --timeout 900 --test-dir "$@"; }
+
 # service_tests BIN_FOLDER
 service_tests() {
   need_packages openssl strace
@@ -25,7 +28,7 @@ dev_test() {
   configure_release
   compile build all
   say "Running the tests"
-  ctest --test-dir build --parallel "$(nproc)" --output-on-failure
+  run_ctest build
   service_tests "$BIN"
 }
 
@@ -77,7 +80,7 @@ sanitized() {
   need_libfuzzer
   configure "$1" "$FUZZ_OPTION"
   compile "build/$1" sigmill-unit-tests "${@:3}"
-  ctest --test-dir "build/$1" --parallel "$(nproc)" --output-on-failure --exclude-regex "$2"
+  run_ctest "build/$1" --exclude-regex "$2"
 }
 
 # It leaves out what only repeats the same paths for longer.

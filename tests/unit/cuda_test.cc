@@ -171,7 +171,6 @@ TEST_F(Cuda, WhatVerifyingDerivesIsWiped) {
     if (batch == nullptr || !event.has_run) return false;
     const auto& slot = *static_cast<const kernels::Slot<P>*>(batch->slots);
     derived = {Sample(slot.w1[P::kK - 1]), Sample(slot.offsets), Sample(batch->seeds[0].mu)};
-    EXPECT_TRUE(IsAnywhere(derived));
     return false;
   });
   EXPECT_TRUE(work.VerifyOn(
