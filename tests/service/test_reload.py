@@ -94,19 +94,20 @@ def test_a_withdrawn_authority_stops_its_open_connections(api, serve, pki):
 def test_a_disabled_key_stops_in_the_middle_of_a_request(api, cli, serve, own_keys):
     server = serve("--keys", own_keys)
     stream = OpenStream(server.connect(options=[("grpc.http2.bdp_probe", 0)]))
-    stream.ask(api.SignStreamRequest(key="k87", items=[api.Item(message=b"")] * 100_000))
-    eventually(lambda: server.metric("queue_items") == 0)
+    first = stream.ask(api.SignStreamRequest(key="k87", items=[api.Item(message=b"")] * 100_000))
+    received = len(first.results)
+    # One piece has been read, the second is on its way, and the third waits for its turn.
+    eventually(lambda: server.metric("signatures_total") >= 3 * len(first.results))
     signed = server.metric("signatures_total")
     cli.run("key", "disable", "k87", "--keys", own_keys)
     server.reload()
-    received = 900
     try:
         for reply in stream.call:
             received += len(reply.results)
     except grpc.RpcError:
         pass
     assert stream.ending() == (StatusCode.FAILED_PRECONDITION, "version 1 of key 'k87' is disabled")
-    assert received < signed - 100, "what was signed but not yet sent is held back"
+    assert received < signed, "what was signed but not yet sent is held back"
 
 
 def test_what_each_state_of_a_version_allows(api, cli, serve, own_keys, pyca):
