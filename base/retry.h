@@ -18,7 +18,8 @@ inline constexpr char kLargestBatch[] = "sigmill-largest-batch";
 inline constexpr const char* kHints[] = {kRetryAfterMs, kLargestBatch};
 
 inline absl::Status WithHint(absl::Status status, const char* hint, int64_t value) {
-  status.SetPayload(hint, absl::Cord(std::to_string(value)));
+  // From a view, since Clang and GCC mangle the constructor that takes a string differently.
+  status.SetPayload(hint, absl::Cord(absl::string_view(std::to_string(value))));
   return status;
 }
 

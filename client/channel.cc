@@ -101,7 +101,8 @@ absl::Status FromGrpc(const grpc::Status& status, const grpc::ClientContext& con
   const auto& trailers = context.GetServerTrailingMetadata();
   for (const char* hint : kHints) {
     if (const auto found = trailers.find(hint); found != trailers.end()) {
-      result.SetPayload(hint, absl::Cord(std::string(found->second.data(), found->second.size())));
+      result.SetPayload(hint,
+                        absl::Cord(absl::string_view(found->second.data(), found->second.size())));
     }
   }
   return result;

@@ -1,11 +1,14 @@
 #include "client/load.h"
 
+#include <grpcpp/generic/generic_stub.h>
+
 #include <algorithm>
 #include <deque>
 #include <mutex>
 #include <optional>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "client/channel.h"
 #include "sigmill/v1/signer.grpc.pb.h"
@@ -50,11 +53,16 @@ absl::Status Check(const v1::SignBatchRequest& request, const v1::SignBatchRespo
              : absl::InternalError("a reply lacks results");
 }
 
-template <class Request, class Reply, auto Start>
+// The request is serialised once, so that a flood costs the sender little.
+template <class Request, class Reply>
 class UnarySender final : public LoadSender {
  public:
-  UnarySender(Options options, const std::shared_ptr<grpc::Channel>& channel, Request request)
-      : options_(std::move(options)), stub_(channel), request_(std::move(request)) {}
+  UnarySender(Options options, const std::shared_ptr<grpc::Channel>& channel, const char* method,
+              Request request)
+      : options_(std::move(options)),
+        stub_(channel),
+        method_(absl::StrCat("/", v1::Signer::service_full_name(), "/", method)),
+        request_(std::move(request)) {}
   ~UnarySender() override { replies_.Shutdown(); }
 
   void Send(Done done) override {
@@ -62,7 +70,9 @@ class UnarySender final : public LoadSender {
     call->done = std::move(done);
     call->context.set_deadline(std::chrono::system_clock::now() + options_.timeout);
     Authorize(options_, call->context);
-    (stub_.*Start)(&call->context, request_, &replies_)->Finish(&call->reply, &call->status, call);
+    const auto reader = stub_.PrepareUnaryCall(&call->context, method_, {&wire_, 1}, &replies_);
+    reader->StartCall();
+    reader->Finish(&call->reply, &call->status, call);
   }
 
  private:
@@ -83,8 +93,10 @@ class UnarySender final : public LoadSender {
   }
 
   const Options options_;
-  Stub stub_;
+  grpc::TemplatedGenericStub<grpc::ByteBuffer, Reply> stub_;
+  const std::string method_;
   const Request request_;
+  const grpc::Slice wire_{request_.SerializeAsString()};
   grpc::CompletionQueue replies_;
   std::jthread receiver_{[this] { Receive(); }};
 };
@@ -210,13 +222,12 @@ absl::StatusOr<std::unique_ptr<LoadSender>> NewLoadSender(const Options& options
                                                           const LoadShape& shape) {
   SIGMILL_ASSIGN_OR_RETURN(const auto channel, NewChannel(options));
   if (shape.calls == LoadShape::Calls::kSingle) {
-    return std::make_unique<UnarySender<v1::SignRequest, v1::SignResponse, &Stub::AsyncSign>>(
-        options, channel, Build<v1::SignRequest>(key, shape));
+    return std::make_unique<UnarySender<v1::SignRequest, v1::SignResponse>>(
+        options, channel, "Sign", Build<v1::SignRequest>(key, shape));
   }
   if (shape.calls == LoadShape::Calls::kBatch) {
-    return std::make_unique<
-        UnarySender<v1::SignBatchRequest, v1::SignBatchResponse, &Stub::AsyncSignBatch>>(
-        options, channel, Build<v1::SignBatchRequest>(key, shape));
+    return std::make_unique<UnarySender<v1::SignBatchRequest, v1::SignBatchResponse>>(
+        options, channel, "SignBatch", Build<v1::SignBatchRequest>(key, shape));
   }
   return std::make_unique<StreamSender>(options, channel, Build<v1::SignStreamRequest>(key, shape));
 }

@@ -89,7 +89,6 @@ class RunningServer final : public Server {
   }
 
   absl::Status Start() {
-    TuneProcess();
     SIGMILL_ASSIGN_OR_RETURN(reloader_, LoadState(config_));
     SIGMILL_ASSIGN_OR_RETURN(audit_, AuditLog::Open(config_));
     EngineOptions options = config_.engine;

@@ -160,7 +160,7 @@ class SignStream final : public SignStreamReactor,
     piece->request = uncut_;
     piece->reply.set_key_version(key->version);
     piece->work.emplace(call, *key, uncut_->deterministic());
-    piece->work->AddAll(items.begin() + next_item_, count, *piece->reply.mutable_results());
+    piece->work->AddAll(items.begin() + next_item_, count);
     for (const int end = next_item_ + count; next_item_ < end; ++next_item_) {
       piece->bytes += ResultBytes(items[next_item_], algorithm);
     }
@@ -184,7 +184,7 @@ class SignStream final : public SignStreamReactor,
     const std::shared_ptr<Piece> piece = std::move(window_.front());
     window_.pop_front();
     absl::Status status = *piece->outcome;
-    if (status.ok()) status = SerializeReply(piece->reply, outgoing_);
+    if (status.ok()) status = SerializeReply(piece->reply, piece->work->encoded, outgoing_);
     status = piece->call.Conclude(status);
     logged_ = status;
     if (!status.ok()) return Abort(status);

@@ -42,7 +42,7 @@ Handled HandleSignBatch(Call& call, const v1::SignBatchRequest& request,
   SIGMILL_RETURN_IF_ERROR(call.CheckRoom(items.size(), key->pair->algorithm()));
   reply.set_key_version(key->version);
   auto work = std::make_unique<SignWork>(call, *key, request.deterministic());
-  work->AddAll(items.begin(), items.size(), *reply.mutable_results());
+  work->AddAll(items.begin(), items.size());
   return work;
 }
 

@@ -96,11 +96,15 @@ absl::Status ParseRequest(grpc::ByteBuffer wire, google::protobuf::Message& requ
                    ": it is damaged, or one of its strings is not UTF-8"));
 }
 
-absl::Status SerializeReply(const google::protobuf::Message& reply, grpc::ByteBuffer& wire) {
-  bool owned = false;
-  wire.Clear();
-  if (Traits::Serialize(reply, &wire, &owned).ok()) return absl::OkStatus();
-  return absl::InternalError("the reply could not be serialised");
+absl::Status SerializeReply(const google::protobuf::Message& reply, const grpc::Slice& encoded,
+                            grpc::ByteBuffer& wire) {
+  std::array parts = {grpc::Slice(reply.ByteSizeLong()), encoded};
+  if (!reply.SerializeToArray(const_cast<uint8_t*>(parts[0].begin()),
+                              static_cast<int>(parts[0].size()))) {
+    return absl::InternalError("the reply could not be serialised");
+  }
+  grpc::ByteBuffer(parts.data(), encoded.size() == 0 ? 1 : 2).Swap(&wire);
+  return absl::OkStatus();
 }
 
 grpc::Status ToGrpc(const absl::Status& status, grpc::CallbackServerContext& context) {

@@ -15,7 +15,10 @@ std::shared_ptr<const Origin> OriginOf(const grpc::CallbackServerContext& contex
 // The handlers parse for themselves: gRPC would report a request that does not parse as an
 // unimplemented method, or on a stream as its orderly end.
 absl::Status ParseRequest(grpc::ByteBuffer wire, google::protobuf::Message& request);
-absl::Status SerializeReply(const google::protobuf::Message& reply, grpc::ByteBuffer& wire);
+
+// `encoded` holds further fields of the reply, and is not copied.
+absl::Status SerializeReply(const google::protobuf::Message& reply, const grpc::Slice& encoded,
+                            grpc::ByteBuffer& wire);
 
 // The status's hints go into the trailing metadata.
 grpc::Status ToGrpc(const absl::Status& status, grpc::CallbackServerContext& context);

@@ -7,7 +7,7 @@
 
 namespace sigmill::server {
 
-// For the whole process, before gRPC starts.
+// For the whole process, before any other thread starts.
 void TuneProcess();
 
 // Each thread of gRPC's callback API sleeps for 100 ms after a second without an event, and a call

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "base/status.h"
+#include "google/protobuf/arena.h"
 #include "server/transport.h"
 #include "server/work.h"
 
@@ -53,7 +54,9 @@ class Unary {
 
   void Finish(absl::Status status) {
     if (status.ok() && work_ != nullptr) work_->deliver();
-    if (status.ok()) status = SerializeReply(reply_, out_);
+    if (status.ok()) {
+      status = SerializeReply(reply_, work_ != nullptr ? work_->encoded : grpc::Slice(), out_);
+    }
     reactor_->Finish(ToGrpc(call_.Conclude(status), context_));  // with an error, no reply is sent
     delete this;
   }
@@ -62,7 +65,8 @@ class Unary {
   grpc::ServerUnaryReactor* const reactor_;
   grpc::ByteBuffer& out_;
   Call call_;
-  Request request_;
+  google::protobuf::Arena arena_;
+  Request& request_ = *google::protobuf::Arena::CreateMessage<Request>(&arena_);
   Reply reply_;
   std::unique_ptr<Work> work_;
 };

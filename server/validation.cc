@@ -63,7 +63,7 @@ const std::string& EchoedId(const v1::Item& item) {
 
 void SetError(const absl::Status& status, v1::Error& error) {
   error.set_code(status.raw_code());
-  error.set_message(std::string(status.message()));
+  error.set_message(std::string(status.message().substr(0, kErrorMessageBytes)));
 }
 
 }  // namespace sigmill::server

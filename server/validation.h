@@ -19,6 +19,7 @@ absl::StatusOr<Message> ToMessage(const v1::Item& item, Algorithm algorithm);
 // The id as it goes back: an id that is far too long is left out, so it cannot burst the reply.
 const std::string& EchoedId(const v1::Item& item);
 
+inline constexpr size_t kErrorMessageBytes = 2000;  // at most
 void SetError(const absl::Status& status, v1::Error& error);
 
 }  // namespace sigmill::server

@@ -1,6 +1,8 @@
 // The items of one reply, on their way from the API's messages to the engine and back.
 #pragma once
 
+#include <grpcpp/support/slice.h>
+
 #include <functional>
 #include <vector>
 
@@ -19,10 +21,12 @@ class Work {
 
   // Completes the reply, when the engine has succeeded.
   std::function<void()> deliver = [] {};
+
+  // Fields of the reply that are not in its message, but already in the wire format.
+  grpc::Slice encoded;
 };
 
 using Items = google::protobuf::RepeatedPtrField<v1::Item>;
-using SignResults = google::protobuf::RepeatedPtrField<v1::SignResult>;
 
 // The most that one item can add to a reply.
 size_t ResultBytes(const v1::Item& item, Algorithm algorithm);
@@ -30,7 +34,7 @@ size_t ResultBytes(const v1::Item& item, Algorithm algorithm);
 // How many items, from `first` on, have results that fit in one reply.
 int ItemsThatFit(const Items& items, int first, Algorithm algorithm);
 
-// The engine signs straight into the reply's strings.
+// The engine signs straight into the reply.
 class SignWork final : public Work {
  public:
   // `key` is what the call's UseKeyToSign gave.
@@ -39,12 +43,15 @@ class SignWork final : public Work {
 
   absl::Status Add(absl::StatusOr<Message> message, std::string& signature);
 
-  // Adds a result for each item. Those of faulty items are final.
-  void AddAll(Items::const_iterator item, int count, SignResults& results);
+  // Encodes a result for each item, with a gap for its signature. That spares a copy, and most
+  // allocations. The results of faulty items are final.
+  void AddAll(Items::const_iterator first, int count);
 
   std::optional<Request> ForEngine() override;
 
  private:
+  absl::Status Admit(absl::StatusOr<Message> message);
+
   Call& call_;
   const keys::KeyVersion& key_;
   const bool deterministic_;

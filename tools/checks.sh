@@ -119,7 +119,9 @@ long_kubernetes() {
 }
 
 long_model() { bench_gpu_model --check; }
-long_tsan() { sanitized tsan 'answers|AllOfZq|GpuFault.*/[12]$'; }
+long_tsan() {
+  sanitized tsan 'answers|AllOfZq|GpuFault.*/[12]$' sigmill sigmill-simt
+}
 
 dev_check() {
   local name kind=check

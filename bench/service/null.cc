@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "server/server.h"
+#include "server/tuning.h"
 
 namespace sigmill {
 namespace {
@@ -53,6 +54,7 @@ class NullBackend final : public CpuBackend {
 
 int main(int argc, char** argv) {
   using namespace sigmill;
+  server::TuneProcess();
   server::Config config;
   config.keys = argc == 2 ? argv[1] : "";
   config.listen = config.http = "127.0.0.1:0";

@@ -35,6 +35,9 @@ class Signer {
   static constexpr int kLanes = batch::kLanes<Isa>;
   static constexpr size_t kSeedsAhead = 32;
 
+  // A message's attempts in one round. A further one is needed too seldom to pay for its NTTs.
+  static constexpr int kAttemptsAhead = 3;
+
   // A message that is being signed.
   struct Job {
     [[nodiscard]] const Key& key() const { return *static_cast<const Key*>(item->key); }
@@ -49,8 +52,8 @@ class Signer {
     uint8_t y[P::kL][P::kZBytes];  // as sampled: gamma1 - y
     Commitment<P> commitment;      // also the slack for y
     Challenge<P> c;
-    IndexedSeed<kWideSeedBytes> mask_seed;
     Job* job;
+    int kappa;
   };
 
   bool SignAll(const Ntt<Isa>& ntt, std::span<const SignItem> items) {
@@ -61,19 +64,20 @@ class Signer {
         if (slot == 0) DeriveSeeds(items.subspan(next, std::min(kSeedsAhead, items.size() - next)));
         jobs_[live++] = {&items[next], 0, mu_[slot], rho_2_[slot]};
       }
-      for (int lane = 0, turn = 0; lane < kLanes; ++lane, turn = turn + 1 == live ? 0 : turn + 1) {
+      const std::span<Attempt> round(attempts_, std::min(kLanes, kAttemptsAhead * live));
+      for (int turn = 0; Attempt & attempt : round) {
         Job& job = jobs_[turn];
         if (job.attempts == kMaxAttempts) return false;
-        Attempt& attempt = attempts_[lane];
         attempt.job = &job;
+        attempt.kappa = job.attempts++ * P::kL;
         attempt.commitment.mu = job.mu;
-        attempt.mask_seed = {job.rho_2, static_cast<uint64_t>(job.attempts++ * P::kL)};
+        if (++turn == live) turn = 0;
       }
 
-      ExpandMasks();
-      for (Attempt& attempt : attempts_) Commit(ntt, attempt);
-      SampleChallenges();
-      for (Attempt& attempt : attempts_) {  // in the order of kappa
+      ExpandMasks(round);
+      for (Attempt& attempt : round) Commit(ntt, attempt);
+      SampleChallenges(round);
+      for (Attempt& attempt : round) {  // in the order of kappa
         if (attempt.job->item != nullptr && Respond(ntt, attempt)) attempt.job->item = nullptr;
       }
 
@@ -105,15 +109,27 @@ class Signer {
     }
   }
 
-  // Line 11.
-  void ExpandMasks() {
-    for (int row = 0; row < P::kL; ++row) {
+  // Line 11. Here a lane is a row of y, so that a short round takes fewer permutations.
+  void ExpandMasks(std::span<Attempt> round) {
+    uint8_t* rows[kLanes];
+    int filled = 0;
+    const auto expand = [&] {
+      const LaneMask active = FirstLanes(filled);
+      std::fill(rows + filled, rows + kLanes, reinterpret_cast<uint8_t*>(scratch_));
       sponges_.template Absorb<kShake256Rate, IndexedSeed<kWideSeedBytes>::kBytes>(
-          [&](int lane) { return &attempts_[lane].mask_seed; }, FirstLanes(kLanes));
-      sponges_.template Squeeze<kShake256Rate, P::kZBytes>(
-          [&](int lane) { return attempts_[lane].y[row]; }, FirstLanes(kLanes));
-      for (Attempt& attempt : attempts_) ++attempt.mask_seed.index;
+          [&](int lane) { return &mask_seeds_[lane]; }, active);
+      sponges_.template Squeeze<kShake256Rate, P::kZBytes>([&](int lane) { return rows[lane]; },
+                                                           active);
+      filled = 0;
+    };
+    for (Attempt& attempt : round) {
+      for (int row = 0; row < P::kL; ++row) {
+        mask_seeds_[filled] = {attempt.job->rho_2, static_cast<uint64_t>(attempt.kappa + row)};
+        rows[filled] = attempt.y[row];
+        if (++filled == kLanes) expand();
+      }
     }
+    if (filled > 0) expand();
   }
 
   // Lines 12 and 13.
@@ -132,14 +148,15 @@ class Signer {
   }
 
   // Lines 15 and 16.
-  void SampleChallenges() {
-    HashCommitments<Isa, P>(sponges_, FirstLanes(kLanes),
+  void SampleChallenges(std::span<const Attempt> round) {
+    const LaneMask active = FirstLanes(static_cast<int>(round.size()));
+    HashCommitments<Isa, P>(sponges_, active,
                             [&](int lane) { return &attempts_[lane].commitment; });
-    for (const Attempt& attempt : attempts_) {
+    for (const Attempt& attempt : round) {
       Declassify(attempt.commitment.c_tilde, P::kCTildeBytes);  // also of a rejected attempt
     }
     DeriveChallenges<Isa, P>(
-        sponges_, FirstLanes(kLanes), [&](int lane) { return attempts_[lane].commitment.c_tilde; },
+        sponges_, active, [&](int lane) { return attempts_[lane].commitment.c_tilde; },
         [&](int lane) { return &attempts_[lane].c; });
   }
 
@@ -226,6 +243,7 @@ class Signer {
   Poly<Isa> scratch_[P::kL];
   Poly<Isa> ct0_[P::kK + 1];  // and NTT(c)
   Sponges<Isa> sponges_;
+  IndexedSeed<kWideSeedBytes> mask_seeds_[kLanes];
   Job jobs_[kLanes];
   WideSeed mu_[kSeedsAhead];
   WideSeed rho_2_[kSeedsAhead];

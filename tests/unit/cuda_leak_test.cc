@@ -118,7 +118,8 @@ class Attempt {
 
     auto& slot = *static_cast<kernels::Slot<P>*>(batch.slots);
     const auto w0 = r0_ + TimesC(key_.s2);
-    for (int row = 0; row < P::kK; ++row) std::ranges::transform(w0[row], slot.w0[row], Centered);
+    for (int row = 0; row < P::kK; ++row)
+      std::ranges::transform(w0[row], slot.w0[row], [](int32_t a) { return Centered(a); });
     if (passes) std::memset(slot.w1, 0, sizeof slot.w1);
     ref::BitPack(z_ - TimesC(key_.s1), P::kZBits, P::kGamma1,
                  reinterpret_cast<uint8_t*>(batch.masks));
