@@ -121,6 +121,7 @@ long_kubernetes() {
 long_model() { bench_gpu_model --check; }
 long_tsan() {
   sanitized tsan 'answers|AllOfZq|GpuFault.*/[12]$' sigmill sigmill-simt
+  service_tests "$PWD/build/tsan/bin"
 }
 
 dev_check() {

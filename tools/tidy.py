@@ -24,6 +24,7 @@ EXTRA = [
     ("bench/cpu/mca_probes.cc", [*BASE, "-march=cannonlake"]),
     ("host/cuda/absent.cc", BASE),
     ("tests/known_answers/constant_time.cc", BASE),
+    ("tests/tsan/handoffs.cc", BASE),
 ]
 
 

@@ -85,6 +85,7 @@ def test_it_gives_up_on_a_server_that_is_gone_or_hangs(serve, spawn, tmp_path, h
     )  # fmt: skip
     eventually(lambda: run.poll() or (tmp_path / ".out.sigmill-draft").exists())
     server.process.send_signal(how)
+    os.waitid(os.P_PID, server.process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
     said = run.communicate(b"x\n", 600)[1].decode()
     server.kill()
     assert (run.returncode, "gave up after" in said) == (3, True)
