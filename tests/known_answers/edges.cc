@@ -15,15 +15,18 @@ namespace ref = reference;
 template <class P>
 class Forger {
  public:
-  Case Forge(const std::string& name, int32_t last_z, int hints, bool valid) const {
+  // With `twice`, it commits to what applying the sixth hint two times would give.
+  Case Forge(const std::string& name, int32_t last_z, int hints, bool valid,
+             bool twice = false) const {
     ref::Signature<P> signature{{}, ref::ExpandMask<P>({}, 0), {}};
     signature.z =
         ref::Coefficientwise([](int32_t z) { return Lift(Centered(z) / 2); }, signature.z);
     signature.z.back().back() = Lift(last_z);
     for (int n = 0; n < hints; ++n) signature.h[n % 2 * (P::kK - 1)][n / 2 * 5] = 1;
     const auto w = ref::InverseNtt(ref::MatrixVectorNtt(key_.a_hat, ref::Ntt(signature.z)));
-    signature.c_tilde = ref::CommitmentHash<P>(
-        ComputeMu(key_.tr, {}), ref::Coefficientwise(UseHint_vartime<P>, signature.h, w));
+    auto w1 = ref::Coefficientwise(UseHint_vartime<P>, signature.h, w);
+    if (twice) w1.back()[10] = HintedHighBits<P>({w1.back()[10], Decompose<P>(w.back()[10]).low});
+    signature.c_tilde = ref::CommitmentHash<P>(ComputeMu(key_.tr, {}), w1);
     Case c{.name = name, .key = pk_, .signature = Buffer(P::kSignatureBytes), .valid = valid};
     ref::SigEncode(signature, c.signature.data());
     return c;
@@ -56,7 +59,10 @@ size_t CheckStrictVerification(Worker& worker) {
   };
   constexpr int kLastEnd = P::kHintBytes - 1;
   spoil("hints out of order", [](Buffer&, uint8_t* h) { std::swap(h[1], h[2]); });
-  spoil("a hint twice", [](Buffer&, uint8_t* h) { h[6] = h[5], h[kLastEnd] = 7; });
+  const auto repeat = [](Buffer&, uint8_t* h) { h[6] = h[5], h[kLastEnd] = 7; };
+  spoil("a hint twice", repeat);
+  Case& twice = cases.emplace_back(forger->Forge("a hint that counts twice", 0, 6, false, true));
+  repeat(twice.signature, &twice.signature[P::kHintOffset]);
   spoil("padding after the hints", [](Buffer&, uint8_t* h) { h[6] = 1; });
   spoil("padding in the last place", [](Buffer&, uint8_t* h) { h[P::kOmega - 1] = 1; });
   spoil("a count that falls", [](Buffer&, uint8_t* h) { h[P::kOmega + 1] = 2; });
