@@ -16,6 +16,7 @@ function(sigmill_sealed_library name)
     $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique> ${arg_OPTIONS})
   target_link_libraries(${objects} PRIVATE ${objects}_options)
 
+  list(APPEND arg_EXPORT ___asan_globals_registered) # a flag that all of a program must share
   list(TRANSFORM arg_EXPORT PREPEND --keep-global-symbol=)
   list(TRANSFORM arg_RENAME PREPEND --redefine-sym=)
   set(sealed ${CMAKE_CURRENT_BINARY_DIR}/${name}.sealed.o)

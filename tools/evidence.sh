@@ -88,7 +88,7 @@ fuzz() (
 )
 
 long_fuzz() {
-  need_packages clang-19
+  need_packages clang-19 llvm-19 # which has the symbolizer
   need_libfuzzer
   configure fuzz "$FUZZ_OPTION"
   compile build/fuzz sigmill-fuzz
