@@ -119,11 +119,11 @@ Target JsonLines() {
               Require(JsonObject::Parse(out).ok() && out.find('\n') == out.size() - 1,
                       "output is one JSON line");
 
-              // With a space in front, a record cannot take the quick way.
+              // With a space at its end, a record cannot take the quick way.
               cli::SignatureRecord quick;
               cli::SignatureRecord slow;
               const bool ok = cli::ParseSignatureRecord(text, false, quick).ok();
-              Require(ok == cli::ParseSignatureRecord(" " + text, false, slow).ok() &&
+              Require(ok == cli::ParseSignatureRecord(text + " ", false, slow).ok() &&
                           (!ok || std::tie(quick.id, quick.signature, quick.key_version) ==
                                       std::tie(slow.id, slow.signature, slow.key_version)),
                       "both ways read a record alike");
