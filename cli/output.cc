@@ -92,12 +92,7 @@ Output::~Output() {
 }
 
 absl::Status Output::Write(std::string_view bytes) {
-  if (file_.Write(bytes) != bytes.size()) return FileError("write", path_);
-  // The disk starts now on what Commit will wait for. Commit also reports any failure.
-  if (!draft_.empty() && mode_ != Mode::kDerived) {
-    sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
-  }
-  return absl::OkStatus();
+  return file_.Write(bytes) == bytes.size() ? absl::OkStatus() : FileError("write", path_);
 }
 
 // Syncing each FILE.sig would cost far more than signing it. --resume finds one that was lost.
