@@ -107,7 +107,7 @@ def test_a_disabled_key_stops_in_the_middle_of_a_request(api, cli, serve, own_ke
     except grpc.RpcError:
         pass
     assert stream.ending() == (StatusCode.FAILED_PRECONDITION, "version 1 of key 'k87' is disabled")
-    assert received < signed, "what was signed but not yet sent is held back"
+    assert received < signed - 100, "what was signed but not yet sent is held back"
 
 
 def test_what_each_state_of_a_version_allows(api, cli, serve, own_keys, pyca):
