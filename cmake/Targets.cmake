@@ -16,18 +16,19 @@ if(SIGMILL_SANITIZE)
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${SIGMILL_SANITIZE};-fno-sanitize-recover=all>")
   target_link_options(sigmill_options INTERFACE -fsanitize=${SIGMILL_SANITIZE})
 endif()
+if(SIGMILL_SANITIZE MATCHES address)  # the same checks as calls, which GCC compiles twice as fast
+  target_compile_options(sigmill_options INTERFACE
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=asan-instrumentation-with-call-threshold=0>)
+endif()
 if(SIGMILL_CHECK_CONSTANT_TIME)
   target_compile_definitions(sigmill_options INTERFACE SIGMILL_CHECK_CONSTANT_TIME)
 endif()
 
 # Most of a file's time goes on its libraries' headers, so those of the upper half are compiled in
-# groups. AddressSanitizer makes the same checks there by calls, which GCC compiles much faster.
+# groups.
 function(sigmill_join_sources target)
   if(target MATCHES "agent|base|cli|host|keys|server|unit|fuzz|sigmill-(c|pkcs11|provider)$")
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
-    if(SIGMILL_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-      target_compile_options(${target} PRIVATE --param=asan-instrumentation-with-call-threshold=0)
-    endif()
   endif()
 endfunction()
 

@@ -75,9 +75,7 @@ dev_format() {
 }
 
 check_lint() {
-  need_packages clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck valgrind libzydis-dev \
-    g++-aarch64-linux-gnu "${EMULATOR_PACKAGES[@]}"
-  configure_release
+  need_packages "${BUILD_PACKAGES[@]}" clang-format-19 shellcheck
   need_python lint
   sources '*.c' '*.cc' '*.h' '*.cu' '*.cuh' '*.proto' | xargs clang-format-19 --dry-run --Werror
   shellcheck --external-sources --check-sourced dev .ci/run bench/gpu/{run.sh,served.sh,launch} \
@@ -88,7 +86,18 @@ check_lint() {
   lint_go
   lint_javascript
   python3 tools/layers.py
+}
+
+# clang-tidy needs the build's flags, and the headers of all that any check compiles.
+prepare_tidy() {
+  need_packages clang-tidy-19 libclang-rt-19-dev valgrind libzydis-dev g++-aarch64-linux-gnu \
+    "${EMULATOR_PACKAGES[@]}"
+  configure_release
   compile build sigmill_keys_proto sigmill_health_proto sigmill_kms_proto sigmill_alpha_reflection_proto
+}
+
+check_tidy() {
+  prepare_tidy
   python3 tools/tidy.py build
 }
 
@@ -183,21 +192,42 @@ long_tsan() {
   service_tests "$PWD/build/tsan/bin"
 }
 
-dev_check() {
-  local name kind=check
-  if [[ ${1:-} == --long ]]; then
-    kind=long
-    shift
-    [[ $# -gt 0 ]] || die "--long needs a name; see ./dev help"
-  fi
-  [[ $# -gt 0 ]] || set -- lint architectures gpu-script ptx constant-time differential emulated embedded promises integration fuzz asan
-  for name; do
-    declare -F "${kind}_${name//-/_}" >/dev/null || die "there is no such check: $name"
+# run_checks KIND NAME...
+run_checks() {
+  local name
+  for name in "${@:2}"; do
+    declare -F "$1_${name//-/_}" >/dev/null || die "there is no such check: $name"
   done
-  for name; do
+  for name in "${@:2}"; do
     say "Check: $name"
     SECONDS=0
-    "${kind}_${name//-/_}"
+    "$1_${name//-/_}"
     say "Check $name passed in $SECONDS s"
   done
+}
+
+# The other checks often wait or use one core, so clang-tidy runs in the time that they leave.
+run_all_checks() {
+  prepare_tidy
+  nice -n 19 python3 tools/tidy.py build &
+  local tidy=$!
+  # shellcheck disable=SC2064  # the id is wanted now
+  trap "kill $tidy 2>/dev/null || true" EXIT
+  run_checks check lint architectures gpu-script ptx constant-time differential emulated embedded \
+    promises integration fuzz asan
+  say "Waiting for clang-tidy"
+  trap - EXIT
+  wait "$tidy" || die "clang-tidy failed; ./dev check tidy runs it alone"
+  say "All checks passed"
+}
+
+dev_check() {
+  if [[ $# -eq 0 ]]; then
+    run_all_checks
+  elif [[ $1 == --long ]]; then
+    [[ $# -gt 1 ]] || die "--long needs a name; see ./dev help"
+    run_checks long "${@:2}"
+  else
+    run_checks check "$@"
+  fi
 }
