@@ -66,7 +66,7 @@ int gpr_cv_wait(gpr_cv* cv, gpr_mu* mu, gpr_timespec abs_deadline) {
 }
 
 // What the libraries allocate, copy and free among themselves is ordered by atomics that cannot be
-// seen. Nor is it seen when gRPC closes a descriptor, whose number is then used again.
+// seen. Nor is it seen when gRPC closes a descriptor that accept4 made, whose number is used again.
 extern "C" const char* __tsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
   return R"(
 called_from_lib:libgrpc.so
@@ -78,7 +78,6 @@ race:exception_ptr::_M_release
 race:libcrypto.so
 race:libssl.so
 race:libupb.so
-race:^accept4$
-race:^epoll_ctl$
+race:accept4
 )";
 }
