@@ -105,6 +105,20 @@ absl::Status Read(const fs::path& directory, const KeyDirectory::Options& option
   return absl::OkStatus();
 }
 
+// A version of which the directory has some trace.
+struct Listed {
+  KeyVersion key;
+  std::optional<GoneVersion> gone;
+  absl::Status status;
+};
+
+absl::Status ReadUnlessGone(const fs::path& directory, const KeyDirectory::Options& options,
+                            Listed& listed) {
+  if (options.stop.stop_requested()) return absl::CancelledError("it was stopped");
+  SIGMILL_ASSIGN_OR_RETURN(listed.gone, IfGone(directory, listed.key.name, listed.key.version));
+  return listed.gone ? absl::OkStatus() : Read(directory, options, listed.key);
+}
+
 }  // namespace
 
 uint32_t Key::current_number() const {
@@ -157,38 +171,40 @@ const char* Key::StateOf(const KeyVersion& version) const {
 
 absl::StatusOr<KeyDirectory> KeyDirectory::Load(const fs::path& directory, const Options& options) {
   SIGMILL_ASSIGN_OR_RETURN(const auto files, ListKeyFiles(directory));
-  KeyDirectory loaded;
-  std::vector<KeyVersion*> all;
+  std::vector<Listed> all;
   for (const auto& [name, versions] : files) {
     if (!options.only.empty() && name != options.only) continue;
     for (const uint32_t version : versions) {
-      SIGMILL_ASSIGN_OR_RETURN(const auto gone, IfGone(directory, name, version));
-      if (gone) {
-        loaded.keys_[name].gone[version] = *gone;
-        continue;
-      }
-      KeyVersion& key = loaded.keys_[name].versions[version];
+      KeyVersion& key = all.emplace_back().key;
       key.name = name;
       key.version = version;
-      all.push_back(&key);
     }
   }
 
   // Each salt of an encrypted key takes a tenth of a second or more, on purpose.
-  std::vector<absl::Status> results(all.size());
   std::atomic<size_t> next = 0;
   std::vector<std::jthread> readers;
   while (readers.size() < std::min<size_t>(UsableCores(), 16)) {
     readers.emplace_back([&] {
       for (size_t i = next++; i < all.size(); i = next++) {
-        results[i] = options.stop.stop_requested() ? absl::CancelledError("it was stopped")
-                                                   : Read(directory, options, *all[i]);
-        if (!results[i].ok()) next = all.size();
+        all[i].status = ReadUnlessGone(directory, options, all[i]);
+        if (!all[i].status.ok()) next = all.size();
       }
     });
   }
   readers.clear();
-  for (const absl::Status& result : results) SIGMILL_RETURN_IF_ERROR(result);
+
+  KeyDirectory loaded;
+  for (auto& [key, gone, status] : all) {
+    SIGMILL_RETURN_IF_ERROR(status);
+    Key& whole = loaded.keys_[key.name];
+    const uint32_t number = key.version;
+    if (gone) {
+      whole.gone[number] = *gone;
+    } else {
+      whole.versions[number] = std::move(key);
+    }
+  }
   if (options.previous != nullptr) loaded.Remember(*options.previous);
   return loaded;
 }

@@ -72,7 +72,12 @@ class Shake {
   template <size_t Size>
   std::array<uint8_t, Size> Squeeze() {
     std::array<uint8_t, Size> output;
-    Squeeze(output);
+    if (Size < Rate && squeezing_ && position_ + Size <= Rate) {  // a sampler's few bytes
+      std::copy_n(block() + position_, Size, output.data());
+      position_ += Size;
+    } else {
+      Squeeze(output);
+    }
     return output;
   }
 

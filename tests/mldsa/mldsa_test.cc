@@ -76,6 +76,14 @@ TEST(Field, ReductionsKeepTheirBounds) {
   }
 }
 
+TEST(Shake, SmallPiecesAreTheSameStreamAcrossBlocks) {
+  const auto whole = Shake256().Squeeze<3 * 200>();  // 3 does not divide its rate
+  Shake256 xof;
+  for (size_t at = 0; at < whole.size(); at += 3) {
+    ASSERT_TRUE(std::ranges::equal(xof.Squeeze<3>(), Bytes(whole).subspan(at, 3))) << at;
+  }
+}
+
 TEST(Message, MusInputReadsTheSameInAnyPieces) {
   const WideSeed tr{9};
   const auto text = Shake128().Squeeze<1000>();
