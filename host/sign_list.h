@@ -1,6 +1,7 @@
 // A batch's items as a back end takes them, each with its rnd.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -19,12 +20,11 @@ class SignList {
     Clear();
     size_t hedged = 0;
     for (const Slice& slice : batch) hedged += slice.signing().deterministic ? 0 : slice.count;
-    rnd_.resize(hedged);
-    SIGMILL_TRY(DrawRandom(rnd_.data(), hedged * kSeedBytes));
+    if (rnd_.size() < hedged) SIGMILL_TRY(Restock(hedged));
     for (const Slice& slice : batch) {
       const bool deterministic = slice.signing().deterministic;
       for (const SignRequest::Item& item : slice.to_sign()) {
-        const Seed& rnd = deterministic ? kDeterministicRnd : rnd_[--hedged];
+        const Seed& rnd = deterministic ? kDeterministicRnd : rnd_[rnd_.size() - ++taken_];
         items_.push_back({nullptr, item.message, rnd.data(), item.signature});
       }
     }
@@ -33,16 +33,31 @@ class SignList {
 
   [[nodiscard]] std::span<const SignItem> items() const { return items_; }
 
-  // Wipes rnd.
+  // Wipes each rnd that an item had.
   void Clear() {
-    Wipe(rnd_.data(), rnd_.size() * kSeedBytes);
-    rnd_.clear();
+    for (; taken_ > 0; --taken_) {
+      Wipe(rnd_.back());
+      rnd_.pop_back();
+    }
     items_.clear();
   }
 
  private:
+  // A draw of any size costs a tenth of a signature, so small batches share one. What is left over
+  // is as secret as the generator's own state, which lies in the same memory.
+  Result<> Restock(size_t least) {
+    constexpr size_t kSmallestDraw = 32;
+    rnd_.resize(std::max(least, kSmallestDraw));
+    Result<> drawn = DrawRandom(rnd_.data(), rnd_.size() * kSeedBytes);
+    if (!drawn.ok()) rnd_ = Seeds();
+    return drawn;
+  }
+
+  using Seeds = std::vector<Seed, WipingAllocator<Seed>>;
+
   std::vector<SignItem> items_;
-  std::vector<Seed, WipingAllocator<Seed>> rnd_;
+  Seeds rnd_;
+  size_t taken_ = 0;  // the items have the last of those
 };
 
 }  // namespace sigmill

@@ -57,10 +57,10 @@ class UnaryRpc final : public Rpc {
     } else {
       out_.Clear();
     }
+    responder_.Finish(out_, ToGrpc(status, context_), Await(finish_, [](bool /*ok*/) {}));
     call_.reset();
     sequel_ = {};
     arena_.Reset();
-    responder_.Finish(out_, ToGrpc(status, context_), Await(finish_, [](bool /*ok*/) {}));
   }
 
   Core& core_;

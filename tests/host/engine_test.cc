@@ -183,11 +183,17 @@ TEST_F(EngineTest, AcceptedWorkIsFinishedAtShutdown) {
 
 TEST_F(EngineTest, HedgedSignaturesAllDiffer) {
   Start();
-  std::vector<Buffer> signatures(100, Buffer(SignatureBytes(key->algorithm())));
-  std::vector<SignRequest::Item> items(signatures.size());
-  for (size_t i = 0; i < items.size(); ++i) items[i].signature = signatures[i].data();
-  ASSERT_EQ(Who(engine->Run(SignRequest{key, items})), BestCpu());
-  EXPECT_EQ(std::set(signatures.begin(), signatures.end()).size(), signatures.size());
+  std::set<Buffer> seen;
+  const auto sign = [&](size_t count, bool deterministic) {
+    std::vector<Buffer> signatures(count, Buffer(SignatureBytes(key->algorithm())));
+    std::vector<SignRequest::Item> items(count);
+    for (size_t i = 0; i < count; ++i) items[i].signature = signatures[i].data();
+    ASSERT_EQ(Who(engine->Run(SignRequest{key, items, deterministic})), BestCpu());
+    for (const Buffer& signature : signatures) ASSERT_TRUE(seen.insert(signature).second);
+  };
+  sign(1, true);  // which a wiped rnd would give again
+  for (const size_t count : {1, 1, 30, 1, 100, 3, 31, 32, 33}) sign(count, false);
+  for (int i = 0; i < 100; ++i) sign(1, false);  // small batches share a draw
 }
 
 TEST_F(EngineTest, AFaultyItemIsRefusedBeforeItCanJoinABatch) {
