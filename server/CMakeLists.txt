@@ -39,8 +39,8 @@ sigmill_library(server_http
 sigmill_library(server
   SOURCES config/budget.cc config/config.cc config/reloader.cc config/tls_files.cc
           config/toml_table.cc config/warnings.cc config/watcher.cc monitoring/dashboard/pages.cc
-          monitoring/dashboard/report.cc monitoring/history.cc
-          monitoring/http_port.cc monitoring/routes.cc monitoring/scrape.cc process.cc server.cc
+          monitoring/dashboard/report.cc monitoring/history.cc monitoring/http_port.cc
+          monitoring/readings.cc monitoring/routes.cc monitoring/scrape.cc process.cc server.cc
   LINKS sigmill_server_grpc sigmill_server_http tomlplusplus::tomlplusplus absl::synchronization)
 
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/monitoring/dashboard)

@@ -1,47 +1,11 @@
 #include "server/monitoring/scrape.h"
 
-#include <prometheus/text_serializer.h>
-
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/swap.h"
+#include "server/monitoring/readings.h"
 
 namespace sigmill::server {
 namespace {
-
-// A registry would take kilobytes and microseconds for each series, of which each key and
-// each caller has some. A label's value must have been escaped.
-class Readings {
- public:
-  using Labels = std::initializer_list<std::pair<const char*, absl::string_view>>;
-
-  // A name that ends in _total is a counter's.
-  template <class Value>
-  void Add(const char* name, const char* help, Value value, Labels labels = {}) {
-    const auto [family, fresh] = places_.try_emplace(name, families_.size());
-    if (fresh) {
-      families_.push_back(
-          absl::StrCat("# HELP ", name, " ", help, "\n# TYPE ", name,
-                       std::string_view(name).ends_with("_total") ? " counter\n" : " gauge\n"));
-    }
-    std::string& text = families_[family->second];
-    text += name;
-    const char* before = "{";
-    for (const auto& [label, word] : labels) {
-      absl::StrAppend(&text, std::exchange(before, ","), label, "=\"", word, "\"");
-    }
-    absl::StrAppend(&text, labels.size() == 0 ? " " : "} ", +value, "\n");
-  }
-
-  void AppendTo(std::string& page) const {
-    for (const std::string& family : families_) page += family;
-  }
-
- private:
-  absl::flat_hash_map<std::string_view, size_t> places_;
-  std::vector<std::string> families_;
-};
 
 void ReadEngine(const Engine& engine, Readings& readings) {
   for (const BackendStatus& device : engine.backends()) {
@@ -209,14 +173,12 @@ std::string Scrape(const Watched& server) {
   ReadEngine(core.engine(), readings);
   ReadState(server.reloader, readings);
   ReadResources(server, readings);
-  std::vector<prometheus::MetricFamily> families = core.metrics().Collect();
+  for (const prometheus::MetricFamily& family : core.metrics().Collect()) readings.Add(family);
   server.history.Read([&](const History::View& view) {
     ReadCallers(*core.state()->policy, view.since_start, readings);
-    families.push_back(FamilyOf(view.since_start.totals.signing_time));
+    readings.Add(FamilyOf(view.since_start.totals.signing_time));
   });
-  std::string page = prometheus::TextSerializer().Serialize(families);
-  readings.AppendTo(page);
-  return page;
+  return readings.Page();
 }
 
 }  // namespace sigmill::server

@@ -34,6 +34,18 @@ def test_each_caller_has_its_counts_and_causes(api, serve):
     assert server.metric("refused_calls_total") == 2
 
 
+def test_the_buckets_of_signing_times_add_up_and_keep_their_labels(api, serve):
+    server = serve()
+    for _ in range(3):
+        server.stub.SignBatch(api.SignBatchRequest(key="k44", items=[{"message": b""}]))
+    pattern = r'^sigmill_signing_duration_seconds_bucket\{le="(.*)"\} (\d+)$'
+    bounds, counts = zip(*re.findall(pattern, server.get("/metrics"), re.M), strict=True)
+    assert bounds[:2] == ("1.52587890625e-05", "1.663982746376431e-05")
+    assert (len(bounds), *bounds[-2:]) == (178, "64", "+Inf")
+    assert list(counts) == sorted(counts) and (counts[0], counts[-1]) == ("0", "3")
+    assert 0 < server.metric("signing_duration_seconds_sum") < 3 * 64
+
+
 def test_the_page_and_the_docs_know_every_cause():
     names = re.findall(r'\{"(\w+)", absl', (ROOT / "base/cause.h").read_text())
     on_the_page = (ROOT / "server/monitoring/dashboard/causes.js").read_text()
