@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <grpc/grpc.h>
 #include <sanitizer/tsan_interface.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
@@ -65,8 +68,15 @@ int gpr_cv_wait(gpr_cv* cv, gpr_mu* mu, gpr_timespec abs_deadline) {
   return timed_out;
 }
 
+// gRPC closes a connection unseen, and whatever gets its number next would seem to race with its
+// making. So that goes unseen too.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved
+int accept4(int socket, sockaddr* address, socklen_t* size, int flags) {
+  return static_cast<int>(syscall(SYS_accept4, socket, address, size, flags));
+}
+
 // What the libraries allocate, copy and free among themselves is ordered by atomics that cannot be
-// seen. Nor is it seen when gRPC closes a descriptor that accept4 made, whose number is used again.
+// seen.
 extern "C" const char* __tsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
   return R"(
 called_from_lib:libgrpc.so
@@ -78,6 +88,5 @@ race:exception_ptr::_M_release
 race:libcrypto.so
 race:libssl.so
 race:libupb.so
-race:accept4
 )";
 }
