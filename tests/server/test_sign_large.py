@@ -11,6 +11,7 @@ from harness.pki import bearer, tokens
 
 DATA = os.urandom(3 * 2**20 + 5)
 AUDITED = '[audit]\nfile = "audit"\n'
+ONE_STREAM = "[limits]\nstreams_per_caller = 1\n"
 CALLER = f"[caller.a]\n{tokens('t')}\n"
 
 
@@ -65,20 +66,39 @@ def test_only_a_whole_message_is_signed(api, serve):
     assert server.metric("signatures_total") == 0
 
 
-@pytest.mark.parametrize("change", ["disable", "revoke", "cancel", "stop"])
-def test_a_change_during_an_upload(api, cli, own_keys, serve, tmp_path, change):
-    config = AUDITED + "[shutdown]\ndrain_seconds = 1\n[limits]\nstreams_per_caller = 1\n"
-    server = serve("--keys", own_keys, config=config + CALLER + 'sign = ["*"]')
-    first = api.SignLargeRequest(key="k44", data=b"a")
+def open_upload(api, server, **fields):
+    """A call that the server has admitted, and the queue of its further requests."""
     uploads = {}
-    for _ in range(2):  # one is refused, and so the other is open
+    for _ in range(2):  # under ONE_STREAM one is refused, and so the other is open
         requests = queue.Queue()
-        requests.put(first)
+        requests.put(api.SignLargeRequest(key="k44", data=b"a", **fields))
         uploads[server.stub.SignLarge.future(iter(requests.get, None), **bearer("t"))] = requests
     refused = eventually(lambda: [call for call in uploads if call.done()])[0]
     assert refused.code() == StatusCode.RESOURCE_EXHAUSTED
     uploads.pop(refused).put(None)
-    ((call, requests),) = uploads.items()
+    return uploads.popitem()
+
+
+@pytest.mark.parametrize("pinned", ["c", "other"])
+def test_a_reload_judges_an_upload_by_its_context(api, pyca, serve, tmp_path, pinned):
+    config = ONE_STREAM + CALLER + 'sign = ["*"]\n'
+    server = serve(config=config)
+    call, requests = open_upload(api, server, context=b"c")
+    (tmp_path / "sigmill.toml").write_text(f'{config}[key.k44]\ncontext = "{pinned}"')
+    server.reload()
+    requests.put(api.SignLargeRequest(data=b"b", last=True))
+    requests.put(None)
+    if pinned == "c":
+        pyca("k44").public_key().verify(call.result().signature, b"ab", b"c")
+    else:
+        assert "pinned to the context" in call.details()
+
+
+@pytest.mark.parametrize("change", ["disable", "revoke", "cancel", "stop"])
+def test_a_change_during_an_upload(api, cli, own_keys, serve, tmp_path, change):
+    config = AUDITED + "[shutdown]\ndrain_seconds = 1\n" + ONE_STREAM
+    server = serve("--keys", own_keys, config=config + CALLER + 'sign = ["*"]')
+    call, requests = open_upload(api, server)
     if change == "disable":
         cli.run("key", "disable", "k44", "--keys", own_keys)
         server.reload()
