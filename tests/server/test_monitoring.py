@@ -42,7 +42,8 @@ def test_the_buckets_of_signing_times_add_up_and_keep_their_labels(api, serve):
     bounds, counts = zip(*re.findall(pattern, server.get("/metrics"), re.M), strict=True)
     assert bounds[:2] == ("1.52587890625e-05", "1.663982746376431e-05")
     assert (len(bounds), *bounds[-2:]) == (178, "64", "+Inf")
-    assert list(counts) == sorted(counts) and (counts[0], counts[-1]) == ("0", "3")
+    assert list(counts) == sorted(counts)
+    assert (counts[0], counts[-1]) == ("0", "3")
     assert 0 < server.metric("signing_duration_seconds_sum") < 3 * 64
 
 

@@ -70,7 +70,6 @@ int gpr_cv_wait(gpr_cv* cv, gpr_mu* mu, gpr_timespec abs_deadline) {
 
 // gRPC closes a connection unseen, and whatever gets its number next would seem to race with its
 // making. So that goes unseen too.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved
 int accept4(int socket, sockaddr* address, socklen_t* size, int flags) {
   return static_cast<int>(syscall(SYS_accept4, socket, address, size, flags));
 }
