@@ -12,9 +12,9 @@ sigmill_library(server_audit
   LINKS sigmill_cpu sigmill_self_test sigmill_keys absl::function_ref absl::time)
 
 sigmill_library(server_core
-  SOURCES core/access.cc core/activity.cc core/authorities.cc core/call.cc core/core.cc core/key_clerk.cc
-          core/memory.cc core/metrics.cc core/open_streams.cc core/policy.cc core/quotas.cc
-          core/state_events.cc core/work.cc
+  SOURCES core/call.cc core/core.cc core/key_clerk.cc core/memory.cc core/open_streams.cc
+          core/state_events.cc core/work.cc core/counting/activity.cc core/counting/metrics.cc
+          core/rules/access.cc core/rules/authorities.cc core/rules/policy.cc core/rules/quotas.cc
   LINKS sigmill_host sigmill_server_audit prometheus-cpp::core absl::flat_hash_map)
 
 sigmill_library(server_net

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "bench/service/stopwatch.h"
-#include "server/core/activity.h"
+#include "server/core/counting/activity.h"
 
 int main() {
   using namespace sigmill::server;

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "server/core/metrics.h"
+#include "server/core/counting/metrics.h"
 
 int main() {
   using namespace sigmill;

@@ -9,7 +9,7 @@
 #include "keys/passphrase.h"
 #include "server/audit/log.h"
 #include "server/config/tls_files.h"
-#include "server/core/policy.h"
+#include "server/core/rules/policy.h"
 
 namespace sigmill::server {
 

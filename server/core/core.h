@@ -5,11 +5,11 @@
 
 #include "host/engine.h"
 #include "server/audit/log.h"
+#include "server/core/counting/metrics.h"
 #include "server/core/key_clerk.h"
 #include "server/core/memory.h"
-#include "server/core/metrics.h"
 #include "server/core/open_streams.h"
-#include "server/core/quotas.h"
+#include "server/core/rules/quotas.h"
 #include "server/core/state.h"
 
 namespace sigmill::server {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "server/core/access.h"
+#include "server/core/rules/access.h"
 
 namespace sigmill::server {
 

@@ -7,8 +7,8 @@
 #include "base/sharded.h"
 #include "base/status.h"
 #include "keys/directory.h"
-#include "server/core/authorities.h"
-#include "server/core/policy.h"
+#include "server/core/rules/authorities.h"
+#include "server/core/rules/policy.h"
 
 namespace sigmill::server {
 

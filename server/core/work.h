@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "base/hasher.h"
 #include "server/audit/record.h"
-#include "server/core/access.h"
+#include "server/core/rules/access.h"
 
 namespace sigmill::server {
 

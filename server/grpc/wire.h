@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "google/protobuf/message.h"
-#include "server/core/access.h"
+#include "server/core/rules/access.h"
 
 namespace sigmill::server {
 

@@ -1,4 +1,4 @@
-#include "server/core/policy.h"
+#include "server/core/rules/policy.h"
 
 #include <algorithm>
 

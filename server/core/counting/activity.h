@@ -12,7 +12,7 @@
 #include "absl/time/time.h"
 #include "base/cause.h"
 #include "server/audit/record.h"
-#include "server/core/latencies.h"
+#include "server/core/counting/latencies.h"
 
 namespace sigmill::server {
 

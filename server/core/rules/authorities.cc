@@ -1,4 +1,4 @@
-#include "server/core/authorities.h"
+#include "server/core/rules/authorities.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>

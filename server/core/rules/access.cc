@@ -1,4 +1,4 @@
-#include "server/core/access.h"
+#include "server/core/rules/access.h"
 
 #include <algorithm>
 

@@ -15,7 +15,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/sharded.h"
 #include "host/request.h"
-#include "server/core/activity.h"
+#include "server/core/counting/activity.h"
 
 namespace sigmill::server {
 

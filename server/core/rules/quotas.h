@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "host/request.h"
-#include "server/core/policy.h"
+#include "server/core/rules/policy.h"
 
 namespace sigmill::server {
 

@@ -1,4 +1,4 @@
-#include "server/core/metrics.h"
+#include "server/core/counting/metrics.h"
 
 #include <algorithm>
 

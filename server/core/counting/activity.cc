@@ -1,4 +1,4 @@
-#include "server/core/activity.h"
+#include "server/core/counting/activity.h"
 
 #include "absl/time/clock.h"
 

@@ -1,4 +1,4 @@
-#include "server/core/quotas.h"
+#include "server/core/rules/quotas.h"
 
 #include <algorithm>
 #include <utility>
