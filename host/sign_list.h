@@ -43,7 +43,7 @@ class SignList {
   }
 
  private:
-  // A draw of any size costs a tenth of a signature, so small batches share one. What is left over
+  // Even a small draw costs a tenth of a signature, so small batches share one. What is left over
   // is as secret as the generator's own state, which lies in the same memory.
   Result<> Restock(size_t least) {
     constexpr size_t kSmallestDraw = 32;

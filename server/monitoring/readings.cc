@@ -69,8 +69,10 @@ void Readings::AppendSample(std::string& text, std::string_view name, std::strin
 }
 
 std::string& Readings::TextOf(std::string_view name, std::string_view help, const char* type) {
-  const auto [place, fresh] = places_.try_emplace(std::string(name), families_.size());
-  if (!fresh) return families_[place->second];
+  if (const auto place = places_.find(name); place != places_.end()) {
+    return families_[place->second];
+  }
+  places_.emplace(name, families_.size());
   std::string& text = families_.emplace_back("# HELP ");
   text.append(name).append(" ").append(help).append("\n# TYPE ");
   return text.append(name).append(" ").append(type).append("\n");

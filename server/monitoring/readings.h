@@ -5,12 +5,13 @@
 
 #include <prometheus/metric_family.h>
 
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 
 namespace sigmill::server {
@@ -38,7 +39,7 @@ class Readings {
                            Labels labels, double value);
   std::string& TextOf(std::string_view name, std::string_view help, const char* type);
 
-  absl::flat_hash_map<std::string, size_t> places_;
+  std::map<std::string, size_t, std::less<>> places_;
   std::vector<std::string> families_;
 };
 
