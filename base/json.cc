@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
@@ -69,7 +68,10 @@ class JsonObject::Collector final : public nlohmann::json_sax<Json> {
     return Fail(absl::StrCat("it is not valid ", utf8 ? "UTF-8" : "JSON", ", at byte ", byte));
   }
 
-  [[nodiscard]] const absl::Status& status() const { return status_; }
+  absl::Status Finish() {
+    object_.names_ = std::move(own_.seen);
+    return status_;
+  }
 
  private:
   static constexpr size_t kMaxMembers = 4096;
@@ -136,7 +138,7 @@ absl::StatusOr<JsonObject> JsonObject::Collect(std::string_view text,
   JsonObject object;
   Collector collector(object, most_items);
   Json::sax_parse(text, &collector);
-  SIGMILL_RETURN_IF_ERROR(collector.status());
+  SIGMILL_RETURN_IF_ERROR(collector.Finish());
   return object;
 }
 

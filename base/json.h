@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,9 @@ class JsonObject {
   [[nodiscard]] const std::map<std::string, Value>& members() const { return members_; }
   [[nodiscard]] const Value* Find(const std::string& name) const;
 
+  // Of all members, also those that are null. It is empty for an item of a list.
+  [[nodiscard]] const std::set<std::string>& names() const { return names_; }
+
   // An error if the member is absent or of another type.
   [[nodiscard]] absl::StatusOr<std::string_view> Text(const std::string& name) const;
   [[nodiscard]] absl::StatusOr<std::string> Base64Bytes(const std::string& name) const;
@@ -47,6 +51,7 @@ class JsonObject {
                                             std::optional<size_t> most_items);
 
   std::map<std::string, Value> members_;
+  std::set<std::string> names_;
 };
 
 }  // namespace sigmill

@@ -11,16 +11,19 @@
 namespace sigmill::keys {
 namespace {
 
-absl::Status NotANumber(const char* name) {
-  return Invalid("the token's " + JsonString(name) + " is not a number");
+// A more lenient parser could find a time in it, as when a name appears twice.
+bool MayHaveTimes(std::string_view payload) {
+  const auto has = [&](const char* name) { return payload.find(name) != std::string_view::npos; };
+  return Trimmed(WithoutBom(payload)).starts_with('{') && (has(R"("exp")") || has(R"("nbf")"));
 }
 
 absl::StatusOr<absl::Time> TimeOf(const JsonObject& claims, const char* name, absl::Time absent) {
+  if (!claims.names().contains(name)) return absent;
   const JsonObject::Value* const value = claims.Find(name);
-  if (value == nullptr) return absent;
   double seconds = 0;
-  if (value->type == JsonObject::Value::Type::kString || !absl::SimpleAtod(value->text, &seconds)) {
-    return NotANumber(name);
+  if (value == nullptr || value->type == JsonObject::Value::Type::kString ||
+      !absl::SimpleAtod(value->text, &seconds)) {
+    return Invalid("the token's " + JsonString(name) + " is not a number");
   }
   return absl::UnixEpoch() + absl::Seconds(seconds);
 }
@@ -40,7 +43,9 @@ bool NamesAudience(const nlohmann::json& claims, const std::string& audience) {
 
 absl::Status JwtRules::CheckTimes(std::string_view payload, absl::Time now) const {
   const absl::StatusOr<JsonObject> claims = JsonObject::Parse(payload);
-  if (!claims.ok()) return absl::OkStatus();
+  if (!claims.ok()) {
+    return MayHaveTimes(payload) ? At("the token's claims", claims.status()) : absl::OkStatus();
+  }
   SIGMILL_ASSIGN_OR_RETURN(const absl::Time end, TimeOf(*claims, "exp", absl::InfiniteFuture()));
   SIGMILL_ASSIGN_OR_RETURN(const absl::Time start, TimeOf(*claims, "nbf", absl::InfinitePast()));
   if (now >= end + leeway) return Invalid("the token expired at " + Shown(end) + " (exp)");
@@ -55,9 +60,6 @@ absl::Status JwtRules::CheckAll(std::string_view payload, absl::Time now) const 
   SIGMILL_RETURN_IF_ERROR(At("the token's claims", claims.status()));
   SIGMILL_RETURN_IF_ERROR(CheckTimes(payload, now));
   const nlohmann::json tree = nlohmann::json::parse(payload, nullptr, false);
-  for (const char* name : {"exp", "nbf"}) {
-    if (tree.contains(name) && tree[name].is_null()) return NotANumber(name);
-  }
   if (const auto named = claims->Text("iss"); issuer && (!named.ok() || *named != *issuer)) {
     return Invalid("the token's issuer is not " + Quoted(*issuer));
   }

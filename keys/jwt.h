@@ -11,7 +11,7 @@
 namespace sigmill::keys {
 
 struct JwtRules {
-  // `exp` and `nbf`. A payload that has no claims passes.
+  // `exp` and `nbf`. A payload that has neither passes, and need not be JSON.
   [[nodiscard]] absl::Status CheckTimes(std::string_view payload, absl::Time now) const;
 
   // Those, `iss` and `aud`. The payload must be a JSON object.

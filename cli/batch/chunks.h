@@ -31,7 +31,6 @@ struct Tally {
   size_t good = 0;
   size_t bad = 0;
   size_t kept = 0;         // of the good ones, from an earlier run
-  size_t warned = 0;       // of the good ones
   size_t unexplained = 0;  // of the bad ones
   uint64_t weight = 0;
   Exit exit = Exit::kOk;
@@ -91,7 +90,6 @@ absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Outp
     total.good += tally.good;
     total.bad += tally.bad;
     total.kept += tally.kept;
-    total.warned += tally.warned;
     total.unexplained += tally.unexplained;
     total.exit = std::max(total.exit, tally.exit);
     progress.Advance(tally.good + tally.bad, tally.weight);

@@ -4,7 +4,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/item.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -13,7 +12,6 @@ namespace sigmill::cli {
 namespace {
 
 constexpr std::array<std::string_view, 3> kPayloads = {"text", "message", "mu"};
-constexpr size_t kMaxNamesShown = 20;
 
 bool IsOurs(const std::string& name) {
   return name == "context" || std::ranges::count(kPayloads, name) != 0;
@@ -44,11 +42,12 @@ bool LooksLikeWords(std::string_view text) {
          std::ranges::all_of(text.substr(1), small);
 }
 
-bool MayBeAWord(std::string_view text) {
-  return !text.empty() && text.size() <= 20 && text.find_first_of("=+/") == std::string_view::npos;
-}
-
 }  // namespace
+
+absl::Status NotCovered(const std::string& name, const char* advice) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("the signature does not cover ", JsonString(name.substr(0, 64)), "; ", advice));
+}
 
 absl::StatusOr<std::optional<std::string>> IdOf(const JsonObject& object, const std::string& name) {
   const JsonObject::Value* const id = object.Find(name);
@@ -70,7 +69,7 @@ absl::Status JsonLines::CheckFirstLine(std::string_view line) {
       "it is a JSON array, not JSON Lines; `jq -c '.[]'` converts it");
 }
 
-absl::Status JsonLines::Parse(std::string_view line, Entry& entry) {
+absl::Status JsonLines::Parse(std::string_view line, Entry& entry) const {
   SIGMILL_ASSIGN_OR_RETURN(const JsonObject object, JsonObject::Parse(line));
   auto found = IdOf(object, options_.id_member.value_or("id"));
   if (!found.ok() && !options_.id_member && (options_.member || options_.whole_line)) {
@@ -87,25 +86,23 @@ absl::Status JsonLines::Parse(std::string_view line, Entry& entry) {
   }
   if (!options_.member) {
     SIGMILL_RETURN_IF_ERROR(ReadOurMembers(object, entry));
+    SIGMILL_RETURN_IF_ERROR(CheckAllCovered(object));
   } else if (options_.base64) {
     SIGMILL_ASSIGN_OR_RETURN(entry.payload, object.Base64Bytes(*options_.member));
   } else {
     SIGMILL_ASSIGN_OR_RETURN(entry.payload, object.Text(*options_.member));
   }
-  NoteUncovered(object);
   return CheckItem(entry.message());
 }
 
-absl::Status JsonLines::ReadOurMembers(const JsonObject& object, Entry& entry) {
-  for (const auto& [name, value] : object.members()) {
-    if (const char* const advice = IsOurs(name) ? nullptr : AdviceOn(name)) {
-      return absl::InvalidArgumentError(JsonString(name) + " would be ignored; " + advice);
-    }
-  }
+absl::Status JsonLines::ReadOurMembers(const JsonObject& object, Entry& entry) const {
   const auto has = [&](std::string_view name) { return object.Find(std::string(name)) != nullptr; };
   if (has("context")) {
     SIGMILL_ASSIGN_OR_RETURN(const std::string_view own, object.Text("context"));
-    other_context_ = other_context_ || (!entry.context.empty() && entry.context != own);
+    if (options_.context_given && entry.context != own) {
+      return absl::InvalidArgumentError("its context is " + Quoted(own) + ", but --context is " +
+                                        Quoted(entry.context));
+    }
     entry.context = own;
   }
   if (std::ranges::count_if(kPayloads, has) != 1) {
@@ -128,36 +125,19 @@ absl::Status JsonLines::ReadOurMembers(const JsonObject& object, Entry& entry) {
           bytes ? ", or --base64 if it is that" : ""));
     }
     entry.payload = *std::move(bytes);
-    doubtful_base64_ = doubtful_base64_ || (!options_.base64 && MayBeAWord(text));
   }
   return absl::OkStatus();
 }
 
-void JsonLines::NoteUncovered(const JsonObject& object) {
-  for (const auto& [name, value] : object.members()) {
-    const bool covered = options_.member ? name == *options_.member : IsOurs(name);
-    if (covered || (name == "id" && !options_.id_member)) continue;
-    if (uncovered_.size() <= kMaxNamesShown) uncovered_.insert(JsonString(name.substr(0, 64)));
+absl::Status JsonLines::CheckAllCovered(const JsonObject& object) const {
+  for (const std::string& name : object.names()) {
+    if (IsOurs(name) || name == options_.id_member.value_or("id")) continue;
+    if (const char* const advice = AdviceOn(name)) {
+      return absl::InvalidArgumentError(JsonString(name) + " would be ignored; " + advice);
+    }
+    return NotCovered(name, "say what the message is with --whole-line or --member");
   }
-}
-
-std::vector<std::string> JsonLines::TakeWarnings() {
-  std::vector<std::string> warnings;
-  if (!uncovered_.empty()) {
-    const char* const more = uncovered_.size() > kMaxNamesShown ? " and others" : "";
-    warnings.push_back(absl::StrCat("the signatures do not cover ",
-                                    absl::StrJoin(std::exchange(uncovered_, {}), ", "), more,
-                                    "; --whole-line covers every member"));
-  }
-  if (std::exchange(doubtful_base64_, false)) {
-    warnings.emplace_back(
-        R"(a short "message" was read as base64; give --base64 if it is, or else --member message)");
-  }
-  if (std::exchange(other_context_, false)) {
-    warnings.emplace_back(
-        R"(some lines have a "context" of their own, which counts in place of --context)");
-  }
-  return warnings;
+  return absl::OkStatus();
 }
 
 }  // namespace sigmill::cli

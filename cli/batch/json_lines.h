@@ -2,10 +2,8 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/json.h"
 #include "cli/batch/entry.h"
@@ -21,6 +19,7 @@ class JsonLines {
 
     bool base64 = false;  // of `member`; or "message" is base64, whatever it looks like
     std::optional<std::string> id_member = {};  // which each line must then have
+    bool context_given = false;                 // by a flag, which no line may then contradict
     bool signing = false;
   };
 
@@ -30,20 +29,17 @@ class JsonLines {
   static absl::Status CheckFirstLine(std::string_view line);
 
   // Fills in what a line gives. The id is taken even if the rest is faulty.
-  absl::Status Parse(std::string_view line, Entry& entry);
-
-  // What the user may not expect, of the lines since the last call.
-  std::vector<std::string> TakeWarnings();
+  absl::Status Parse(std::string_view line, Entry& entry) const;
 
  private:
-  absl::Status ReadOurMembers(const JsonObject& object, Entry& entry);
-  void NoteUncovered(const JsonObject& object);
+  absl::Status ReadOurMembers(const JsonObject& object, Entry& entry) const;
+  [[nodiscard]] absl::Status CheckAllCovered(const JsonObject& object) const;
 
   const Options options_;
-  std::set<std::string> uncovered_;
-  bool doubtful_base64_ = false;
-  bool other_context_ = false;
 };
+
+// The refusal of a line that has this member beside its message.
+absl::Status NotCovered(const std::string& name, const char* advice);
 
 // A number is kept as it was written.
 absl::StatusOr<std::optional<std::string>> IdOf(const JsonObject& object, const std::string& name);

@@ -89,6 +89,18 @@ absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureReco
   return absl::OkStatus();
 }
 
+absl::Status ParseLoneToken(std::string_view line, SignatureRecord& record) {
+  SIGMILL_RETURN_IF_ERROR(ParseSignatureRecord(line, true, record));
+  const absl::StatusOr<JsonObject> object = JsonObject::Parse(line);
+  if (!object.ok()) return absl::OkStatus();  // it is bare
+  for (const std::string& name : object->names()) {
+    if (name != "id" && name != "jws" && name != "key_version") {
+      return NotCovered(name, "give the token alone");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadSignatureFile(const std::string& path, bool jws, SignatureRecord& record) {
   const size_t limit = jws ? 2 * Entry::kMaxJwsPayloadBytes : size_t{64} << 10;
   SIGMILL_ASSIGN_OR_RETURN(Input file, Input::Open(path));
@@ -135,8 +147,7 @@ void AddErrorLine(std::string& out, const std::string& id, const absl::Status& f
 void AddVerdictLine(std::string& out, const std::string& id, const VerdictRecord& verdict) {
   absl::StrAppend(&out, R"({"id":)", JsonString(id), R"(,"valid":)",
                   verdict.valid ? "true" : "false");
-  for (const auto& [name, text] :
-       {std::pair("error", &verdict.error), {"warning", &verdict.warning}, {"kid", &verdict.kid}}) {
+  for (const auto& [name, text] : {std::pair("error", &verdict.error), {"kid", &verdict.kid}}) {
     if (!text->empty()) absl::StrAppend(&out, ",\"", name, "\":", JsonString(*text));
   }
   EndLine(out, verdict.key_version);

@@ -14,7 +14,6 @@ namespace sigmill::cli {
 struct VerdictRecord {
   bool valid = false;
   std::string error = {};
-  std::string warning = {};
 
   // Which key verified, where several could have.
   std::string kid = {};
@@ -23,6 +22,10 @@ struct VerdictRecord {
 
 // The line may also be a bare signature or token, which has no id.
 absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureRecord& record);
+
+// The same for a token that is checked by itself. Its record may hold nothing that could be taken
+// for signed.
+absl::Status ParseLoneToken(std::string_view line, SignatureRecord& record);
 
 // INVALID_ARGUMENT if it can be read, but holds no signature.
 absl::Status ReadSignatureFile(const std::string& path, bool jws, SignatureRecord& record);

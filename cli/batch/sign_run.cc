@@ -149,7 +149,7 @@ class EarlierRun {
   EarlierRun(const SignRun& run, const Output& output) : run_(run) {
     if (!run.resume || output.draft().empty()) return;
     auto opened = Input::Open(output.resumable() ? output.draft() : *run.out);
-    if (opened.ok()) records_ = *std::move(opened);
+    if (opened.ok()) records_.emplace(*std::move(opened)).AllowChanges();
   }
 
   void Recall(Claim& claim) {

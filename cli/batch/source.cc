@@ -29,10 +29,7 @@ absl::StatusOr<Entries> OpenLines(const Source& source, bool raw) {
     const uint64_t before = input->position();
     SIGMILL_ASSIGN_OR_RETURN(auto line,
                              parser || raw ? input->ReadLineThatIsNotBlank() : input->ReadLine());
-    if (!line) {
-      if (parser) std::ranges::for_each(parser->TakeWarnings(), Warn);
-      return std::nullopt;
-    }
+    if (!line) return std::nullopt;
     if (parser && before == 0) {
       SIGMILL_RETURN_IF_ERROR(At(input->name(), JsonLines::CheckFirstLine(line->text)));
     }

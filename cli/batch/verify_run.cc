@@ -27,6 +27,11 @@ absl::Status ReadSignatureOf(const VerifyRun& run, Claim& claim) {
                                                    : ""));
 }
 
+bool IsTokenFile(const VerifyRun& run, const std::string& path) {
+  return run.source.jws && !run.signatures && run.source.walk.signature_directory.empty() &&
+         path.ends_with(".jws");
+}
+
 // Gives each entry its signature: a file its own, and a line its record.
 class Claims {
  public:
@@ -39,13 +44,10 @@ class Claims {
     if (!entry) return std::nullopt;
 
     Claim claim = {*std::move(entry), {}};
-    const bool is_token = run_.lines_are_tokens() || (run_.source.jws && IsTokenFile(claim));
+    const bool is_token = run_.lines_are_tokens() || IsTokenFile(run_, claim.id);
     if (run_.source.jws) claim.PrepareAsJwsPayload(is_token);
-    if (is_token && claim.line == 0 && !std::exchange(warned_, true)) {
-      Warn(claim.id + " and any like it are checked alone; name FILE to compare it with FILE.jws");
-    }
     if (is_token) {
-      claim.Fail(ParseSignatureRecord(claim.payload, true, claim.record));
+      claim.Fail(ParseLoneToken(claim.payload, claim.record));
       claim.id = claim.record.id.value_or(claim.id);
     } else if (records_) {
       SIGMILL_RETURN_IF_ERROR(records_->Pair(claim));
@@ -57,19 +59,17 @@ class Claims {
   }
 
  private:
-  [[nodiscard]] bool IsTokenFile(const Claim& claim) const {
-    return !run_.signatures && run_.source.walk.signature_directory.empty() &&
-           claim.id.ends_with(".jws");
-  }
-
   // Makes the claim one about the token's signing input.
   absl::Status OpenToken(Claim& claim, bool has_message) const {
     SIGMILL_ASSIGN_OR_RETURN(keys::Jws jws, keys::ParseJws(claim.record.token));
     if (has_message && jws.payload != claim.payload) {
       return absl::InvalidArgumentError("the token's payload is not this message");
     }
-    claim.token_claims = run_.check_claims ? run_.token_rules.CheckAll(jws.payload, absl::Now())
-                                           : run_.token_rules.CheckTimes(jws.payload, absl::Now());
+    if (run_.check_claims) {
+      claim.token_claims = run_.token_rules.CheckAll(jws.payload, absl::Now());
+    } else if (!run_.signature_only) {
+      claim.token_claims = run_.token_rules.CheckTimes(jws.payload, absl::Now());
+    }
     claim.kid = std::move(jws.kid);
     claim.payload = std::move(jws.signing_input);
     claim.record.signature = std::move(jws.signature);
@@ -79,13 +79,17 @@ class Claims {
   const VerifyRun& run_;
   const Entries& entries_;
   std::optional<Pairing> records_;
-  bool warned_ = false;
 };
 
 // --key-version, else the record's, else every enabled one. A key from a file has no versions.
 absl::StatusOr<std::vector<uint32_t>> VersionsToTry(const ChosenKey& chosen, const Claim& claim) {
-  const uint32_t named = chosen.key.version != 0 ? chosen.key.version : claim.record.key_version;
+  const uint32_t recorded = claim.record.key_version;
+  const uint32_t named = chosen.key.version != 0 ? chosen.key.version : recorded;
   if (named == 0 || chosen.key.name.empty()) return chosen.versions.enabled;
+  if (recorded != 0 && recorded != named) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("its record names version ", recorded, ", but --key-version is ", named));
+  }
   SIGMILL_RETURN_IF_ERROR(chosen.CheckVersion(named));
   return std::vector{named};
 }
@@ -102,11 +106,6 @@ absl::Status Mismatch(const ChosenKey& chosen, const Claim& claim,
         absl::StrCat("it is an ", std::string(Name(*made)), " signature, but the key is ",
                      std::string(Name(chosen.AlgorithmOf(versions[0]).value()))));
   }
-  const uint32_t recorded = claim.record.key_version;
-  if (recorded != 0 && chosen.key.version != 0 && recorded != chosen.key.version) {
-    return absl::InvalidArgumentError(absl::StrCat("its record names version ", recorded,
-                                                   ", but --key-version is ", chosen.key.version));
-  }
   const auto named = [&](const auto& key) { return keys::Thumbprint(*key) == claim.kid; };
   if (claim.kid.empty() || chosen.public_keys.empty() ||
       std::ranges::any_of(chosen.public_keys, named)) {
@@ -116,15 +115,15 @@ absl::Status Mismatch(const ChosenKey& chosen, const Claim& claim,
                                     ", which is not among those given");
 }
 
-VerdictRecord Judge(const VerifyRun& run, const ChosenKey& chosen, Claim& claim,
-                    const std::vector<uint32_t>& versions, const client::Verified& verified) {
+VerdictRecord Judge(const ChosenKey& chosen, Claim& claim, const std::vector<uint32_t>& versions,
+                    const client::Verified& verified) {
   claim.Fail(verified.verdict.status());
   if (claim.fault.ok() && !*verified.verdict) claim.Fail(Mismatch(chosen, claim, versions));
   const bool genuine = claim.fault.ok() && *verified.verdict;
-  if (genuine && run.check_claims) claim.Fail(claim.token_claims);
+  if (genuine) claim.Fail(claim.token_claims);
   if (!genuine || !claim.fault.ok()) return {.error = std::string(claim.fault.message())};
 
-  VerdictRecord verdict = {.valid = true, .warning = std::string(claim.token_claims.message())};
+  VerdictRecord verdict = {.valid = true};
   if (chosen.public_keys.size() > 1) {
     verdict.kid = keys::Thumbprint(*chosen.public_keys[verified.version]);
   } else if (versions.size() > 1) {
@@ -134,6 +133,14 @@ VerdictRecord Judge(const VerifyRun& run, const ChosenKey& chosen, Claim& claim,
 }
 
 }  // namespace
+
+void VerifyRun::PreferFilesToTheirTokens() {
+  for (std::string& path : source.files) {
+    const std::filesystem::path file = std::filesystem::path(path).replace_extension();
+    std::error_code ignored;
+    if (IsTokenFile(*this, path) && std::filesystem::is_regular_file(file, ignored)) path = file;
+  }
+}
 
 void VerifyRun::ReadOwnSignature(Claim& claim) const {
   claim.fault = ReadSignatureOf(*this, claim);
@@ -158,10 +165,9 @@ absl::StatusOr<Tally> VerifyRun::Verify(const ChosenKey& chosen, Progress& progr
   Tally tally;
   for (size_t i = 0; i < claims.size(); ++i) {
     const VerdictRecord verdict =
-        Judge(*this, chosen, claims[i], signed_documents[i].versions, results[i]);
+        Judge(chosen, claims[i], signed_documents[i].versions, results[i]);
     AddVerdictLine(tally.output, claims[i].id, verdict);
     tally.Count(claims[i], verdict.valid);
-    tally.warned += verdict.warning.empty() ? 0 : 1;
   }
   return tally;
 }
@@ -198,19 +204,14 @@ absl::StatusOr<Exit> VerifyRun::Execute(const Entries& entries, std::optional<Pa
   SIGMILL_ASSIGN_OR_RETURN(const Tally total,
                            RunInChunks(Claims(*this, entries, std::move(records)),
                                        chosen.signer->chunk_items(), work, output, progress));
-  if (total.warned > 0) {
-    Warn(absl::StrCat("tokens that are signed, but have expired or are not yet valid: ",
-                      total.warned, "; --check-claims refuses those"));
-  }
   if (total.good == 0 && total.unexplained > 0) {
     Say("a signature verifies only for the message, key, --context and --prehash that it was made "
         "with");
   }
   Say(absl::StrCat(total.good, " valid, ", total.bad, " invalid, ", chosen.signer->where(), " ",
                    progress.Rate(total.good + total.bad)));
-  // An empty folder, as after a download that failed, must not pass for one that is signed.
-  const bool nothing = total.good + total.bad == 0 && !signatures;
-  return nothing ? Exit::kItemFailed : total.exit;
+  // An empty file or folder, as after a download that failed, must not pass for one that is signed.
+  return total.good + total.bad == 0 ? Exit::kItemFailed : total.exit;
 }
 
 }  // namespace sigmill::cli

@@ -18,6 +18,9 @@ struct VerifyRun {
     return source.jws && source.files.empty() && !signatures;
   }
 
+  // Whoever names FILE.jws while FILE lies beside it would take the verdict to be about FILE.
+  void PreferFilesToTheirTokens();
+
   // The file of records that goes with lines. Files and tokens have none.
   [[nodiscard]] absl::StatusOr<std::optional<Pairing>> OpenRecords() const;
 
@@ -35,7 +38,8 @@ struct VerifyRun {
   Source source;
   std::optional<std::string> signatures;
   keys::JwtRules token_rules;
-  bool check_claims = false;  // or else only warn of a token's times
+  bool check_claims = false;    // all of a token's, and not only its times
+  bool signature_only = false;  // none of them
 };
 
 }  // namespace sigmill::cli

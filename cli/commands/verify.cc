@@ -31,6 +31,7 @@ class VerifyCommand final : public Command {
     rules.leeway = absl::Seconds(leeway_);
     if (by_id_ && !run_.source.json.id_member) run_.source.json.id_member = "id";
     SIGMILL_RETURN_IF_ERROR(run_.source.Prepare(false));
+    run_.PreferFilesToTheirTokens();
     std::vector<std::string> inputs = key_.WithFiles(run_.source.paths());
     inputs.push_back(run_.signatures.value_or(""));
     SIGMILL_RETURN_IF_ERROR(CheckOneStandardInput(inputs));
@@ -48,14 +49,18 @@ class VerifyCommand final : public Command {
  private:
   void AddClaimFlags() {
     keys::JwtRules& rules = run_.token_rules;
+    CLI::Option* const signature_only =
+        app_.add_flag("--signature-only", run_.signature_only, "Ignore a JWT's exp and nbf")
+            ->needs("--jws");
     for (CLI::Option* const flag :
-         {app_.add_flag("--check-claims", run_.check_claims, "Enforce a JWT's exp, nbf and aud"),
+         {app_.add_flag("--check-claims", run_.check_claims,
+                        "It must be a JWT, and its aud counts"),
           AddText(app_, "--issuer", rules.issuer, "NAME", "The same, and iss must be this"),
           AddText(app_, "--audience", rules.audience, "NAME", "The same, and aud must have this"),
           app_.add_option("--leeway", leeway_, "By how much clocks may differ [0]")
               ->type_name("SECONDS")
               ->check(CLI::Range(0, 86400))}) {
-      flag->needs("--jws");
+      flag->needs("--jws")->excludes(signature_only);
     }
   }
 

@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "cli/terminal/log.h"
 
 namespace sigmill::cli {
 
@@ -25,6 +24,7 @@ absl::StatusOr<std::string_view> Input::Peek() {
     buffer_.resize(std::clamp<uint64_t>(4 * filled_, 4096, 128 << 10));
     const ssize_t got = file_.Read(buffer_.data(), buffer_.size());
     if (got < 0) return FileError("read", name_);
+    if (got == 0 && !may_change_) SIGMILL_RETURN_IF_ERROR(stamp_.CheckUnchanged(file_, name_));
     start_ = 0;
     end_ = got;
     filled_ += got;
@@ -62,9 +62,9 @@ absl::StatusOr<std::optional<Input::Line>> Input::ReadLine() {
   }
   if (line_number_ == 0) {
     text.erase(0, text.size() - WithoutBom(text).size());
-    if (const size_t cr = text.find('\r');
-        cr != std::string::npos && cr + 1 < text.size() && text[cr + 1] != '\n') {
-      Say(name_ + " has a CR without an LF, which does not end a line");
+    if (!text.ends_with('\n') && Trimmed(text).find('\r') != std::string_view::npos) {
+      return absl::InvalidArgumentError(
+          name_ + " has CRs but no LF, and only an LF ends a line; `tr '\\r' '\\n'` converts it");
     }
   }
   if (text.empty()) return std::nullopt;

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/descriptor.h"
+#include "cli/files/file_stamp.h"
 
 namespace sigmill::cli {
 
@@ -15,7 +16,11 @@ class Input {
  public:
   static constexpr size_t kMaxLineBytes = size_t{64} << 20;
 
+  // Reading fails at the end of a file that has changed since this.
   static absl::StatusOr<Input> Open(const std::string& path);
+
+  // For a reader that checks what it gets in another way.
+  void AllowChanges() { may_change_ = true; }
 
   // The next bytes, valid until the next call. Empty only at the end.
   absl::StatusOr<std::string_view> ReadSome();
@@ -45,13 +50,16 @@ class Input {
   [[nodiscard]] std::string place() const;
 
  private:
-  Input(std::string name, Descriptor file) : name_(std::move(name)), file_(std::move(file)) {}
+  Input(std::string name, Descriptor file)
+      : name_(std::move(name)), file_(std::move(file)), stamp_(file_) {}
 
   // What is buffered, after reading more if that is nothing.
   absl::StatusOr<std::string_view> Peek();
 
   std::string name_;
   Descriptor file_;
+  FileStamp stamp_;
+  bool may_change_ = false;
   std::string buffer_;
   size_t start_ = 0;
   size_t end_ = 0;

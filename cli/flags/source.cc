@@ -44,7 +44,8 @@ void AddInputFlags(CLI::App& app, Source& source) {
 void AddFormFlags(CLI::App& app, Source& source) {
   CLI::Option* const context =
       app.add_option("--context", source.context, "The context string, up to 255 bytes")
-          ->type_name("TEXT");
+          ->type_name("TEXT")
+          ->each([&](const std::string& /*text*/) { source.json.context_given = true; });
   const auto set_hash = [&](const std::string& typed) {
     const auto plain = [](std::string_view name) {
       return absl::StrReplaceAll(absl::AsciiStrToUpper(std::string(name)),

@@ -12,7 +12,9 @@
 #include "base/descriptor.h"
 #include "base/hasher.h"
 #include "base/resources.h"
+#include "base/status.h"
 #include "cli/files/accounting.h"
+#include "cli/files/file_stamp.h"
 
 namespace sigmill::cli {
 namespace {
@@ -104,11 +106,13 @@ absl::Status HashFile(const std::string& path, Tree::File& file, Hasher& hasher,
   const Descriptor input(
       open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | (file.link ? 0 : O_NOFOLLOW)));
   if (!input) return FileError("read", path);
+  const FileStamp stamp(input);
   hasher.Restart();
   while (const ssize_t got = input.Read(buffer.data(), buffer.size())) {
     if (got < 0) return FileError("read", path);
     hasher.Update(buffer.first(got));
   }
+  SIGMILL_RETURN_IF_ERROR(stamp.CheckUnchanged(input, path));
   return hasher.Finish(file.digest.data());
 }
 

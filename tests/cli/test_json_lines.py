@@ -1,4 +1,4 @@
-"""--jsonl signs all that the user thinks it does, or says what it does not."""
+"""--jsonl signs all that the user thinks it does, or refuses the line."""
 
 import base64
 import json
@@ -31,22 +31,38 @@ def test_what_was_meant_for_us_is_refused(cli, flags):
         assert f'"{name}" would be ignored' in record["error"]
 
 
-def test_uncovered_members_are_named_once(cli, flags, tmp_path):
-    rows = jsonl([{"id": 1, "text": "a", "amount": 1}] * 3 + [{"text": "b", "context_id": 2}])
-    warning = 'the signatures do not cover "amount", "context_id";'
-    for command in (["sign", "--out"], ["verify", "--signatures"]):
-        assert cli.run(*command, tmp_path / "out", *flags, stdin=rows).stderr.count(warning) == 1
-    assert "warning" not in cli.run("sign", *flags, stdin=b'{"id":1,"text":"a"}').stderr
+@pytest.mark.parametrize("amount", [9, None, {"a": 1}])
+def test_a_member_that_is_not_covered_is_refused(cli, flags, tmp_path, amount):
+    out, row = tmp_path / "out", jsonl([{"id": 1, "text": "pay", "amount": amount}])
+    assert 'does not cover "amount"' in cli.run("sign", *flags, stdin=row, status=1).stderr
+    cli.run("sign", *flags, "--out", out, stdin=b'{"id":1,"text":"pay","mu":null}')
+    verify = ["verify", *flags, "--signatures", out]
+    (verdict,) = cli.records(*verify, stdin=row, status=1)
+    assert 'does not cover "amount"' in verdict["error"]
+    assert "warning" not in cli.run(*verify, "--member", "text", stdin=row).stderr
 
 
-def test_other_surprises_get_a_warning(cli, flags):
-    for row, more, warning in (
-        ({"message": "SHUTDOWN"}, [], "read as base64"),
-        ({"text": "a", "context": "staging"}, ["--context", "live"], "in place of --context"),
-        ({"text": "a", "user": "ada"}, ["--id-member", "user"], 'do not cover "user"'),
-    ):
-        assert warning in cli.run("sign", *flags, *more, stdin=jsonl([row])).stderr
+def test_only_the_id_may_stand_beside_the_message(cli, flags):
+    cli.run("sign", *flags, "--id-member", "user", stdin=b'{"text":"a","user":"ada"}')
+    cli.run("sign", *flags, "--id-member", "user", stdin=b'{"text":"a","user":1,"id":2}', status=1)
     cli.run("sign", *flags, "--whole-line", stdin=b'{"id":{"$oid":"1"}}')
+
+
+@pytest.mark.parametrize("given", ["live", ""])
+def test_a_flag_and_a_line_must_agree(cli, flags, tmp_path, given):
+    out, row = tmp_path / "out", b'{"text":"a","context":"test"}'
+    cli.run("sign", *flags, "--context", "test", "--out", out, stdin=row)
+    cli.run("verify", *flags, "--signatures", out, stdin=row)
+    for command in (["sign"], ["verify", "--signatures", out]):
+        (record,) = cli.records(*command, *flags, "--context", given, stdin=row, status=1)
+        assert f"its context is 'test', but --context is '{given}'" in record["error"]
+
+
+def test_a_flag_and_a_record_must_agree(cli, flags, tmp_path):
+    (record,) = cli.records("sign", *flags, stdin=b'{"text":"a"}')
+    (tmp_path / "out").write_bytes(jsonl([record | {"key_version": 2}]))
+    verify = ["verify", *flags, "--signatures", tmp_path / "out", "--key-version", 1]
+    assert "names version 2" in cli.run(*verify, stdin=b'{"text":"a"}', status=1).stderr
 
 
 def test_a_word_is_not_taken_for_base64(cli, flags, is_of, tmp_path):

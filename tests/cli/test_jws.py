@@ -109,33 +109,49 @@ def test_only_marked_keys_are_published(cli, serve, server, own_keys):
 def test_the_claims_of_a_jwt(cli, keys):
     flags = ["--jws", "--key", "k44", "--keys", keys, "--lines", "-"]
     past, future, checked = 10**9, 10**11, ["--check-claims"]
-    for claims, more, error, warning in (
-        ({"exp": future, "nbf": past}, checked, "", ""),
-        ({"exp": past}, [], "", "expired at 2001-09-09T01:46:40Z"),
-        ({"nbf": future}, [], "", "not valid before"),
-        ({"exp": past + 0.5}, checked, "expired", ""),
-        ({"nbf": future}, checked, "not valid before", ""),
-        ({"exp": None}, checked, "not a number", ""),
-        ({"exp": str(future)}, checked, "not a number", ""),
-        ({"exp": time.time() - 5}, [*checked, "--leeway", 86400], "", ""),
-        ({"iss": "us", "exp": past}, ["--issuer", "us"], "expired", ""),
-        ({"iss": "them"}, ["--issuer", "us"], "issuer is not 'us'", ""),
-        ({}, ["--issuer", "us"], "issuer is not 'us'", ""),
-        ({"iss": "us", "aud": ["a", "b"]}, ["--issuer", "us", "--audience", "b"], "", ""),
-        ({"aud": "b"}, ["--audience", "b"], "", ""),
-        ({"aud": "ab"}, ["--audience", "b"], "not for the audience", ""),
-        ({}, ["--audience", "b"], "not for the audience", ""),
-        ({"aud": "b"}, checked, "--audience", ""),
-        ("text", checked, "not a JSON object", ""),
+    for claims, more, error in (
+        ({"exp": future, "nbf": past}, checked, ""),
+        ({"exp": past}, [], "expired at 2001-09-09T01:46:40Z"),
+        ({"nbf": future}, [], "not valid before"),
+        ({"exp": None}, [], "not a number"),
+        ('{"exp": 1000, "exp": 1000}', [], "appears twice"),
+        ({"exp": past, "aud": "a"}, ["--signature-only"], ""),
+        ({"exp": time.time() - 5}, ["--leeway", 86400], ""),
+        ("{ no JSON", [], ""),
+        ({"exp": past + 0.5}, checked, "expired"),
+        ({"nbf": future}, checked, "not valid before"),
+        ({"exp": None}, checked, "not a number"),
+        ({"exp": str(future)}, checked, "not a number"),
+        ({"exp": time.time() - 5}, [*checked, "--leeway", 86400], ""),
+        ({"iss": "us", "exp": past}, ["--issuer", "us"], "expired"),
+        ({"iss": "them"}, ["--issuer", "us"], "issuer is not 'us'"),
+        ({}, ["--issuer", "us"], "issuer is not 'us'"),
+        ({"iss": "us", "aud": ["a", "b"]}, ["--issuer", "us", "--audience", "b"], ""),
+        ({"aud": "b"}, ["--audience", "b"], ""),
+        ({"aud": "ab"}, ["--audience", "b"], "not for the audience"),
+        ({}, ["--audience", "b"], "not for the audience"),
+        ({"aud": "b"}, checked, "--audience"),
+        ('"text"', checked, "not a JSON object"),
     ):
-        (signed,) = cli.records("sign", *flags, "--typ", "JWT", stdin=json.dumps(claims).encode())
+        payload = claims if isinstance(claims, str) else json.dumps(claims)
+        (signed,) = cli.records("sign", *flags, "--typ", "JWT", stdin=payload.encode())
         assert json.loads(decode(signed["jws"].split(".")[0]))["typ"] == "JWT"
         header = f"Bearer {signed['jws']}\r\n".encode()
-        done = cli.run("verify", *flags, *more, stdin=header, status=int(bool(error)))
-        verdict = json.loads(done.stdout)
-        for name, words in (("error", error), ("warning", warning)):
-            assert (name in verdict, words in verdict.get(name, "")) == (bool(words), True), claims
-        assert ("warning" in done.stderr) == bool(warning)
+        (verdict,) = cli.records("verify", *flags, *more, stdin=header, status=int(bool(error)))
+        assert (verdict["valid"], error in verdict.get("error", "")) == (not error, True), claims
+
+
+def test_nothing_beside_a_token_passes_for_signed(cli, keys, tmp_path):
+    key, file = ["--jws", "--key", "k44", "--keys", keys], tmp_path / "note"
+    (record,) = cli.records("sign", *key, "--lines", "-", stdin=b"pay")
+    line = json.dumps(record | {"amount": 9}).encode()
+    assert '"amount"' in cli.run("verify", *key, "--lines", "-", stdin=line, status=1).stderr
+    file.write_text("pay")
+    cli.run("sign", *key, file)
+    file.write_text("changed")
+    assert "not this message" in cli.run("verify", *key, f"{file}.jws", status=1).stderr
+    file.unlink()
+    cli.run("verify", *key, f"{file}.jws")
 
 
 def test_the_kid_is_the_same_everywhere(api, cli, keys, server):

@@ -38,7 +38,7 @@ def test_many_lines_keep_their_order(cli, where, tmp_path):
 def test_a_bad_json_line_costs_only_itself(cli, pyca, where):
     lines = [
         (b'{"id":"a","text":"caf\\u00e9","context":"c"}', "a", "café".encode(), b"c"),
-        (b'{"id":7,"message":"_-8","extra":{"text":1}}', "7", b"\xff\xef", b""),
+        (b'{"id":7,"message":"_-8"}', "7", b"\xff\xef", b""),
         (b'{"text":""}', "3", b"", b""),
         (b'{"text":"cut', "4", "line 4: it is not valid JSON", None),
         (b'{"id":"b"}', "b", "line 5: it needs exactly one", None),
