@@ -10,8 +10,6 @@ namespace {
 
 std::atomic<bool> memory_locked = false;
 
-bool LockAll() { return mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) == 0; }
-
 }  // namespace
 
 void KeepOutOfSwap() {
@@ -20,16 +18,11 @@ void KeepOutOfSwap() {
   // Under a limit of nothing, it succeeds only for a process that is exempt from limits.
   const bool unlimited = given.rlim_max == RLIM_INFINITY;
   const rlimit tried = {unlimited ? RLIM_INFINITY : 0, given.rlim_max};
-  memory_locked = setrlimit(RLIMIT_MEMLOCK, &tried) == 0 && LockAll();
+  memory_locked = setrlimit(RLIMIT_MEMLOCK, &tried) == 0 &&
+                  mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) == 0;
   if (!unlimited) setrlimit(RLIMIT_MEMLOCK, &given);
 }
 
 bool IsKeptOutOfSwap() { return memory_locked; }
-
-void WithMemoryUnlocked(absl::FunctionRef<void()> briefly) {
-  if (memory_locked) munlockall();
-  briefly();
-  if (memory_locked) memory_locked = LockAll();
-}
 
 }  // namespace sigmill

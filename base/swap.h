@@ -2,16 +2,11 @@
 // buffers, so it is all of it or nothing.
 #pragma once
 
-#include "absl/functional/function_ref.h"
-
 namespace sigmill {
 
 // Only where any amount may be locked, since under a limit allocations would start to fail. Pages
 // are locked as they are first used, so it takes no more memory.
 void KeepOutOfSwap();
 bool IsKeptOutOfSwap();
-
-// The allocator cannot give locked pages back to the kernel.
-void WithMemoryUnlocked(absl::FunctionRef<void()> briefly);
 
 }  // namespace sigmill

@@ -2,6 +2,9 @@
 
 #include <openssl/evp.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -72,6 +75,21 @@ std::string_view WithoutBom(std::string_view text) {
 bool IsWideText(std::string_view start) {
   return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") ||
          start.starts_with({"\0\0\xFE\xFF", 4});
+}
+
+size_t EditDistance(const std::string& a, const std::string& b) {
+  std::vector d(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      d[i][j] = i == 0 || j == 0 ? i + j
+                                 : std::min({d[i - 1][j] + 1, d[i][j - 1] + 1,
+                                             d[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        d[i][j] = std::min(d[i][j], d[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return d.back().back();
 }
 
 }  // namespace sigmill

@@ -26,4 +26,7 @@ std::string_view WithoutBom(std::string_view text);
 // Whether a text starts with the byte order mark of UTF-16 or UTF-32.
 bool IsWideText(std::string_view start);
 
+// How many letters must be added, dropped, changed or swapped with their neighbour.
+size_t EditDistance(const std::string& a, const std::string& b);
+
 }  // namespace sigmill

@@ -78,6 +78,8 @@ absl::StatusOr<keys::Changed> ChangeKey(Connection& connection, const keys::Chan
   request.set_activate(change.kind == Kind::kActivate);
   request.set_if_older_than_seconds(
       absl::ToInt64Seconds(change.if_older_than.value_or(absl::Duration())));
+  request.set_activate_after_seconds(
+      absl::ToInt64Seconds(change.activate_after.value_or(absl::Duration())));
   return Ask(connection, request, &KeysStub::RotateKey);
 }
 

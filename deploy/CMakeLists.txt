@@ -4,12 +4,13 @@ set(data ${CMAKE_INSTALL_DATADIR})
 install(FILES sigmill.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RENAME sigmill)
 install(FILES completion.zsh DESTINATION ${data}/zsh/vendor-completions RENAME _sigmill)
-install(FILES sigmill.toml prometheus/alerts.yml grafana/dashboard.json DESTINATION ${data}/sigmill)
+install(FILES sigmill.toml logrotate.conf prometheus/alerts.yml grafana/dashboard.json DESTINATION ${data}/sigmill)
 install(FILES ${PROJECT_SOURCE_DIR}/proto/sigmill/v1/signer.proto
   ${PROJECT_SOURCE_DIR}/proto/sigmill/v1/keys.proto
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sigmill/v1)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+  DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES systemd/sigmill.service systemd/sigmill-rotate@.service systemd/sigmill-rotate@.timer
   DESTINATION lib/systemd/system)
@@ -19,6 +20,7 @@ install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME sigmill.co
 install(CODE "
   if(CMAKE_INSTALL_PREFIX STREQUAL /usr AND NOT \"\$ENV{DESTDIR}\" STREQUAL \"\")
     file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/sigmill.toml\" DESTINATION /etc/sigmill)
+    file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/logrotate.conf\" DESTINATION /etc/logrotate.d RENAME sigmill)
   endif()")
 
 set(CPACK_GENERATOR TGZ DEB)
@@ -34,6 +36,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, procps")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS logrotate)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -35,28 +35,32 @@ struct Change {
   // the staged one is. A version whose age is not on record counts as old.
   std::optional<absl::Duration> if_older_than = {};
 
+  // A schedule rotates in two steps. It stages a version, and a later run activates it once it has
+  // been published for this long. The default for kRotate is an hour, or if_older_than if that is
+  // less. For kStage it is never.
+  std::optional<absl::Duration> activate_after = {};
+
   // To create: a key of that name and algorithm is no error.
   bool if_absent = false;
 };
 
 struct Changed {
-  bool made = false;     // now or by an earlier try; otherwise it was not due
-  uint32_t version = 0;  // that it concerns
-  KeySummary key = {};   // afterwards
-  std::string warning = {};
+  bool made = false;         // now or by an earlier try; otherwise it was not due
+  uint32_t version = 0;      // that it concerns
+  KeySummary key = {};       // afterwards
+  Change::Kind kind = {};    // which for a schedule is the step that it has taken
+  std::string warning = {};  // of what is left for the next change to do
 };
 
 struct ChangeOptions {
-  // What becomes of a new key without a passphrase.
-  enum class Plain : uint8_t { kWarnAmongEncrypted, kRefuseAmongEncrypted, kRefuse };
-
   Passphrase passphrase = {};
-  Plain plain = Plain::kRefuseAmongEncrypted;
+  bool encrypted_only = false;  // a plain key among encrypted ones is refused in any case
   bool create_directory = false;
   Patience patience = std::nullopt;
 };
 
-// When it returns, the change is on the disk.
+// When it succeeds, the change is on the disk. When it fails, nothing has changed, or else the
+// error says how the key now stands. To disable and to enable take no passphrase.
 absl::StatusOr<Changed> Apply(Change change, const std::filesystem::path& directory,
                               const ChangeOptions& options);
 

@@ -30,10 +30,11 @@ absl::StatusOr<KeyEditor> KeyEditor::Open(const fs::path& directory, std::string
   SIGMILL_RETURN_IF_ERROR(CheckKeyName(name));
   if (create) SIGMILL_RETURN_IF_ERROR(CreateDirectory(directory));
   KeyEditor editor;
+  // Deriving keys from the passphrase takes long, and under the lock it would hold up a disable.
+  const KeyDirectory::Options reading = {passphrase, name, KeyDirectory::Tolerate::kAll};
+  if (!passphrase.empty()) KeyDirectory::Load(directory, reading).IgnoreError();
   SIGMILL_ASSIGN_OR_RETURN(editor.lock_, LockDirectory(directory, patience));
-  SIGMILL_ASSIGN_OR_RETURN(
-      editor.found_,
-      KeyDirectory::Load(directory, {passphrase, name, KeyDirectory::Tolerate::kAll}));
+  SIGMILL_ASSIGN_OR_RETURN(editor.found_, KeyDirectory::Load(directory, reading));
   editor.directory_ = directory;
   editor.name_ = std::move(name);
   editor.passphrase_ = std::move(passphrase);
@@ -49,6 +50,25 @@ absl::StatusOr<KeySummary> KeyEditor::Summary() const {
       const KeyDirectory now,
       KeyDirectory::Load(directory_, {passphrase_, name_, KeyDirectory::Tolerate::kAll, &found_}));
   return KeySummary::Of(now, name_);
+}
+
+absl::Status KeyEditor::AsItStands(const absl::Status& failure) const {
+  if (failure.ok()) return failure;
+  const KeySummary before = KeySummary::Of(found_, name_).value_or(KeySummary());
+  std::string changes;
+  for (const KeySummary::Version& now : Summary().value_or(KeySummary()).versions) {
+    const auto was = std::ranges::find(before.versions, now.number, &KeySummary::Version::number);
+    if (was != before.versions.end() && was->state == now.state) continue;
+    absl::StrAppend(&changes, "version ", now.number, " is now ", now.state, ", ");
+  }
+  if (changes.empty()) return failure;
+  return absl::FailedPreconditionError(absl::StrCat(
+      changes, "but the change is unfinished, or not yet safe on the disk: ", failure.message()));
+}
+
+void KeyEditor::Afterwards(const absl::Status& marked) {
+  if (marked.ok()) return;
+  left_undone_ = absl::StrCat(marked.message(), "; the next change to the key makes up for that");
 }
 
 std::optional<uint32_t> KeyEditor::FindRequest() const {
@@ -125,7 +145,8 @@ absl::Status KeyEditor::Store(uint32_t version, const KeyPair& pair, bool stage)
   SIGMILL_RETURN_IF_ERROR(Mark(version, kStagedMark, stage));
   SIGMILL_RETURN_IF_ERROR(MarkAsMade());
   SIGMILL_RETURN_IF_ERROR(WriteNewFile(Path(version, kKeyFile), pem));
-  return version > 1 ? Mark(version, kMadeMark, true) : absl::OkStatus();
+  if (version > 1) Afterwards(Mark(version, kMadeMark, true));
+  return absl::OkStatus();
 }
 
 absl::Status KeyEditor::Create(const KeyPair& pair) {
@@ -183,7 +204,8 @@ absl::Status KeyEditor::SetDisabled(uint32_t version, bool disabled) {
                               ? key().status()
                               : found_.Find(name_, version, Use::kInspect).status());
   SIGMILL_RETURN_IF_ERROR(Mark(version, kDisabledMark, disabled));
-  return MarkAsMade();
+  Afterwards(MarkAsMade());
+  return absl::OkStatus();
 }
 
 absl::Status KeyEditor::CheckDestroyable(const Key& key, uint32_t version) const {

@@ -32,6 +32,12 @@ class KeyEditor {
   // As it is now.
   [[nodiscard]] absl::StatusOr<KeySummary> Summary() const;
 
+  // The failure of a change, with whatever of it has taken effect all the same.
+  [[nodiscard]] absl::Status AsItStands(const absl::Status& failure) const;
+
+  // Why a change that is in force has left its marks of numbers to the next one. Mostly empty.
+  [[nodiscard]] const std::string& left_undone() const { return left_undone_; }
+
   // An error if the current version is encrypted and there is no passphrase, so a rotation never
   // drops the encryption. If it is gone, the newest that is left stands in for that, and there is
   // no answer.
@@ -65,6 +71,7 @@ class KeyEditor {
   [[nodiscard]] absl::Status Record(uint32_t version, Birth birth) const;
   absl::Status Mark(uint32_t version, const char* mark, bool set);
   absl::Status MarkAsMade();
+  void Afterwards(const absl::Status& marked);
   absl::Status Store(uint32_t version, const KeyPair& pair, bool stage);
   [[nodiscard]] absl::Status CheckPassphrase() const;
   [[nodiscard]] absl::Status CheckDestroyable(const Key& key, uint32_t version) const;
@@ -73,6 +80,7 @@ class KeyEditor {
   std::string name_;
   Passphrase passphrase_;
   std::string request_;
+  std::string left_undone_;
   Descriptor lock_;
   KeyDirectory found_;
 };

@@ -87,10 +87,6 @@ SecretBytes DecryptAny(const X509_ALGOR* scheme, const Passphrase& passphrase, B
   return result;
 }
 
-absl::Status WrongPassphrase(const std::string& why) {
-  return absl::PermissionDeniedError(Invalid(why).message());
-}
-
 }  // namespace
 
 bool IsEncrypted(Bytes der) { return DecodeEncrypted(der) != nullptr; }
@@ -118,29 +114,17 @@ absl::StatusOr<SecretBytes> Decrypt(Bytes der, const Passphrase& passphrase) {
   if (info == nullptr) return Invalid("it is not an encrypted PKCS#8 key");
   X509_SIG_get0(info.get(), &scheme, &sealed);
   const std::optional<OwnScheme> own = OwnScheme::Of(*scheme);
-  const auto open = [&](const Passphrase& tried) -> std::optional<SecretBytes> {
-    SecretBytes plain = own ? own->Crypt(tried, BytesOf(sealed), false)
-                            : DecryptAny(scheme, tried, BytesOf(sealed));
-    Bytes rest = plain;  // one wrong passphrase in 256 gives good padding
-    if (!TakeElement(rest, kSequence) || !rest.empty()) return std::nullopt;
-    if (own) tried.NoteOpened(own->derivation);
-    return plain;
-  };
-  if (std::optional<SecretBytes> plain = open(passphrase)) return *std::move(plain);
-
-  const SecretBytes& text = passphrase.text();
-  const SecretBytes line(text.begin(), text.begin() + (AsText(text).find_last_not_of("\r\n") + 1));
-  for (const std::string_view ending : {"", "\n", "\r\n", "\r"}) {
-    SecretBytes near = line;
-    near.insert(near.end(), ending.begin(), ending.end());
-    if (near == text || !open(near)) continue;
-    return WrongPassphrase(
-        "the passphrase is right but for a line ending: the key's ends in " +
-        (ending.empty() ? "none" : Quoted(ending)) +
-        ". A passphrase file's line ending is dropped, and SIGMILL_PASSPHRASE is taken as it is");
+  SecretBytes plain = own ? own->Crypt(passphrase, BytesOf(sealed), false)
+                          : DecryptAny(scheme, passphrase, BytesOf(sealed));
+  Bytes rest = plain;  // one wrong passphrase in 256 gives good padding
+  if (!TakeElement(rest, kSequence) || !rest.empty()) {
+    return absl::PermissionDeniedError(
+        Invalid("the passphrase is wrong, or the key is damaged or has an obsolete cipher. A "
+                "line ending counts in SIGMILL_PASSPHRASE, but not in a file")
+            .message());
   }
-  return WrongPassphrase(
-      "the passphrase is wrong, or the key is damaged or has an obsolete cipher");
+  if (own) passphrase.NoteOpened(own->derivation);
+  return plain;
 }
 
 }  // namespace sigmill::keys

@@ -25,6 +25,18 @@ std::vector<fs::path> EntriesOf(const fs::path& folder) {
   return entries;
 }
 
+absl::Status FinishDestroying(const fs::path& directory) {
+  SIGMILL_ASSIGN_OR_RETURN(const auto files, ListKeyFiles(directory));
+  for (const auto& [name, versions] : files) {
+    for (const uint32_t version : versions) {
+      std::error_code ignored;
+      if (!fs::exists(directory / FileName(name, version, kDestroyedMark), ignored)) continue;
+      SIGMILL_RETURN_IF_ERROR(RemoveFile(directory / FileName(name, version, kKeyFile)));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Descriptor> LockDirectory(const fs::path& directory, Patience patience) {
@@ -48,6 +60,7 @@ absl::StatusOr<Descriptor> LockDirectory(const fs::path& directory, Patience pat
     if (entry.filename().string().starts_with(kDraftPrefix)) fs::remove_all(entry, ignored);
   }
   SIGMILL_RETURN_IF_ERROR(FinishRekey(directory));
+  SIGMILL_RETURN_IF_ERROR(FinishDestroying(directory));
   return lock;
 }
 

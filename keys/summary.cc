@@ -16,11 +16,19 @@ absl::StatusOr<KeySummary> KeySummary::Of(const KeyDirectory& directory, const s
     const KeyVersion& version = key->versions.at(number);
     Version& told = summary.versions.emplace_back(number, key->StateOf(version), version.encrypted);
     told.created = version.created;
-    if (version.pair == nullptr) continue;
-    told.algorithm = version.pair->algorithm();
-    told.kid = Thumbprint(version.pair->public_key);
   }
+  summary.AddPairsFrom(directory);
   return summary;
+}
+
+void KeySummary::AddPairsFrom(const KeyDirectory& opened) {
+  for (Version& told : versions) {
+    const KeyVersion* const version =
+        opened.Find(name, told.number, Use::kInspect).value_or(nullptr);
+    if (told.algorithm || version == nullptr || version->pair == nullptr) continue;
+    told.algorithm = version->pair->algorithm();
+    told.kid = Thumbprint(version->pair->public_key);
+  }
 }
 
 absl::StatusOr<std::vector<KeySummary>> KeySummary::OfAll(const KeyDirectory& directory,

@@ -25,6 +25,9 @@ struct KeySummary {
   static absl::StatusOr<std::vector<KeySummary>> OfAll(const KeyDirectory& directory,
                                                        const std::string& only);
 
+  // Fills in what is not known of the versions whose files could not be opened.
+  void AddPairsFrom(const KeyDirectory& opened);
+
   std::string name = {};
   absl::StatusOr<uint32_t> signing =
       absl::NotFoundError("there is no such key");  // that version, or why none does

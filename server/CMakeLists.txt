@@ -2,6 +2,7 @@ find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(Boost REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_library(SIGMILL_ISAL isal REQUIRED)
+find_library(SIGMILL_JEMALLOC jemalloc REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 find_file(SIGMILL_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 
@@ -15,11 +16,13 @@ sigmill_library(server_core
   SOURCES core/call.cc core/core.cc core/key_clerk.cc core/memory.cc core/open_streams.cc
           core/state_events.cc core/work.cc core/counting/activity.cc core/counting/metrics.cc
           core/rules/access.cc core/rules/authorities.cc core/rules/policy.cc core/rules/quotas.cc
+          core/rules/stray_rules.cc
   LINKS sigmill_host sigmill_server_audit prometheus-cpp::core absl::flat_hash_map)
 
 sigmill_library(server_net
-  SOURCES net/listener.cc net/memory_guard.cc net/sockets.cc net/traffic.cc
-  LINKS sigmill_base Threads::Threads)
+  SOURCES net/allocator.cc net/host_names.cc net/listener.cc net/memory_guard.cc net/peer_user.cc net/sockets.cc
+          net/traffic.cc
+  LINKS sigmill_base Threads::Threads ${SIGMILL_JEMALLOC})
 
 sigmill_library(server_grpc
   SOURCES grpc/doors/health_door.cc grpc/doors/items.cc grpc/doors/keys_door.cc

@@ -1,6 +1,5 @@
 #include "server/process.h"
 
-#include <malloc.h>
 #include <openssl/crypto.h>
 #include <sys/resource.h>
 
@@ -20,13 +19,6 @@ void TuneProcess() {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
-#ifdef __GLIBC__
-  // Or else each batch's reply is given back to the kernel, and the next one's is faulted in.
-  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread allocates yet
-  mallopt(M_MMAP_THRESHOLD, 8 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
-  // NOLINTEND(concurrency-mt-unsafe)
-#endif
 }
 
 }  // namespace sigmill::server

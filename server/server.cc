@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/swap.h"
+#include "base/text.h"
 #include "server/config/reloader.h"
 #include "server/core/core.h"
 #include "server/grpc/port.h"
@@ -37,8 +38,10 @@ absl::Status CheckExposure(const Config& config, const std::string& address, con
   }
   if (policy.open) {
     config.engine.log(
-        port.IsLocal() && config.tls.client_ca.empty() ? Severity::kInfo : Severity::kWarning,
-        absl::StrCat("no caller is configured, so whoever reaches the ", protocol, " port may use",
+        config.allow_insecure ? Severity::kWarning : Severity::kInfo,
+        absl::StrCat("no caller is configured, so ",
+                     config.allow_insecure ? "whoever reaches" : "this user and root, through",
+                     " the ", protocol, config.allow_insecure ? " port" : " port,", " may use",
                      config.manage_keys ? " and change" : "", " every key"));
   }
   return absl::OkStatus();
@@ -107,6 +110,7 @@ class RunningServer final : public Server {
     http_ = HttpPort::Start(
         *http_listener_, MonitoringRoutes(watched),
         [this](std::string_view header) { return MayMonitor(*core_->state()->policy, header); },
+        {http_listener_->address(), config_.monitoring_tls, config_.host_names},
         config_.monitoring_tls ? &reloader_->tls() : nullptr);
     grpc_->SetServing(Serving());
     config_.engine.log(Severity::kInfo,
@@ -192,7 +196,12 @@ class RunningServer final : public Server {
 }  // namespace
 
 absl::Status Server::Check(const Config& config) {
-  SIGMILL_RETURN_IF_ERROR(LoadState(config).status());
+  SIGMILL_ASSIGN_OR_RETURN(const std::shared_ptr<Reloader> loaded, LoadState(config));
+  if (const auto state = loaded->state().get(); !state->stray_rules.tables.empty()) {
+    return absl::InvalidArgumentError(
+        "no key is named " + Quoted(state->stray_rules.tables[0]) +
+        "; mend the name of its table, or give that planned = true if the key is yet to come");
+  }
   return config.audit.file.empty() ? absl::OkStatus() : LogFile::Check(config.audit.file);
 }
 

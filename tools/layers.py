@@ -31,7 +31,7 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "server/config": (*CORE, "toml++/"),
     "server/grpc": (*CORE, *GRPC, "proto/", "server/config/", "server/net/", "isa-l/"),
     "server/http": (*CORE, "server/config/", "server/net/", "boost/"),
-    "server/net": (*COMMON, "linux/", "netinet/"),
+    "server/net": (*COMMON, "jemalloc/", "linux/", "netinet/"),
     "server/monitoring": (*CORE, "server/config/", "server/http/tls.h", "server/net/", "boost/"),
     "sdk/cpp": (*ENGINE, "sigmill/client.h", "sigmill/local.h", "client/"),
     "sdk/c": (*GUEST, "base/limits.h", "cpu_fallback/cpu_backends.h", "host/self_test.h"),

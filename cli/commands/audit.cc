@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/status.h"
 #include "cli/commands/all.h"
 #include "cli/files/input_file.h"
@@ -41,17 +42,20 @@ class AuditVerifyCommand final : public Command {
             "Of audit.key, in each version; may be repeated")
         ->allow_extra_args(false)
         ->required();
-    app_.add_flag("--strict", strict_, "Fail on any gap, such as an unsealed end");
+    CLI::Option* const live =
+        app_.add_flag("--live", live_, "Its server runs, so the last seconds need no seal yet");
+    app_.add_flag("--strict", strict_, "It must also reach from the first start to a stop")
+        ->excludes(live);
   }
 
   absl::StatusOr<Exit> Run() override {
     SIGMILL_ASSIGN_OR_RETURN(const keys::PublicKeys keys, keys::LoadPublicKeys(public_files_));
     SIGMILL_ASSIGN_OR_RETURN(std::vector<LogPart> parts, OpenInOrder());
     SIGMILL_ASSIGN_OR_RETURN(server::Sealer sealer, server::Sealer::Start());
-    std::array<size_t, 3> found = {};
+    std::array<size_t, 4> found = {};
     absl::Status printed;
     AuditChecker checker(sealer, keys, [&](const AuditChecker::Finding& finding) {
-      constexpr std::array kWords = {"gap: ", "not checked: ", "FAILED: "};
+      constexpr std::array kWords = {"gap: ", "lost: ", "not checked: ", "FAILED: "};
       const auto kind = static_cast<size_t>(finding.kind);
       ++found[kind];
       printed.Update(Print(kWords[kind] + finding.text + "\n"));
@@ -61,12 +65,13 @@ class AuditVerifyCommand final : public Command {
         checker.Add(part.line->text, part.input.place());
         SIGMILL_RETURN_IF_ERROR(part.Advance());
       }
-      checker.EndFile();
+      if (&part != &parts.back()) checker.EndFile();
     }
-    checker.End();
+    checker.End(live_ ? std::optional(absl::Now()) : std::nullopt);
 
-    const auto [gaps, unchecked, failures] = found;
-    const bool good = failures + unchecked == 0 && checker.seals() > 0 && (gaps == 0 || !strict_);
+    const auto [gaps, losses, unchecked, failures] = found;
+    const bool good =
+        losses + unchecked + failures == 0 && checker.seals() > 0 && (gaps == 0 || !strict_);
     printed.Update(Print(absl::StrCat(
         !good      ? "NOT VERIFIED"
         : gaps > 0 ? "verified, but for the gaps above"
@@ -82,6 +87,7 @@ class AuditVerifyCommand final : public Command {
     std::vector<LogPart> parts;
     for (const std::string& file : files_) {
       SIGMILL_ASSIGN_OR_RETURN(Input input, Input::Open(file));
+      input.AllowChanges();
       LogPart& part = parts.emplace_back(std::move(input));
       SIGMILL_RETURN_IF_ERROR(part.Advance());
       for (const auto& [start, program] : {std::pair("\x1F\x8B", "zcat"),
@@ -108,6 +114,7 @@ class AuditVerifyCommand final : public Command {
 
   std::vector<std::string> files_;
   std::vector<std::string> public_files_;
+  bool live_ = false;
   bool strict_ = false;
 };
 

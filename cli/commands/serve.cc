@@ -86,7 +86,7 @@ class ServeCommand final : public Command {
     app_.add_flag("--short-prehash", config_.short_prehash,
                   "Sign pre-hashes that are weaker than their key, too");
     app_.add_flag("--allow-insecure", config_.allow_insecure,
-                  "Leave loopback without TLS or without callers");
+                  "Leave loopback without TLS, or admit anyone without callers");
     AddEngineFlags(app_, config_.engine);
   }
 

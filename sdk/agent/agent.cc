@@ -11,6 +11,8 @@ namespace sigmill::agent {
 namespace {
 
 void Serve(Answerer& answerer, const Descriptor& connection) {
+  const int yes = 1;
+  setsockopt(connection.get(), SOL_SOCKET, SO_PASSCRED, &yes, sizeof yes);
   for (bool open = true; open;) {
     capi::Frame request;
     open = request.Receive(connection.get()) && answerer.Answer(request).Send(connection.get());
@@ -31,14 +33,13 @@ absl::Status Run() {
 
   Answerer answerer;
   while (true) {
-    capi::Handover handover;
-    if (TEMP_FAILURE_RETRY(recvmsg(STDIN_FILENO, &handover.header, 0)) <= 0) std::_Exit(0);
-    const cmsghdr* const rights = CMSG_FIRSTHDR(&handover.header);
-    if (rights == nullptr) continue;  // there was no descriptor to spare
-    int number = -1;
-    std::memcpy(&number, CMSG_DATA(rights), sizeof number);
+    char byte = 0;
+    capi::Parcel<int> parcel(&byte, 1);
+    if (TEMP_FAILURE_RETRY(recvmsg(STDIN_FILENO, &parcel.header, 0)) <= 0) std::_Exit(0);
+    const std::optional<int> number = parcel.Attached(SCM_RIGHTS);
+    if (!number) continue;  // there was no descriptor to spare
     try {
-      std::thread(Serve, std::ref(answerer), Descriptor(number)).detach();
+      std::thread(Serve, std::ref(answerer), Descriptor(*number)).detach();
     } catch (const std::system_error&) {  // nor a thread; its caller sees the connection close
     }
   }

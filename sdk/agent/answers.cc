@@ -2,8 +2,10 @@
 
 #include <deque>
 
+#include "absl/functional/function_ref.h"
 #include "base/retry.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "client/any_size.h"
 
 namespace sigmill::agent {
@@ -12,6 +14,7 @@ namespace {
 using capi::Frame;
 using capi::Verb;
 using client::Signer;
+using Visible = absl::FunctionRef<bool(const std::string& name)>;
 
 sigmill_status StatusOf(const absl::Status& status) {
   using enum absl::StatusCode;
@@ -34,6 +37,11 @@ sigmill_status StatusOf(const absl::Status& status) {
   return SIGMILL_INTERNAL;
 }
 
+absl::Status NotOpenedFor(const std::string& name) {
+  return absl::PermissionDeniedError("key " + Quoted(name) +
+                                     " was not opened before this process dropped its rights");
+}
+
 Frame& PutStatus(Frame& reply, const absl::Status& status) {
   return reply.Put(StatusOf(status), std::string(status.message()));
 }
@@ -46,9 +54,10 @@ client::Document TakeDocument(Frame& request) {
   return client::Document(*message);
 }
 
-absl::Status List(Signer& signer, Frame& reply) {
+absl::Status List(Signer& signer, Visible visible, Frame& reply) {
   SIGMILL_ASSIGN_OR_RETURN(const auto keys, signer.ListKeys());
   for (const auto& [name, key] : keys) {
+    if (!visible(name)) continue;
     for (const uint32_t version : key.enabled) {
       reply.Put(name, version, key.current,
                 key.algorithm ? capi::ToC(*key.algorithm) : SIGMILL_UNKNOWN_ALGORITHM);
@@ -137,9 +146,10 @@ absl::Status Change(Keyring& keyring, const KeyName& key, Frame& request, Frame&
   return absl::OkStatus();
 }
 
-absl::Status Versions(Keyring& keyring, const std::string& only, Frame& reply) {
+absl::Status Versions(Keyring& keyring, const std::string& only, Visible visible, Frame& reply) {
   SIGMILL_ASSIGN_OR_RETURN(const auto keys, keyring.Describe(only));
   for (const keys::KeySummary& key : keys) {
+    if (!visible(key.name)) continue;
     for (const keys::KeySummary::Version& version : key.versions) {
       reply.Put(key.name, version.number, version.state,
                 version.algorithm ? capi::ToC(*version.algorithm) : SIGMILL_UNKNOWN_ALGORITHM,
@@ -169,26 +179,55 @@ absl::Status Answerer::Open(Frame& request) {
   }
   const std::lock_guard lock(opening_);
   if (keyring_ != nullptr) return absl::OkStatus();
+  if (!request.trusted()) return absl::PermissionDeniedError("the agent is another user's");
   const std::string folder = request.Text();
   std::vector<std::string> given;
   while (!request.done()) given.push_back(request.Text());
   const auto open = [&]() -> absl::Status {
     SIGMILL_ASSIGN_OR_RETURN(Settings settings, Settings::Read(given, folder));
+    manages_keys_ = settings.manage_keys;
     SIGMILL_ASSIGN_OR_RETURN(keyring_, Keyring::Open(std::move(settings)));
     return absl::OkStatus();
   };
   return WithHint(open(), kBadSettings, 1);
 }
 
+absl::Status Answerer::Allow(Frame& request) {
+  while (!request.done()) {
+    const std::string name = request.Text();
+    if (!MayUse(request, name)) return NotOpenedFor(name);
+    const std::lock_guard lock(allowing_);
+    allowed_.insert(name);
+  }
+  return absl::OkStatus();
+}
+
+bool Answerer::MayUse(const Frame& request, const std::string& name) {
+  if (request.trusted()) return true;
+  const std::lock_guard lock(allowing_);
+  return allowed_.contains(name);
+}
+
 absl::Status Answerer::Dispatch(Frame& request, Frame& reply) {
   const auto verb = static_cast<Verb>(request.Number());
   if (verb == Verb::kOpen) return Open(request);
+  if (const std::lock_guard lock(opening_); keyring_ == nullptr) {
+    return absl::InternalError("the agent has no settings yet");
+  }
+  if (verb == Verb::kAllow) return Allow(request);
+  const auto visible = [&](const std::string& name) { return MayUse(request, name); };
   if (verb == Verb::kList) {
     SIGMILL_ASSIGN_OR_RETURN(const auto signer, keyring_->SignerFor(""));
-    return List(*signer, reply);
+    return List(*signer, visible, reply);
   }
   const std::string name = request.Text();
-  if (verb == Verb::kVersions) return Versions(*keyring_, name, reply);
+  if (verb == Verb::kChange && !(request.trusted() && manages_keys_)) {
+    return absl::PermissionDeniedError(
+        manages_keys_ ? "a process that has dropped its rights may not change keys"
+                      : "the handle was opened with manage_keys=false");
+  }
+  if (!(verb == Verb::kVersions && name.empty()) && !visible(name)) return NotOpenedFor(name);
+  if (verb == Verb::kVersions) return Versions(*keyring_, name, visible, reply);
   const KeyName key = {name, request.Number()};
   if (verb == Verb::kChange) return Change(*keyring_, key, request, reply);
   SIGMILL_ASSIGN_OR_RETURN(const auto signer, keyring_->SignerFor(name));

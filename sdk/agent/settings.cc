@@ -47,6 +47,7 @@ const std::vector<Known> kKnown = {
     {"passphrase_command", false, false, "passphrase"},
     {"backend"},
     {"short_prehash"},
+    {"manage_keys"},
 };
 
 // Adds what earlier sources have left open.
@@ -137,7 +138,8 @@ absl::StatusOr<Settings> Settings::Read(std::span<const std::string> given,
   Settings settings;
   for (const auto& [name, flag] : {std::pair{"tls", &settings.server.tls},
                                    {"allow_insecure", &settings.server.allow_insecure},
-                                   {"short_prehash", &settings.short_prehash}}) {
+                                   {"short_prehash", &settings.short_prehash},
+                                   {"manage_keys", &settings.manage_keys}}) {
     if (values.contains(name) && !absl::SimpleAtob(values[name], flag)) {
       return absl::InvalidArgumentError(absl::StrCat(name, " must be true or false"));
     }

@@ -22,6 +22,7 @@ struct Settings {
   keys::Passphrase passphrase;
   std::string backend = "auto";
   bool short_prehash = false;
+  bool manage_keys = true;
 };
 
 }  // namespace sigmill::agent

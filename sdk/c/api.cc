@@ -279,7 +279,8 @@ sigmill_status sigmill_sign_batch(sigmill_key* key, const sigmill_message* messa
 sigmill_status sigmill_verify_batch(sigmill_key* key, const sigmill_message* messages,
                                     const sigmill_bytes* signatures, size_t count,
                                     sigmill_status* verdicts) {
-  if (count > 0 && verdicts == nullptr) return Guarded([&] { Given(verdicts); });
+  if (count == 0) return Report(SIGMILL_BAD_ARGUMENT, "there is nothing to verify");
+  if (verdicts == nullptr) return Guarded([&] { Given(verdicts); });
   return Batch(
       messages, count,
       [&](size_t i, const Message& message) { return Claim{message, FromC(Given(signatures)[i])}; },

@@ -26,12 +26,10 @@ Frame Succeeded(std::optional<Frame> reply) {
 }
 
 bool HandOver(const Socket& agent, const Socket& connection) {
-  Handover handover;
-  cmsghdr* const rights = CMSG_FIRSTHDR(&handover.header);
-  *rights = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-  const int number = connection.get();
-  std::memcpy(CMSG_DATA(rights), &number, sizeof number);
-  return TEMP_FAILURE_RETRY(sendmsg(agent.get(), &handover.header, MSG_NOSIGNAL)) == 1;
+  char byte = 0;
+  Parcel<int> parcel(&byte, 1);
+  parcel.Attach(SCM_RIGHTS, connection.get());
+  return TEMP_FAILURE_RETRY(sendmsg(agent.get(), &parcel.header, MSG_NOSIGNAL)) == 1;
 }
 
 }  // namespace
@@ -50,6 +48,13 @@ Frame Link::Ask(Frame& request) {
   if (!reply) return AskOnce(request);
   Keep(std::move(connection));
   return Succeeded(std::move(reply));
+}
+
+void Link::Allow(const std::string& name) {
+  if (const ForkLock lock; allowed_.contains(name)) return;
+  Ask(Frame().Put(Verb::kAllow, name));
+  const ForkLock lock;
+  allowed_.insert(name);
 }
 
 // Only a new connection shows that the agent is alive before the request is sent.
@@ -74,6 +79,7 @@ void Link::Keep(Socket connection) {
 Socket Link::Connect() {
   for (bool last = false;; last = true) {
     Socket ours;
+    Frame allowing;  // for a new agent
     {
       const ForkLock lock;  // a child with the agent's end would hide the agent's death
       Socket theirs;
@@ -82,12 +88,15 @@ Socket Link::Connect() {
         idle_.clear();
         agent_ = launcher_.Launch();
         if (!HandOver(agent_, theirs)) ours = {};
+        allowing.Put(Verb::kAllow);
+        for (const std::string& name : allowed_) allowing.Put(name);
       }
     }
     Frame opening = opening_;
     std::optional<Frame> reply = Exchange(ours, opening);
     if (!reply && !last) continue;
     Succeeded(std::move(reply));
+    if (!allowing.done()) Succeeded(Exchange(ours, allowing));
     return ours;
   }
 }

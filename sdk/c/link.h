@@ -1,7 +1,9 @@
 // A handle's connections to its agent: one for each call that is under way.
 #pragma once
 
+#include <set>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,6 +24,9 @@ class Link {
   // For a request that must not take effect twice. It fails if the agent dies with it.
   Frame AskOnce(Frame& request);
 
+  // Lets a process go on using this key after it has dropped its rights.
+  void Allow(const std::string& name);
+
  private:
   Socket TakeIdle();
   void Keep(Socket connection);
@@ -33,6 +38,7 @@ class Link {
   // Under the ForkLock.
   Socket agent_;
   std::vector<Socket> idle_;
+  std::set<std::string> allowed_;
   uint64_t generation_;  // of the process that those belong to
 };
 

@@ -85,6 +85,7 @@ class NamedKey final : public Key {
 }  // namespace
 
 std::shared_ptr<Key> NewNamedKey(std::shared_ptr<Link> link, std::string name, uint32_t version) {
+  link->Allow(name);
   return std::make_shared<NamedKey>(std::move(link), std::move(name), version);
 }
 

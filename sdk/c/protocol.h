@@ -3,12 +3,16 @@
 // The agent's standard input is a socket, over which each process of the host hands it
 // connections. A connection carries one request at a time, and starts with kOpen. A reply is a
 // status and a text, and if that is SIGMILL_OK, what follows the arrow below.
+//
+// A process inherits connections too, so each request carries its sender's user, which the kernel
+// vouches for.
 #pragma once
 
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <optional>
 #include <string_view>
 
 #include "mldsa/message.h"
@@ -18,12 +22,13 @@
 namespace sigmill::capi {
 
 // A daemon may outlive an upgrade, and then start a newer agent. Raise this with any change.
-inline constexpr uint32_t kProtocol = 1;
+inline constexpr uint32_t kProtocol = 2;
 
 // KEY is a name and a version. MESSAGE is a form, a payload and a context. Parts in braces repeat
 // to the end of the frame.
 enum class Verb : uint8_t {
   kOpen,      // kProtocol, working directory, {setting} ->
+  kAllow,     // {name} -> ; which any user may then use
   kList,      // -> {name, version, current version, its algorithm}
   kChange,    // KEY, kind, algorithm, seconds -> version, made
   kVersions,  // name or nothing -> {name, version, state, algorithm, kid, time made}
@@ -51,6 +56,31 @@ inline Result<Message> ToMessage(std::string_view form, Bytes payload, Bytes con
   return message;
 }
 
+// Bytes with a T beside them, for sendmsg() and recvmsg().
+template <class T>
+struct Parcel {
+  Parcel(void* bytes, size_t size) : data{bytes, size} {}
+  Parcel(const Parcel&) = delete;
+
+  void Attach(int type, const T& value) {
+    cmsghdr* const first = CMSG_FIRSTHDR(&header);
+    *first = {CMSG_LEN(sizeof value), SOL_SOCKET, type};
+    std::memcpy(CMSG_DATA(first), &value, sizeof value);
+  }
+
+  [[nodiscard]] std::optional<T> Attached(int type) const {
+    const cmsghdr* const first = CMSG_FIRSTHDR(&header);
+    if (first == nullptr || first->cmsg_type != type) return std::nullopt;
+    T value{};
+    std::memcpy(&value, CMSG_DATA(first), sizeof value);
+    return value;
+  }
+
+  iovec data;
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(T))] = {};
+  msghdr header = {nullptr, 0, &data, 1, control, sizeof control, 0};
+};
+
 // Numbers, and fields that start with their size. On the socket, so does the whole.
 class Frame {
  public:
@@ -76,11 +106,24 @@ class Frame {
   bool Send(int socket) {
     const auto size = static_cast<uint32_t>(bytes_.size());
     std::memcpy(bytes_.data(), &size, sizeof size);
-    return Move(0, [&](uint8_t* at, size_t left) { return send(socket, at, left, MSG_NOSIGNAL); });
+    const ucred self = {getpid(), geteuid(), getegid()};
+    return Move(0, [&](uint8_t* at, size_t left) {
+      Parcel<ucred> parcel(at, left);
+      parcel.Attach(SCM_CREDENTIALS, self);
+      return sendmsg(socket, &parcel.header, MSG_NOSIGNAL);
+    });
   }
 
   bool Receive(int socket) {
-    const auto receive = [&](uint8_t* at, size_t left) { return recv(socket, at, left, 0); };
+    trusted_ = true;
+    const auto receive = [&](uint8_t* at, size_t left) {
+      Parcel<ucred> parcel(at, left);
+      const ssize_t got = recvmsg(socket, &parcel.header, MSG_CMSG_CLOEXEC);
+      const std::optional<ucred> sender = got > 0 ? parcel.Attached(SCM_CREDENTIALS) : std::nullopt;
+      if (got > 0)
+        trusted_ &= sender && sender->pid != 0 && (sender->uid == 0 || sender->uid == geteuid());
+      return got;
+    };
     bytes_.resize(kHeaderBytes);
     read_ = 0;
     if (!Move(0, receive)) return false;
@@ -89,6 +132,9 @@ class Frame {
     bytes_.resize(size);
     return Move(kHeaderBytes, receive);
   }
+
+  // Whether all of it was sent by this process's user, or by root. The socket needs SO_PASSCRED.
+  [[nodiscard]] bool trusted() const { return trusted_; }
 
  private:
   static constexpr size_t kHeaderBytes = sizeof(uint32_t);
@@ -134,17 +180,7 @@ class Frame {
 
   SecretBytes bytes_ = SecretBytes(kHeaderBytes);
   size_t read_ = kHeaderBytes;
-};
-
-// One byte that carries a descriptor, for sendmsg() and recvmsg().
-struct Handover {
-  Handover() = default;
-  Handover(const Handover&) = delete;
-
-  char byte = 0;
-  iovec data = {&byte, 1};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
-  msghdr header = {nullptr, 0, &data, 1, control, sizeof control, 0};
+  bool trusted_ = false;
 };
 
 }  // namespace sigmill::capi

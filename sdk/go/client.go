@@ -7,7 +7,6 @@ package sigmill
 import (
 	"bytes"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -187,19 +186,7 @@ func (c *Client) Verify(ctx context.Context, key string, message, signature []by
 	if len(message) > messageBytes {
 		return c.verifyLarge(ctx, s, bytes.NewReader(message), signature)
 	}
-	// Most signatures are the current version's, so the others are listed only for the rest.
-	item := s.item(message)
-	valid, err := c.verifyUnder(ctx, key, s.version, item, signature)
-	if valid || s.version != 0 || (err != nil && !errors.Is(err, ErrKeyUnusable)) {
-		return valid, err
-	}
-	versions, err := c.versions(ctx, s)
-	for _, version := range versions {
-		if valid, err = c.verifyUnder(ctx, key, version, item, signature); valid || err != nil {
-			break
-		}
-	}
-	return valid, err
+	return c.verifyUnder(ctx, key, s.version, s.item(message), signature)
 }
 
 func (c *Client) verifyUnder(ctx context.Context, key string, version uint32, item *sigmillv1.Item, signature []byte) (bool, error) {

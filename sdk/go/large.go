@@ -8,6 +8,7 @@ import (
 	"crypto/sha3"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"google.golang.org/grpc"
@@ -22,6 +23,7 @@ func (c *Client) SignReader(ctx context.Context, key string, message io.Reader, 
 	if err != nil {
 		return Signed{}, err
 	}
+	message = watched(message)
 	start, err := io.ReadAll(io.LimitReader(message, messageBytes+1))
 	if err != nil {
 		return Signed{}, err
@@ -38,6 +40,7 @@ func (c *Client) VerifyReader(ctx context.Context, key string, message io.Reader
 	if err != nil {
 		return false, err
 	}
+	message = watched(message)
 	start, err := io.ReadAll(io.LimitReader(message, messageBytes+1))
 	if err != nil {
 		return false, err
@@ -88,6 +91,36 @@ func (m mu) item() *sigmillv1.Item {
 	digest := make([]byte, 64)
 	m.hash.Read(digest)
 	return &sigmillv1.Item{Payload: &sigmillv1.Item_Mu{Mu: digest}}
+}
+
+// steadyFile fails at its end if it has changed since before, because what was read may then be
+// neither its old contents nor its new ones.
+type steadyFile struct {
+	io.Seeker
+	file   *os.File
+	before os.FileInfo
+}
+
+// watched makes a steadyFile of a regular file.
+func watched(reader io.Reader) io.Reader {
+	if file, is := reader.(*os.File); is {
+		if before, err := file.Stat(); err == nil && before.Mode().IsRegular() {
+			return steadyFile{file, file, before}
+		}
+	}
+	return reader
+}
+
+func (f steadyFile) Read(buffer []byte) (int, error) {
+	n, err := f.file.Read(buffer)
+	if err != io.EOF {
+		return n, err
+	}
+	now, err := f.file.Stat()
+	if err != nil || now.Size() != f.before.Size() || !now.ModTime().Equal(f.before.ModTime()) {
+		return n, fmt.Errorf("%w: %s has changed while it was read", ErrInvalidArgument, f.file.Name())
+	}
+	return n, io.EOF
 }
 
 // untilDone fails once its context has ended.

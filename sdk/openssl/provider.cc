@@ -96,7 +96,8 @@ Provider::Provider(const OSSL_CORE_HANDLE* core, const OSSL_DISPATCH* from_core)
 capi::SharedHandle Provider::Handle() {
   if (const capi::ForkLock lock; handle_ != nullptr) return handle_;
   const std::string setting = "settings=" + settings_file_;
-  const char* const settings[] = {settings_file_.empty() ? nullptr : setting.c_str(), nullptr};
+  const char* const settings[] = {"manage_keys=false",
+                                  settings_file_.empty() ? nullptr : setting.c_str(), nullptr};
   const capi::SharedHandle opened = capi::Open(settings);
   const capi::ForkLock lock;
   if (handle_ == nullptr) handle_ = opened;

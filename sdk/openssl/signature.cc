@@ -34,6 +34,11 @@ std::optional<bool> FlagIn(const OSSL_PARAM* parameters, const char* name) {
   return flag != 0;
 }
 
+// A caller that names one passes a digest, which would be signed as if it were the message.
+void RequireNoDigest(const char* digest) {
+  Require(digest == nullptr || *digest == 0, "ML-DSA takes the message itself; name no digest");
+}
+
 class Operation {
  public:
   Operation(Provider& owner, Algorithm set) : provider(owner), algorithm(set) {}
@@ -58,6 +63,12 @@ class Operation {
       throw capi::Failure(SIGMILL_UNSUPPORTED,
                           "message-encoding:0 and test-entropy are for OpenSSL's own provider");
     }
+    const char* digest = nullptr;
+    if (const OSSL_PARAM* const named =
+            OSSL_PARAM_locate_const(parameters, OSSL_SIGNATURE_PARAM_DIGEST)) {
+      Require(OSSL_PARAM_get_utf8_string_ptr(named, &digest) == 1, "a digest's name is no text");
+    }
+    RequireNoDigest(digest);
     const std::optional<Bytes> context = OctetsIn(parameters, "context-string");
     const std::optional<bool> takes_mu = FlagIn(parameters, "mu");
     Require((!context && !takes_mu) || (!stream_ && mu_.empty()),
@@ -147,7 +158,7 @@ void* DuplicateOperation(void* context) {
 template <bool Signing>
 int DigestInit(void* context, const char* digest, void* key, const OSSL_PARAM* parameters) {
   return With(context, [&](Operation& operation) {
-    Require(digest == nullptr || *digest == 0, "ML-DSA takes the message itself; name no digest");
+    RequireNoDigest(digest);
     operation.Begin(static_cast<const KeyData*>(key), Signing, parameters);
   });
 }

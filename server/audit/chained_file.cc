@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/json.h"
 #include "base/openssl.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -26,6 +27,17 @@ absl::Status ChainedFile::Start() {
 }
 
 absl::Status ChainedFile::KeepLastLink(std::string path) {
+  const absl::Status opened = OpenKept(std::move(path));
+  std::string text(kKeptBytes, ' ');
+  std::ignore = pread(kept_.get(), text.data(), text.size(), 0);
+  const std::optional<Link> link = Link::Of(Trimmed(text));
+  if (!link && file_.found()) incidents_["chain_file_missing"] = "true";
+  // If it is ahead of the log, lines have been taken away, and the chain is to show that.
+  if (link && link->seq >= last_.seq) last_ = *link;
+  return opened;
+}
+
+absl::Status ChainedFile::OpenKept(std::string path) {
   if (path.empty()) {
     const std::filesystem::path log = file_.path();
     if (!file_.regular() || log == "-" || log.parent_path() == "/dev") return absl::OkStatus();
@@ -37,16 +49,25 @@ absl::Status ChainedFile::KeepLastLink(std::string path) {
     return absl::AlreadyExistsError("another server holds " + path);
   }
   kept_ = std::move(kept);
-  std::string text(kKeptBytes, ' ');
-  std::ignore = pread(kept_.get(), text.data(), text.size(), 0);
-  // If it is ahead of the log, lines have been taken away, and the chain is to show that.
-  if (const auto link = Link::Of(Trimmed(text)); link && link->seq >= last_.seq) last_ = *link;
   return absl::OkStatus();
+}
+
+LogFile::Fate ChainedFile::Look() {
+  const LogFile::Fate fate = file_.Look();
+  if (fate == LogFile::Fate::kTruncated) incidents_["truncated"] = "true";
+  return fate;
+}
+
+absl::Status ChainedFile::Prepare() {
+  return Look() == LogFile::Fate::kMoved ? file_.Follow() : absl::OkStatus();
 }
 
 absl::Status ChainedFile::Append(std::span<std::string> lines, std::chrono::milliseconds patience,
                                  std::optional<Finish> finish) {
-  SIGMILL_RETURN_IF_ERROR(file_.Prepare());
+  SIGMILL_RETURN_IF_ERROR(Prepare());
+  for (const auto& [name, value] : incidents_) {
+    absl::StrAppend(lines.data(), ",\"", name, "\":", value);
+  }
   if (file_.unanchored()) absl::StrAppend(lines.data(), R"(,"previous":")", last_.hash, "\"");
   if (!file_.torn().empty()) {
     absl::StrAppend(lines.data(), R"(,"torn":")", Hex(Sha256(AsBytes(file_.torn()))), "\"");
@@ -64,6 +85,11 @@ absl::Status ChainedFile::Append(std::span<std::string> lines, std::chrono::mill
   const size_t written = lines.size() - std::ranges::count(unwritten, '\n');
   if (written == 0) return status;
   last_ = Link::Of(lines[written - 1]).value_or(last_);
+  incidents_.clear();
+  // If it was moved a moment before the write, whoever compresses it may have missed these lines.
+  if (file_.regular() && Look() == LogFile::Fate::kMoved) {
+    incidents_["copy"] = JsonString(text.substr(0, text.size() - unwritten.size()));
+  }
   if (kept_) {
     std::string kept = last_.Ending();
     kept.resize(kKeptBytes, ' ');

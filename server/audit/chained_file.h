@@ -4,6 +4,7 @@
 // its own. Every call may block, and is for one thread at a time.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "absl/functional/function_ref.h"
@@ -24,8 +25,13 @@ class ChainedFile {
   absl::Status KeepLastLink(std::string path);
 
   absl::Status Reopen() { return file_.Open(); }
-  [[nodiscard]] bool moved() const { return file_.moved(); }
   [[nodiscard]] uint64_t seq() const { return last_.seq; }
+
+  // Sees to it that the open file is still the log. Append does so too.
+  absl::Status Prepare();
+
+  // Whether something has befallen the file, which the next line will put on record.
+  [[nodiscard]] bool has_incident() const { return !incidents_.empty(); }
 
   // It may add members to a line that is still open, and is given the link that this follows.
   using Finish = absl::FunctionRef<absl::Status(const Link& previous, std::string& open)>;
@@ -35,9 +41,13 @@ class ChainedFile {
                       std::optional<Finish> finish = std::nullopt);
 
  private:
+  LogFile::Fate Look();
+  absl::Status OpenKept(std::string path);
+
   LogFile file_;
   Link last_;
   Descriptor kept_;
+  std::map<std::string, std::string> incidents_;  // members for the next line, with their values
 };
 
 }  // namespace sigmill::server

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/openssl.h"
 #include "base/text.h"
 #include "keys/birth.h"
@@ -14,7 +15,7 @@ using enum AuditChecker::Finding::Kind;
 
 constexpr size_t kMostTornBytes = size_t{64} << 20;
 
-// A server seals within seconds, so lines that span more have lost their seals.
+// A server seals within seconds, so older lines have lost their seals.
 constexpr absl::Duration kLongestUnsealed = absl::Seconds(30);
 
 std::string MemberOf(const JsonObject& members, const std::string& name) {
@@ -48,11 +49,16 @@ void AuditChecker::Add(std::string_view line, const std::string& place) {
   if (given_up_) return;
   const std::optional<Link> link = Link::Of(line);
   const uint64_t seq = link ? link->seq : 0;
+  const absl::StatusOr<JsonObject> members = JsonObject::Parse(line);
+  if (link && members.ok()) {
+    AddCopy(*members, place);
+    if (given_up_) return;
+    if (members->Find("truncated") != nullptr) AddTruncation(*link, line, *members, place);
+  }
   if (!break_) {
-    const absl::StatusOr<JsonObject> members = JsonObject::Parse(line);
     if (!link || !members.ok()) return AddLoose(line, place);
     if (loose_.lines > 0 && MemberOf(*members, "torn") == Hex(Sha256(AsBytes(loose_text_)))) {
-      tell_({kGap, "a write was cut short, and has left " + std::exchange(loose_, {}).Text()});
+      TellTorn(kLost);
     }
     TakeAnchor(*link, *members, place);
     if (loose_.lines == 0 && last_->IsFollowedBy(line)) {
@@ -65,6 +71,32 @@ void AuditChecker::Add(std::string_view line, const std::string& place) {
   }
   if (!break_->next_seq) break_->next_seq = seq;
   if (seq == last_->seq + 1 && break_->found_later.empty()) break_->found_later = place;
+}
+
+// It stands in for those of its lines that the end of the file before lacks.
+void AuditChecker::AddCopy(const JsonObject& members, const std::string& place) {
+  constexpr int kDeepest = 8;  // a copy has a copy only if the log was moved again at once
+  const std::string copy = MemberOf(members, "copy");
+  if (copy.empty() || !last_ || break_ || depth_ == kDeepest) return;
+  ++depth_;
+  const std::vector<std::string> lines = absl::StrSplit(copy, '\n');
+  for (const std::string& line : lines) {
+    if (Link::Of(line).value_or(Link()).seq > last_->seq) Add(line, "the copy at " + place);
+  }
+  --depth_;
+}
+
+// Nothing is lost if the lines up to this one were copied first, and that copy has been given.
+void AuditChecker::AddTruncation(const Link& link, std::string_view line, const JsonObject& members,
+                                 const std::string& place) {
+  if (!break_ && loose_.lines == 0 && last_ && last_->IsFollowedBy(line)) return;
+  TellUnsealed("before a truncation");
+  tell_(
+      {kLost, absl::StrCat("the log was truncated before ", place, ", which is record ", link.seq,
+                           "; what was given before it ends at record ", last_ ? last_->seq : 0)});
+  last_ = {link.seq - 1, MemberOf(members, "previous")};
+  break_.reset();
+  loose_ = {};
 }
 
 void AuditChecker::AddLoose(std::string_view line, const std::string& place) {
@@ -98,10 +130,14 @@ void AuditChecker::TakeAnchor(const Link& link, const JsonObject& members,
 void AuditChecker::Accept(std::string_view line, const JsonObject& members,
                           const std::string& place) {
   const std::string event = MemberOf(members, "event");
+  if (members.Find("chain_file_missing") != nullptr) {
+    tell_({kLost,
+           "the server found no chain file at its start, so lines may be missing before " + place});
+  }
   if (event == "seal") return CheckSeal(line, members, place);
-  if (event == "resumed") {
-    tell_({kGap, absl::StrCat("the log could not be written before ", place,
-                              "; records lost: ", NumberOf(members, "lost_records"))});
+  if (event == "resumed" && NumberOf(members, "lost_records") != "0") {
+    tell_({kLost, absl::StrCat("the log could not be written before ", place,
+                               "; records lost: ", NumberOf(members, "lost_records"))});
   }
   running_ = true;
   unsealed_.Add(place);
@@ -128,10 +164,11 @@ void AuditChecker::CheckSeal(std::string_view line, const JsonObject& members,
   // A server cannot know who has written the lines that it finds at its start.
   const std::string occasion = MemberOf(members, "occasion");
   if (occasion == "start" && running_) {
-    tell_({kGap, "the server was killed, or lines were cut off, before " + place});
+    tell_({kLost, "the server was killed, or lines were cut off, before " + place});
     TellUnsealed("before that restart");
   }
-  running_ = occasion != "stop";
+  stopped_ = occasion == "stop";
+  running_ = !stopped_;
   sealed_lines_ += std::exchange(unsealed_, {}).lines + 1;
   unsealed_from_ = absl::InfiniteFuture();
   unsealed_to_ = absl::InfinitePast();
@@ -146,32 +183,43 @@ void AuditChecker::TellUnchained() {
                          std::exchange(loose_, {}).Text()});
 }
 
-void AuditChecker::TellUnsealed(const std::string& why) {
+void AuditChecker::TellUnsealed(const std::string& why, Finding::Kind kind) {
   if (unsealed_.lines == 0) return;
-  const bool overdue = unsealed_to_ - unsealed_from_ > kLongestUnsealed;
-  tell_({overdue ? kUnchecked : kGap,
-         absl::StrCat("unsealed ", why, ": ", std::exchange(unsealed_, {}).Text(),
-                      overdue ? ", over more time than a server lets pass between seals" : "")});
+  tell_({kind, "unsealed " + why + ": " + std::exchange(unsealed_, {}).Text()});
 }
 
-// Only the start of a line can be what a killed server has left.
+void AuditChecker::TellTorn(Finding::Kind kind) {
+  tell_({kind, "a write was cut short, and has left " + std::exchange(loose_, {}).Text()});
+}
+
+// Only the start of a line can be what a write has left.
+bool AuditChecker::EndsInPartOfALine() const {
+  return !given_up_ && !break_ && last_ && loose_.lines == 1 && loose_text_.starts_with('{') &&
+         !Link::Of(Trimmed(loose_text_)) && !JsonObject::Parse(loose_text_).ok();
+}
+
 void AuditChecker::EndFile() {
-  if (given_up_ || break_ || loose_.lines != 1 || Trimmed(loose_text_).ends_with('}')) return;
-  if (!last_ || !loose_text_.starts_with('{')) return;
-  tell_({kGap, "a write was cut short, and has left " + std::exchange(loose_, {}).Text()});
+  if (EndsInPartOfALine()) TellTorn(kLost);
 }
 
-void AuditChecker::End() {
+void AuditChecker::End(std::optional<absl::Time> now) {
+  const bool fresh = now && !stopped_ && unsealed_from_ >= *now - kLongestUnsealed &&
+                     unsealed_to_ <= *now + kLongestUnsealed;
+  if (EndsInPartOfALine()) TellTorn(fresh ? kGap : kLost);
   if (given_up_) return;
   if (!last_) return TellUnchained();
   if (!break_ && loose_.lines > 0) break_ = {loose_.first};
   if (break_) return tell_({kTampering, Explain(*break_)});
-  if (running_) {
+  if (running_ && !stopped_) {
     tell_({kGap,
            "no stop is on record: the server still runs, or was killed, or the log goes on "
            "elsewhere"});
   }
-  TellUnsealed("at the end");
+  TellUnsealed(stopped_ ? "after the server had stopped"
+               : fresh  ? "so far"
+               : now    ? "at the end, and not of the last 30 seconds"
+                        : "at the end, which --live allows while the server runs",
+               fresh ? kGap : kUnchecked);
 }
 
 std::string AuditChecker::Explain(const Break& fault) const {

@@ -17,7 +17,8 @@ class AuditChecker {
  public:
   struct Finding {
     enum class Kind : uint8_t {
-      kGap,        // what a server's ordinary life can leave
+      kGap,        // where the given files begin and end
+      kLost,       // records are missing, or may be
       kUnchecked,  // lines that nothing vouches for
       kTampering,  // after which nothing more is checked
     };
@@ -29,9 +30,12 @@ class AuditChecker {
   AuditChecker(Sealer& sealer, const keys::PublicKeys& keys, Tell tell);
 
   // The lines of each file in turn, without their endings. `place` names a line in findings.
+  // EndFile goes between two files.
   void Add(std::string_view line, const std::string& place);
   void EndFile();
-  void End();
+
+  // `now` is given for a log that is still being written. Its last moments need no seal yet.
+  void End(std::optional<absl::Time> now = std::nullopt);
 
   [[nodiscard]] uint64_t sealed_lines() const { return sealed_lines_; }
   [[nodiscard]] uint64_t seals() const { return seals_; }
@@ -56,12 +60,17 @@ class AuditChecker {
     std::string found_later = {};           // the place of the record that was due
   };
 
+  void AddCopy(const JsonObject& members, const std::string& place);
+  void AddTruncation(const Link& link, std::string_view line, const JsonObject& members,
+                     const std::string& place);
   void AddLoose(std::string_view line, const std::string& place);
   void TakeAnchor(const Link& link, const JsonObject& members, const std::string& place);
   void Accept(std::string_view line, const JsonObject& members, const std::string& place);
   void CheckSeal(std::string_view line, const JsonObject& members, const std::string& place);
   void TellUnchained();
-  void TellUnsealed(const std::string& why);
+  void TellUnsealed(const std::string& why, Finding::Kind kind = Finding::Kind::kUnchecked);
+  void TellTorn(Finding::Kind kind);
+  [[nodiscard]] bool EndsInPartOfALine() const;
   [[nodiscard]] std::string Explain(const Break& fault) const;
 
   Sealer& sealer_;
@@ -75,8 +84,10 @@ class AuditChecker {
   absl::Time unsealed_from_ = absl::InfiniteFuture();
   absl::Time unsealed_to_ = absl::InfinitePast();
   bool running_ = false;  // the last line is no seal of a stop
+  bool stopped_ = false;  // the last seal is one
   std::optional<Break> break_;
   bool given_up_ = false;
+  int depth_ = 0;  // in copies
   uint64_t sealed_lines_ = 0;
   uint64_t seals_ = 0;
   std::string last_seal_;

@@ -83,6 +83,16 @@ void AuditLog::Write(const AuditRecord& record, Then then, std::optional<Lender>
   });
 }
 
+void AuditLog::WriteEvent(std::string line, Then then) {
+  if (stalled()) {
+    ++lost_;
+    return then(false);
+  }
+  const std::lock_guard lock(mutex_);
+  waiting_.Add(std::move(line), std::move(then));
+  wake_.notify_one();
+}
+
 void AuditLog::WriteEvents(std::vector<std::string> lines) {
   if (stalled()) {
     lost_ += lines.size();
@@ -149,7 +159,7 @@ void AuditLog::TakeTurn(std::unique_lock<std::mutex>& lock, bool maintain) {
   if (maintain) Maintain(reopen);
   WriteGroup(group);
   const bool wrote = !std::exchange(group, {}).lines.empty();
-  if (last && sealed_seq_ != 0) Seal("stop");
+  if (last && sealed_seq_ != 0 && CatchUp() && Seal("stop") && file_.has_incident()) Seal("stop");
 
   lock.lock();
   busy_since_ = Time::max();
@@ -157,13 +167,12 @@ void AuditLog::TakeTurn(std::unique_lock<std::mutex>& lock, bool maintain) {
   if (wrote) quick_ = steady_clock::now() - start < kQuickWrite;
 }
 
-// A file that has been moved away ends in a seal, so that it can be checked by itself.
 void AuditLog::Maintain(bool reopen) {
-  const bool moved = file_.moved();
+  absl::Status status = file_.Prepare();
+  if (status.ok() && reopen) status = file_.Reopen();
+  if (!status.ok()) return NoteFailure(status);
   const bool unsealed = sealed_seq_ != 0 && sealed_seq_ != file_.seq();
-  if (unsealed && (moved || steady_clock::now() >= sealed_at_ + kSealPeriod)) Seal("time");
-  if (!reopen && !moved) return;
-  if (const absl::Status status = file_.Reopen(); !status.ok()) NoteFailure(status);
+  if (unsealed && steady_clock::now() >= sealed_at_ + kSealPeriod) Seal("time");
 }
 
 void AuditLog::WriteGroup(Group& group) {
@@ -173,29 +182,33 @@ void AuditLog::WriteGroup(Group& group) {
     const absl::Status status = file_.Append(group.lines, options_.patience);
     if (!status.ok()) NoteFailure(status);
   }
+  const uint64_t written = file_.seq() - before;
+  if (file_.has_incident() && !failed_) CatchUp();
   for (size_t i = 0; i < group.waiters.size(); ++i) {
-    const bool written = before + i < file_.seq();
-    if (!written) ++lost_;
-    group.waiters[i](written);
+    if (i >= written) ++lost_;
+    group.waiters[i](i < written);
   }
 }
 
-// A start and a gap are marked in the log, before any further line. Returns whether those may
-// follow.
+// A start, an incident and a gap are marked in the log, before any further line. Returns whether
+// those may follow.
 bool AuditLog::CatchUp() {
   if (sealer_ && sealed_seq_ == 0 && !Seal("start")) return false;
+  if (file_.has_incident() && !WriteOwn(EventLine("file", ""))) return false;
   const uint64_t lost = lost_;
   if (!failed_ && lost == lost_at_last_gap_) return true;
-  std::string line =
-      EventLine("resumed", absl::StrCat(R"("lost_records":)", lost - lost_at_last_gap_));
-  if (const absl::Status status = file_.Append({&line, 1}, {}); !status.ok()) {
-    NoteFailure(status);
+  if (!WriteOwn(EventLine("resumed", absl::StrCat(R"("lost_records":)", lost - lost_at_last_gap_))))
     return false;
-  }
   lost_at_last_gap_ = lost;
   failed_ = false;
   log_(Severity::kInfo, "the audit log can be written again");
   return true;
+}
+
+bool AuditLog::WriteOwn(std::string line) {
+  const absl::Status status = file_.Append({&line, 1}, {});
+  if (!status.ok()) NoteFailure(status);
+  return status.ok();
 }
 
 bool AuditLog::Seal(std::string_view occasion) {

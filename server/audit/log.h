@@ -59,6 +59,7 @@ class AuditLog {
   void Write(const AuditRecord& record, Then then, std::optional<Lender> lender = std::nullopt);
 
   // For what EventLine has made.
+  void WriteEvent(std::string line, Then then);
   void WriteEvents(std::vector<std::string> lines);
 
   // It also does so by itself, when its file has been moved.
@@ -100,6 +101,7 @@ class AuditLog {
   void Maintain(bool reopen);
   void WriteGroup(Group& group);
   bool CatchUp();
+  bool WriteOwn(std::string line);
   bool Seal(std::string_view occasion);
   void NoteFailure(const absl::Status& status);
 

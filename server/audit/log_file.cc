@@ -1,12 +1,12 @@
 #include "server/audit/log_file.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <climits>
 #include <filesystem>
+#include <thread>
 
 #include "base/text.h"
 
@@ -29,19 +29,29 @@ absl::Status LogFile::Check(const std::string& path) {
   return CannotWrite(path);
 }
 
-absl::Status LogFile::Open() {
+absl::Status LogFile::Open(int create) {
   // O_NONBLOCK, or a pipe without a reader would hang here.
-  const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | (sync_ ? O_DSYNC : 0);
+  const int flags = O_WRONLY | O_APPEND | create | O_CLOEXEC | O_NONBLOCK | (sync_ ? O_DSYNC : 0);
   Descriptor file(path_ == "-" ? dup(STDOUT_FILENO) : open(path_.c_str(), flags, 0600));
   const absl::Status opened = file ? absl::OkStatus() : CannotWrite(path_);
-  file_ = std::move(file);
+  const bool was_open(std::exchange(file_, std::move(file)));
   if (path_ != "-") fcntl(file_.get(), F_SETFL, O_APPEND);
   struct stat status = {};
   regular_ = fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode);
   const std::pair identity(status.st_dev, status.st_ino);
-  if (file_ && std::exchange(identity_, identity) != identity)
+  // The number of a file that was deleted may have been given to the new one.
+  if (file_ && (std::exchange(identity_, identity) != identity || (regular_ && !was_open)))
     ReadEnd(regular_ ? status.st_size : 0);
   return opened;
+}
+
+// logrotate makes the new file and then sets its owner. If it finds one there, it moves that aside.
+absl::Status LogFile::Follow() {
+  for (int tries = file_ ? 50 : 0; tries > 0; --tries) {
+    if (Open(0).ok()) return absl::OkStatus();
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return Open();
 }
 
 // A server that was killed may have left part of a line.
@@ -57,6 +67,7 @@ void LogFile::ReadEnd(size_t size) {
   }
   const std::string_view whole = std::string_view(end).substr(0, end.rfind('\n') + 1);
   const std::string rest = end.substr(whole.size());
+  size_ = static_cast<off_t>(size);
   unended_ = !rest.empty();
   found_ = Link::Of(rest);
   torn_ = unended_ && !found_ ? rest + "\n" : "";
@@ -64,16 +75,25 @@ void LogFile::ReadEnd(size_t size) {
   unanchored_ = !found_;
 }
 
-bool LogFile::moved() const {
-  struct stat named = {};
-  struct stat opened = {};
-  return path_ != "-" && (stat(path_.c_str(), &named) != 0 || fstat(file_.get(), &opened) != 0 ||
-                          named.st_ino != opened.st_ino || named.st_dev != opened.st_dev);
+LogFile::Fate LogFile::Look() {
+  struct stat status = {};
+  if (!file_ || (path_ == "-" ? fstat(file_.get(), &status) : stat(path_.c_str(), &status)) != 0 ||
+      std::pair(status.st_dev, status.st_ino) != identity_) {
+    return Fate::kMoved;
+  }
+  if (!regular_ || status.st_size >= size_) return Fate::kIntact;
+  ReadEnd(status.st_size);
+  unanchored_ = true;
+  return Fate::kTruncated;
 }
 
 size_t LogFile::Put(std::string_view bytes, std::chrono::milliseconds patience) {
-  if (regular_ || !file_) return file_.Write(bytes);
   size_t done = 0;
+  if (regular_ || !file_) {
+    done = file_.Write(bytes);
+    size_ += static_cast<off_t>(done);
+    return done;
+  }
   for (size_t put = PIPE_BUF; put == PIPE_BUF && done < bytes.size(); done += put) {
     pollfd room = {file_.get(), POLLOUT, 0};
     errno = ETIMEDOUT;
@@ -90,15 +110,8 @@ bool LogFile::TakeBack(size_t bytes) {
   const bool taken = end >= 0 && lseek(file_.get(), 0, SEEK_END) == end &&
                      ftruncate(file_.get(), end - static_cast<off_t>(bytes)) == 0;
   lseek(file_.get(), 0, SEEK_END);
+  if (taken) size_ -= static_cast<off_t>(bytes);
   return taken;
-}
-
-absl::Status LogFile::Prepare() {
-  struct stat status = {};
-  if (!regular_ || fstat(file_.get(), &status) != 0) return absl::OkStatus();
-  if (status.st_nlink == 0 && path_ != "-") return Open();
-  if (status.st_size == 0) ReadEnd(0);
-  return absl::OkStatus();
 }
 
 absl::Status LogFile::Append(std::string_view& lines, std::chrono::milliseconds patience) {

@@ -2,6 +2,8 @@
 // far as the kind of file allows. Every call may block.
 #pragma once
 
+#include <fcntl.h>
+
 #include <chrono>
 #include <string>
 #include <string_view>
@@ -20,10 +22,7 @@ class LogFile {
   static absl::Status Check(const std::string& path);
 
   // If it fails, nothing is open: lines must not go on into a file that nobody looks at.
-  absl::Status Open();
-
-  // Whether the path no longer leads to the file that is open.
-  [[nodiscard]] bool moved() const;
+  absl::Status Open() { return Open(O_CREAT); }
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool regular() const { return regular_; }
@@ -31,8 +30,12 @@ class LogFile {
   // The link of the last line that it had when it was opened.
   [[nodiscard]] const std::optional<Link>& found() const { return found_; }
 
-  // Before each Append and the next two, since the file may have been deleted or emptied.
-  absl::Status Prepare();
+  // What others have done to the file since it was last looked at.
+  enum class Fate : uint8_t { kIntact, kMoved, kTruncated };
+  Fate Look();
+
+  // Opens the file that has taken the place of one that was moved.
+  absl::Status Follow();
 
   // Whether a reader of this file alone would lack the link that the next line follows.
   [[nodiscard]] bool unanchored() const { return unanchored_; }
@@ -47,6 +50,7 @@ class LogFile {
  private:
   size_t Put(std::string_view bytes, std::chrono::milliseconds patience);
   bool TakeBack(size_t bytes);
+  absl::Status Open(int create);
   void ReadEnd(size_t size);
 
   const std::string path_;
@@ -54,6 +58,7 @@ class LogFile {
   Descriptor file_;
   bool regular_ = false;
   std::pair<dev_t, ino_t> identity_ = {};
+  off_t size_ = 0;  // at least, unless it has been truncated
   std::optional<Link> found_;
   bool unanchored_ = true;
   bool unended_ = false;  // a line ending is due

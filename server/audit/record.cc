@@ -46,8 +46,19 @@ std::string CallLine(const AuditRecord& record) {
   return line;
 }
 
+std::string ChangeLine(const AuditRecord& record, const char* change) {
+  const auto text = [](std::string_view value) {
+    return value.empty() ? "null" : JsonString(value);
+  };
+  return EventLine("changing", absl::StrCat(R"("change":)", text(change), R"(,"caller":)",
+                                            text(record.caller.value_or("")), R"(,"peer":)",
+                                            text(record.peer), R"(,"key":)", text(record.key),
+                                            R"(,"key_version":)", record.key_version));
+}
+
 std::string EventLine(const char* event, const std::string& members) {
-  return absl::StrCat(StartOfLine(), R"(,"event":")", event, R"(",)", members);
+  return absl::StrCat(StartOfLine(), R"(,"event":")", event, members.empty() ? "\"" : "\",",
+                      members);
 }
 
 }  // namespace sigmill::server

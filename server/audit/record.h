@@ -34,8 +34,9 @@ struct AuditRecord {
 
 std::string JsonTime(absl::Time time);
 
-// Both are stamped with the present time, and are left open for the chain's members.
+// All are stamped with the present time, and are left open for the chain's members.
 std::string CallLine(const AuditRecord& record);
+std::string ChangeLine(const AuditRecord& record, const char* change);  // that is about to be tried
 std::string EventLine(const char* event, const std::string& members);
 
 }  // namespace sigmill::server

@@ -69,6 +69,7 @@ void ReadRules(const std::string& key, TomlTable& settings, KeyRules& rules) {
   settings.Get("deterministic", rules.deterministic);
   settings.Get("short_prehash", rules.short_prehash);
   settings.Get("jwks", rules.jwks);
+  settings.Get("planned", rules.planned);
   settings.Get("external_mu", rules.external_mu);
   if (rules.external_mu && (rules.context || rules.mode)) {
     settings.Fail("external_mu", "a key with a pinned context or mode refuses mu");
@@ -193,6 +194,11 @@ void ReadAll(TomlTable& top, Config& config) {
   GetAddress(top, "listen", config.listen);
   GetAddress(top, "http", config.http);
   if (top.Find("api") != nullptr) GetAddress(top, "api", config.api);
+  top.EachString("host_names", [&](const std::string& name) {
+    config.host_names.push_back(name);
+    if (!name.empty() && name.find_first_of(":/*") == std::string::npos) return absl::OkStatus();
+    return absl::InvalidArgumentError("each must be a whole name, without a scheme or a port");
+  });
   top.Get("manage_keys", config.manage_keys);
   top.Get("require_encrypted_keys", config.require_encrypted_keys);
   top.Get("short_prehash", config.short_prehash);

@@ -21,6 +21,7 @@ struct Config {
   std::string listen = "127.0.0.1:50051";
   std::string http = "127.0.0.1:9464";
   std::string api;  // empty for none
+  std::vector<std::string> host_names;
   bool manage_keys = false;
   bool require_encrypted_keys = false;
   bool short_prehash = false;

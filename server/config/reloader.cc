@@ -38,7 +38,8 @@ Reloader::Reloader(Config config)
   state_.Publish({.policy = std::make_shared<Policy>(config_.policy),
                   .keys = nullptr,
                   .short_prehash = config_.short_prehash,
-                  .sealing_key = config_.audit.key});
+                  .sealing_key = config_.audit.key,
+                  .any_user = config_.allow_insecure});
   if (!config_.file.empty()) {
     const auto fingerprint = [this] {
       const std::shared_ptr<const State> state = state_.get();
@@ -194,20 +195,19 @@ absl::Status Reloader::LoadKeys(const std::stop_token& stop) {
 }
 
 absl::Status Reloader::ChangeKey(const keys::Change& change, keys::Changed& changed) {
-  using enum keys::ChangeOptions::Plain;
   absl::StatusOr<keys::Changed> applied =
       keys::Apply(change, config_.keys,
                   {.passphrase = *passphrase_.get(),
-                   .plain = config_.require_encrypted_keys ? kRefuse : kRefuseAmongEncrypted,
+                   .encrypted_only = config_.require_encrypted_keys,
                    .patience = std::chrono::seconds(2)});
   absl::Status status = applied.status();
   if (applied.ok()) {
     changed = *std::move(applied);
-    status = Adopt(change.name);
-    if (!status.ok() && change.kind == keys::Change::Kind::kDisable) {
-      ApplyDisabledMarks();
-      return absl::OkStatus();
-    }
+    if (!changed.warning.empty()) config_.engine.log(Severity::kWarning, changed.warning);
+    // A disable reads no key, so it is as quick when the passphrase is stale.
+    change.kind == keys::Change::Kind::kDisable ? ApplyDisabledMarks()
+                                                : void(status = Adopt(change.name));
+    changed.key.AddPairsFrom(*state_.get()->keys);
     if (status.ok()) return status;
     status = absl::FailedPreconditionError(
         absl::StrCat("the change is stored, but not in force: ", status.message()));
@@ -248,6 +248,7 @@ void Reloader::Publish(const std::function<void(State&)>& change) {
   std::unique_lock lock(publishing_);
   State next = *state_.get();
   change(next);
+  if (next.keys != nullptr) next.stray_rules = StrayRules::Of(*next.policy, *next.keys);
   if (observer_) observer_(*state_.get(), next);
   state_.Publish(next);
   if (next.keys == nullptr) return;

@@ -46,12 +46,18 @@ void LookAtKeys(const keys::KeyDirectory& directory, Warnings& warnings) {
   if (!exposed.empty()) warnings.insert(Exposed(Some(exposed)));
 }
 
-// Names may rightly come before their key. But a misspelt one would leave a key without its rules.
-void LookAtNames(const Policy& policy, const keys::KeyDirectory& directory, Warnings& warnings) {
-  for (const auto& [name, rules] : policy.rules) {
-    if (directory.Find(name).ok()) continue;
-    warnings.insert("there are rules for key " + Quoted(name) + ", but no such key");
+void LookAtRules(const StrayRules& stray, Warnings& warnings) {
+  for (const std::string& table : stray.tables) {
+    warnings.insert("there are rules for key " + Quoted(table) + ", but no such key");
   }
+  for (const auto& [key, table] : stray.held_keys) {
+    warnings.insert("key " + Quoted(key) + " does not sign, since the rules for " + Quoted(table) +
+                    " may be meant for it");
+  }
+}
+
+// Names may rightly come before their key.
+void LookAtNames(const Policy& policy, const keys::KeyDirectory& directory, Warnings& warnings) {
   for (const auto& [name, caller] : policy.callers) {
     for (const std::vector<std::string>& patterns : caller.grants) {
       if (&patterns == &caller.grants[static_cast<size_t>(Permission::kManage)]) continue;
@@ -97,6 +103,7 @@ void LookAtCallers(const Policy& policy, Warnings& warnings) {
 Warnings WarningsOf(const Config& config, const State& state) {
   Warnings warnings;
   LookAtKeys(*state.keys, warnings);
+  LookAtRules(state.stray_rules, warnings);
   LookAtNames(*state.policy, *state.keys, warnings);
   LookAtCallers(*state.policy, warnings);
   if (state.authorities != nullptr && state.authorities->expiry() <= absl::Now()) {

@@ -54,10 +54,9 @@ absl::StatusOr<Signing*> Call::AdmitSigning(const KeyName& key, bool determinist
 absl::StatusOr<Verifying*> Call::AdmitVerifying(const KeyName& key, size_t items) {
   NoteKey(key);
   record_.count = items;
-  SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* const version,
-                           access_.value().ToUse(Permission::kVerify, key));
-  record_.key_version = version->version;
-  return Begin<Verifying>(*version);
+  SIGMILL_ASSIGN_OR_RETURN(const KeyVersions versions, access_.value().ToVerify(key));
+  record_.key_version = versions[0]->version;
+  return Begin<Verifying>(versions);
 }
 
 absl::StatusOr<Verifying*> Call::AdmitVerifying(Bytes public_key, size_t items) {
@@ -212,37 +211,55 @@ std::optional<Submission> Call::Prepare(Ready& ready) {
   signs_ = std::holds_alternative<SignRequest>(*request);
   submitted_ = std::visit([](const auto& kind) { return kind.items.size(); }, *request);
   const Algorithm algorithm = std::visit([](const auto& r) { return AlgorithmOf(r); }, *request);
-  auto done = [this, algorithm, next = ready.next](const Outcome& outcome) mutable {
+  // The queue's terms are needed again only to verify under a further version.
+  auto done = [this, algorithm, next = ready.next,
+               again = signs_ ? nullptr : std::make_shared<Terms>(ready.terms)](
+                  const Outcome& outcome) mutable {
     size_t undone = submitted_;
     for (const Outcome::Share& share : outcome.shares) undone -= share.items;
     if (undone != 0) Refund(undone);
     core_.metrics_.CountWork(signs_, record_.key, algorithm, undone, outcome);
-    Proceed(outcome.status, std::exchange(next, nullptr));
+    if (!outcome.status.ok() || !work_->Advance()) {
+      return Proceed(outcome.status, std::exchange(next, nullptr));
+    }
+    executor_.Post([this, again, next = std::exchange(next, nullptr)] { Run(*again, next); });
   };
   return Submission{*std::move(request), std::move(done), OwnTerms(std::move(ready.terms))};
 }
 
+// That the log takes a line is known only once it has, so a change has one before it is made. Not
+// even a failing audit log holds up a revocation.
 void Call::SendChange(const Ready& ready) {
-  const absl::Status sent = core_.clerk_->Send(
-      [this, cancelled = ready.terms.cancelled, next = ready.next](const auto& make) mutable {
-        const bool wanted = !(cancelled && cancelled());
-        const absl::Status made =
-            wanted ? MakeChange(make) : absl::CancelledError("the caller has gone");
-        Proceed(made, std::exchange(next, nullptr));
-      });
-  if (!sent.ok()) Proceed(sent, ready.next);
+  const auto send = [this, cancelled = ready.terms.cancelled, next = ready.next](bool logged) {
+    if (!logged && !core_.audit_->Refusal().ok()) {
+      return Proceed(
+          Because(Cause::kAuditLog, "the audit log cannot be written, so no key is changed"), next);
+    }
+    const absl::Status sent =
+        core_.clerk_->Send([this, cancelled, own = next](const auto& make) mutable {
+          const bool wanted = !(cancelled && cancelled());
+          const absl::Status made =
+              wanted ? MakeChange(make) : absl::CancelledError("the caller has gone");
+          Proceed(made, std::exchange(own, nullptr));
+        });
+    if (!sent.ok()) Proceed(sent, next);
+  };
+  const keys::Change& asked = change_->asked;
+  if (core_.audit_ == nullptr || asked.kind == keys::Change::Kind::kDisable) return send(true);
+  record_.peer = origin_->peer;
+  core_.audit_->WriteEvent(ChangeLine(record_, asked.verb()),
+                           [this, own = std::function(send)](bool written) mutable {
+                             executor_.Post(std::bind_front(std::exchange(own, nullptr), written));
+                           });
 }
 
-// On the clerk's thread, after any wait. Not even a failing audit log holds up a revocation.
+// On the clerk's thread, after any wait.
 absl::Status Call::MakeChange(const KeyClerk::Make& make) {
   auto& [asked, result] = *change_;
   SIGMILL_ASSIGN_OR_RETURN(const Access now, Access::Of(*origin_, core_.state()));
   SIGMILL_RETURN_IF_ERROR(now.ToChange(asked.name));
-  if (asked.kind != keys::Change::Kind::kDisable && !core_.MaySign().ok()) {
-    return Because(Cause::kAuditLog, "the audit log cannot be written, so no key is changed");
-  }
   absl::Status status = make(asked, result);
-  if (result.made) record_.change = asked.verb();
+  if (result.made) record_.change = keys::Change{result.kind}.verb();
   if (result.version != 0) record_.key_version = result.version;
   return status;
 }

@@ -9,6 +9,7 @@
 #include "keys/directory.h"
 #include "server/core/rules/authorities.h"
 #include "server/core/rules/policy.h"
+#include "server/core/rules/stray_rules.h"
 
 namespace sigmill::server {
 
@@ -19,11 +20,15 @@ struct State {
     return **found;
   }
 
+  [[nodiscard]] bool admits_by_user() const { return policy->open && !any_user; }
+
   std::shared_ptr<const Policy> policy;
   std::shared_ptr<const keys::KeyDirectory> keys;
   std::shared_ptr<const Authorities> authorities = nullptr;  // if clients may bring certificates
   bool short_prehash = false;                                // for every key
   std::string sealing_key = {};  // the audit log's, which no caller may sign with or change
+  bool any_user = false;         // is admitted while there is no caller
+  StrayRules stray_rules = {};
 };
 
 // The latest of something that one thread replaces while others read it.

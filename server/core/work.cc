@@ -106,6 +106,7 @@ void Signing::Withhold() {
 absl::Status Verifying::Add(const absl::StatusOr<Message>& item, Bytes signature) {
   absl::Status verdict = Check(item);
   if (verdict.ok()) items_.push_back({*item, signature});
+  verdicts_.resize(items_.size());
   return Note(item, std::move(verdict));
 }
 
@@ -114,15 +115,30 @@ std::optional<Request> Verifying::ForEngine() {
   return VerifyRequest{key_, items_};
 }
 
-absl::Status Verifying::Readmit(const Access& now) const {
-  if (named_ == nullptr) return now.ToVerifyUnderOwnKey();
-  SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* const key,
-                           now.ToUse(Permission::kVerify, {named_->name, named_->version}));
-  return CheckSamePair(*named_, *key);
+bool Verifying::Advance() {
+  const uint32_t version = versions_.empty() ? 0 : versions_[tried_++]->version;
+  auto item = items_.begin();
+  for (Verdict& verdict : verdicts_) {
+    if (verdict.valid || !item++->valid) continue;
+    verdict = {true, version};
+    record_.key_version = version;
+  }
+  std::erase_if(items_, [](const VerifyRequest::Item& each) { return each.valid; });
+  if (items_.empty() || tried_ == versions_.size()) return false;
+  key_ = PublicKeyOf(*versions_[tried_]);
+  return true;
 }
 
-void Verifying::Withhold() {
-  for (VerifyRequest::Item& item : items_) item.valid = false;
+absl::Status Verifying::Readmit(const Access& now) const {
+  if (versions_.empty()) return now.ToVerifyUnderOwnKey();
+  for (const keys::KeyVersion* then : std::span(versions_).first(std::max<size_t>(tried_, 1))) {
+    SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* const key,
+                             now.ToUse(Permission::kVerify, {then->name, then->version}));
+    SIGMILL_RETURN_IF_ERROR(CheckSamePair(*then, *key));
+  }
+  return absl::OkStatus();
 }
+
+void Verifying::Withhold() { std::ranges::fill(verdicts_, Verdict()); }
 
 }  // namespace sigmill::server

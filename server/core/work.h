@@ -31,6 +31,9 @@ class Work {
 
   virtual std::optional<Request> ForEngine() = 0;  // nothing if no item needs it
 
+  // Once the engine has done that. Returns whether there is more for it.
+  virtual bool Advance() { return false; }
+
   // Whether all that was admitted would be admitted under `now` too, and under the same key pair.
   [[nodiscard]] virtual absl::Status Readmit(const Access& now) const = 0;
 
@@ -87,8 +90,9 @@ class Signing final : public Work {
 
 class Verifying final : public Work {
  public:
-  Verifying(AuditRecord& record, bool digests, const keys::KeyVersion& key)
-      : Work(record, digests), named_(&key), key_(key.pair, &key.pair->public_key) {}
+  // Each item is tried under these in turn, until one finds it valid.
+  Verifying(AuditRecord& record, bool digests, KeyVersions versions)
+      : Work(record, digests), versions_(std::move(versions)), key_(PublicKeyOf(*versions_[0])) {}
 
   // Under the caller's own key. If that has no ML-DSA key's length, nothing is valid.
   Verifying(AuditRecord& record, bool digests, Bytes public_key)
@@ -96,19 +100,31 @@ class Verifying final : public Work {
 
   absl::Status Add(const absl::StatusOr<Message>& item, Bytes signature);
 
-  [[nodiscard]] uint32_t version() const { return named_ != nullptr ? named_->version : 0; }
-
-  // `index` counts the items that had no fault.
-  [[nodiscard]] bool valid(size_t index) const { return items_[index].valid; }
+  // `index` counts the items that had no fault. The version is 0 for an item that is not valid, and
+  // under the caller's own key.
+  [[nodiscard]] bool valid(size_t index) const { return verdicts_[index].valid; }
+  [[nodiscard]] uint32_t version(size_t index) const { return verdicts_[index].version; }
 
  private:
+  struct Verdict {
+    bool valid = false;
+    uint32_t version = 0;
+  };
+
+  static std::shared_ptr<const PublicKey> PublicKeyOf(const keys::KeyVersion& version) {
+    return {version.pair, &version.pair->public_key};
+  }
+
   std::optional<Request> ForEngine() override;
+  bool Advance() override;
   [[nodiscard]] absl::Status Readmit(const Access& now) const override;
   void Withhold() override;
 
-  const keys::KeyVersion* const named_ = nullptr;
-  const std::shared_ptr<const PublicKey> key_;
-  std::vector<VerifyRequest::Item> items_;
+  const KeyVersions versions_;
+  size_t tried_ = 0;
+  std::shared_ptr<const PublicKey> key_;    // to try next
+  std::vector<VerifyRequest::Item> items_;  // that are not valid so far
+  std::vector<Verdict> verdicts_;
 };
 
 }  // namespace sigmill::server

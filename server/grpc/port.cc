@@ -56,8 +56,10 @@ absl::StatusOr<std::unique_ptr<GrpcPort>> GrpcPort::Open(const Config& config, c
   std::unique_ptr<GrpcPort> port(new GrpcPort);
   SIGMILL_ASSIGN_OR_RETURN(Address wanted, Address::Parse(config.listen));
   if (wanted.host == "0.0.0.0") wanted.host = "[::]";  // to gRPC's users they are the same
-  SIGMILL_ASSIGN_OR_RETURN(port->listener_, Listener::Open(wanted, {"gRPC", budget.grpc_connections,
-                                                                    2s, config.engine.log}));
+  SIGMILL_ASSIGN_OR_RETURN(
+      port->listener_,
+      Listener::Open(wanted, {"gRPC", budget.grpc_connections, 2s, config.engine.log,
+                              [&core] { return core.state()->admits_by_user(); }}));
   grpc::ServerBuilder builder;
   SetLimits(config, builder);
   port->credentials_ =

@@ -19,7 +19,7 @@ class UnaryRpc final : public Rpc {
   }
 
   void OnArrival() override {
-    const std::shared_ptr<const Origin> origin = OriginOf(context_);
+    const std::shared_ptr<const Origin> origin = OriginOf(context_, thread_.listener());
     call_.emplace(core_, thread_, method_.name, origin);
     const absl::Status admitted = Admit();
     LetGo(in_, *origin);

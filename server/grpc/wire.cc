@@ -122,11 +122,13 @@ absl::Status Inflate(grpc::ByteBuffer& wire, absl::FunctionRef<absl::Status(size
 
 }  // namespace
 
-std::shared_ptr<const Origin> OriginOf(const grpc::ServerContext& context) {
+std::shared_ptr<const Origin> OriginOf(const grpc::ServerContext& context,
+                                       const Listener& listener) {
   auto origin = std::make_shared<Origin>(context.peer(), TokenOf(context));
   if (origin->token.ok() && !*origin->token) origin->certificates = CertificatesOf(context);
   const auto left = context.deadline() - std::chrono::system_clock::now();
   if (left < std::chrono::days(365)) origin->deadline = Clock::now() + left;
+  origin->own_user = listener.IsOwnUser(origin->peer);
   origin->merged = context.client_metadata().contains(limits::kMergedHeader);
   return origin;
 }

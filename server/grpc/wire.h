@@ -8,13 +8,15 @@
 #include "absl/functional/function_ref.h"
 #include "google/protobuf/message.h"
 #include "server/core/rules/access.h"
+#include "server/net/listener.h"
 
 namespace sigmill::server {
 
 // The wire format's type for strings and messages, which their length precedes.
 inline constexpr uint32_t kDelimited = 2;
 
-std::shared_ptr<const Origin> OriginOf(const grpc::ServerContext& context);
+std::shared_ptr<const Origin> OriginOf(const grpc::ServerContext& context,
+                                       const Listener& listener);
 
 // The doors parse for themselves: gRPC would not say why a request does not parse, and would take
 // it for a stream's orderly end. Before each step that takes memory, it asks `hold` for all that

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/cause.h"
+#include "server/net/peer_user.h"
 
 namespace sigmill::server {
 namespace {
@@ -53,6 +54,7 @@ HttpRequest WithoutBody(const http::request_header<>& header) {
 
 void HttpConnection::Start() {
   origin_.peer = PeerName(stream_.socket);
+  origin_.own_user = core_.state()->admits_by_user() && IsOwnUser(stream_.socket.native_handle());
   ShutAt(Clock::now() + kGrace, SHUT_RDWR);
   stream_.Handshake(Then(&HttpConnection::OnHandshake));
 }
@@ -110,6 +112,7 @@ void HttpConnection::OnHeader(Failure failure, size_t /*bytes*/) {
     status = absl::InvalidArgumentError("the only transfer encoding is chunked");
   }
   if (status.ok()) status = exchange_->Expect(parser_->content_length().value_or(0));
+  if (status.ok()) status = hosts_.Check(std::string(header[http::field::host]));
   if (!status.ok() || parser_->is_done()) return Finish(status);
   if (parser_->content_length().value_or(kBufferBytes) > kSmallRead) buffer_.reserve(kBufferBytes);
   if (!boost::beast::iequals(header[http::field::expect], "100-continue")) return OnBody({}, 0);

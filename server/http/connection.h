@@ -9,15 +9,20 @@
 
 #include "server/http/loop.h"
 #include "server/http/tls.h"
+#include "server/net/host_names.h"
 
 namespace sigmill::server {
 
 class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
  public:
   // After `end`, it closes with its next reply.
-  HttpConnection(Core& core, HttpLoop& loop, Descriptor socket, const TlsContext& tls,
-                 Clock::time_point end)
-      : core_(core), loop_(loop), end_(end), stream_(loop.context, std::move(socket), tls) {
+  HttpConnection(Core& core, const HostNames& hosts, HttpLoop& loop, Descriptor socket,
+                 const TlsContext& tls, Clock::time_point end)
+      : core_(core),
+        hosts_(hosts),
+        loop_(loop),
+        end_(end),
+        stream_(loop.context, std::move(socket), tls) {
     loop_.connections.insert(this);
   }
   ~HttpConnection() { loop_.connections.erase(this); }
@@ -55,6 +60,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   void Linger(Failure failure, size_t bytes);
 
   Core& core_;
+  const HostNames& hosts_;
   HttpLoop& loop_;
   const Clock::time_point end_;
   Origin origin_;

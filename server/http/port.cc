@@ -11,11 +11,12 @@ namespace {
 class BeastApiPort final : public ApiPort {
  public:
   BeastApiPort(std::unique_ptr<Listener> listener, Core& core, const Latest<TlsMaterial>& tls,
-               std::chrono::seconds age)
+               const Config& config)
       : listener_(std::move(listener)),
         core_(core),
         tls_(&tls, true),
-        age_(age),
+        hosts_(listener_->address(), !config.tls.certificate.empty(), config.host_names),
+        age_(config.connection_age),
         loops_(ServingThreads()) {
     listener_->Start(
         [this](Descriptor socket, int /*listening_socket*/) { Take(std::move(socket)); });
@@ -42,7 +43,7 @@ class BeastApiPort final : public ApiPort {
     HttpLoop& loop = loops_[taken_++ % loops_.size()];
     const Clock::time_point end = age_.count() > 0 ? Clock::now() + age_ : Clock::time_point::max();
     boost::asio::post(loop.context, [this, &loop, end, tls, socket = std::move(socket)]() mutable {
-      std::make_shared<HttpConnection>(core_, loop, std::move(socket), *tls, end)->Start();
+      std::make_shared<HttpConnection>(core_, hosts_, loop, std::move(socket), *tls, end)->Start();
     });
   }
 
@@ -61,6 +62,7 @@ class BeastApiPort final : public ApiPort {
   const std::unique_ptr<Listener> listener_;
   Core& core_;
   TlsContexts tls_;
+  const HostNames hosts_;
   const std::chrono::seconds age_;
   size_t taken_ = 0;
   std::vector<HttpLoop> loops_;
@@ -74,7 +76,7 @@ absl::StatusOr<std::unique_ptr<ApiPort>> ApiPort::Open(const Config& config, con
   SIGMILL_ASSIGN_OR_RETURN(auto listener,
                            Listener::Open(address, {"HTTP API", budget.api_connections,
                                                     std::chrono::seconds(2), config.engine.log}));
-  return std::make_unique<BeastApiPort>(std::move(listener), core, tls, config.connection_age);
+  return std::make_unique<BeastApiPort>(std::move(listener), core, tls, config);
 }
 
 }  // namespace sigmill::server

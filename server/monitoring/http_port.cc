@@ -22,6 +22,7 @@ namespace http = beast::http;
 struct Site {
   const HttpPort::Routes routes;
   const HttpPort::Admit admit;
+  const HostNames hosts;
   const size_t most_waiting;
   size_t waiting = 0;  // for a slow page
   asio::io_context loop{1};
@@ -73,6 +74,9 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     if (request.method() != http::verb::get && request.method() != http::verb::head) {
       return Write({405, "use GET\n"});
     }
+    const absl::Status named = site_.hosts.Check(std::string(request[http::field::host]));
+    if (!route->second.open && !named.ok())
+      return Write({403, std::string(named.message()) + "\n"});
     if (!route->second.open && !site_.admit(std::string(request[http::field::authorization]))) {
       reply_.set(http::field::www_authenticate, R"(Basic realm="Sigmill", charset="UTF-8")");
       return Write(
@@ -127,10 +131,11 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
 class BeastPort final : public HttpPort {
  public:
-  BeastPort(Listener& listener, Routes routes, Admit admit, const Latest<TlsMaterial>* tls)
+  BeastPort(Listener& listener, Routes routes, Admit admit, HostNames hosts,
+            const Latest<TlsMaterial>* tls)
       : listener_(listener),
         tls_(tls, false),
-        site_{std::move(routes), std::move(admit), listener.counts().most} {
+        site_{std::move(routes), std::move(admit), std::move(hosts), listener.counts().most} {
     thread_ = std::thread([this, busy = asio::make_work_guard(site_.loop)] { site_.loop.run(); });
     listener_.Start([this](Descriptor connection, int /*listening_socket*/) {
       asio::post(site_.loop, [this, connection = std::move(connection)]() mutable {
@@ -157,8 +162,9 @@ class BeastPort final : public HttpPort {
 }  // namespace
 
 std::unique_ptr<HttpPort> HttpPort::Start(Listener& listener, Routes routes, Admit admit,
-                                          const Latest<TlsMaterial>* tls) {
-  return std::make_unique<BeastPort>(listener, std::move(routes), std::move(admit), tls);
+                                          HostNames hosts, const Latest<TlsMaterial>* tls) {
+  return std::make_unique<BeastPort>(listener, std::move(routes), std::move(admit),
+                                     std::move(hosts), tls);
 }
 
 }  // namespace sigmill::server

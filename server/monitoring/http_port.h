@@ -11,6 +11,7 @@
 
 #include "server/config/tls_files.h"
 #include "server/core/state.h"
+#include "server/net/host_names.h"
 #include "server/net/listener.h"
 
 namespace sigmill::server {
@@ -33,7 +34,7 @@ class HttpPort {
   struct Route {
     std::function<Page(std::string_view query)> make;
     bool slow = false;  // such pages are made one at a time, on a thread of their own
-    bool open = false;  // to those whom `admit` refuses
+    bool open = false;  // to those whom `admit` or `hosts` refuses
   };
   using Routes = std::map<std::string, Route, std::less<>>;
 
@@ -42,7 +43,7 @@ class HttpPort {
 
   // `listener` must outlive it, and is closed with it. `tls` is null for none.
   static std::unique_ptr<HttpPort> Start(Listener& listener, Routes routes, Admit admit,
-                                         const Latest<TlsMaterial>* tls);
+                                         HostNames hosts, const Latest<TlsMaterial>* tls);
   virtual ~HttpPort() = default;
 };
 

@@ -136,8 +136,23 @@ void Listener::Accept(int socket, const Take& take) {
   const int yes = 1;
   setsockopt(connection.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
   const int number = own.get();
-  connections_.emplace(number, Connection{std::move(own), steady_clock::now(), PeerKey(number)});
+  const std::string peer = PeerKey(number);
+  connections_.emplace(number, Connection{std::move(own), steady_clock::now(), peer});
+  if (options_.minds_users() && !NoteUser(number, peer)) return Forget(number);
   take(std::move(connection), socket);
+}
+
+// Returns whether the connection may go on.
+bool Listener::NoteUser(int connection, const std::string& peer) {
+  const bool own = server::IsOwnUser(connection);
+  if (!address_.IsUnix()) {
+    own_peers_.Note(peer, connection, own);
+  } else if (!own && steady_clock::now() > told_of_user_ + 10s) {
+    told_of_user_ = steady_clock::now();
+    options_.log(Severity::kWarning, "another user was refused on " + address_.ToString() +
+                                         ", since no caller is configured");
+  }
+  return own || !address_.IsUnix();
 }
 
 // It asks each connection, so it closes several at once, and does not soon search again in vain.
@@ -161,6 +176,7 @@ void Listener::Displace() {
 
 void Listener::Forget(int connection) {
   epoll_ctl(events_.get(), EPOLL_CTL_DEL, connection, nullptr);
+  own_peers_.Forget(connections_.at(connection).peer, connection);
   connections_.erase(connection);
 }
 

@@ -17,6 +17,7 @@
 #include "base/address.h"
 #include "base/descriptor.h"
 #include "base/log.h"
+#include "server/net/peer_user.h"
 #include "server/net/traffic.h"
 
 namespace sigmill::server {
@@ -28,6 +29,10 @@ class Listener {
     size_t most;
     std::chrono::milliseconds least_quiet;  // of a connection that gives way to a new one
     Logger log;
+
+    // While this is true, it finds out who is at the other end, for IsOwnUser. The peers of a Unix
+    // socket have no names to ask by, so there it refuses other users.
+    std::function<bool()> minds_users = [] { return false; };
   };
 
   struct Counts {
@@ -48,7 +53,12 @@ class Listener {
   void Start(Take take);
   void Close();
 
-  // These four are for any thread.
+  // These five are for any thread.
+
+  // Whether the peer that gRPC names so is known to be the server's own user, or root.
+  [[nodiscard]] bool IsOwnUser(const std::string& peer) const {
+    return address_.IsUnix() || own_peers_.Has(peer);
+  }
 
   // Ends every connection, and accepts none until `meanwhile` has returned.
   void HangUp(const std::function<void()>& meanwhile = [] {});
@@ -87,6 +97,7 @@ class Listener {
   bool Watch(const Descriptor& socket, uint32_t events);
   void Serve(const Take& take);
   void Accept(int socket, const Take& take);
+  bool NoteUser(int connection, const std::string& peer);
   void Displace();
   void Forget(int connection);
   void Refuse(const std::string& why);
@@ -99,6 +110,9 @@ class Listener {
   std::mutex mutex_;
   std::map<int, Connection> connections_;
   Time searched_;  // for a quiet one, in vain
+
+  OwnPeers own_peers_;
+  Time told_of_user_;
 
   std::mutex taken_mutex_;
   std::map<std::string, uint64_t> taken_;  // since the last survey

@@ -1,28 +1,18 @@
 #include "server/net/memory_guard.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 
 #include <algorithm>
 #include <condition_variable>
 #include <cstdio>
 
 #include "absl/strings/str_cat.h"
-#include "base/swap.h"
+#include "server/net/allocator.h"
 
 namespace sigmill::server {
-namespace {
 
 using namespace std::chrono_literals;
 using std::chrono::steady_clock;
-
-void ReturnFreeMemory() {
-#ifdef __GLIBC__
-  WithMemoryUnlocked([] { malloc_trim(0); });
-#endif
-}
-
-}  // namespace
 
 MemoryGuard::MemoryGuard(Listener& listener, size_t budget, Logger log)
     : listener_(listener),

@@ -218,7 +218,10 @@ def test_the_rotation_job_rotates_a_key_that_is_due(cli, kubectl, own_keys):
     accepted = kubectl("apply", "--validate=strict", "--dry-run=server", "-f", "-", stdin=rendered)
     assert accepted.returncode == 0, accepted.stderr
     (own_keys / "k44.v1.created").write_text("2020-01-01T00:00:00Z\n")
-    for job in (each for each in yaml.safe_load_all(rendered) if each["kind"] == "CronJob"):
-        (container,) = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
-        cli.run(*(word.replace("/etc/sigmill/keys", str(own_keys)) for word in container["args"]))
+    for staged in (True, False):
+        for job in (each for each in yaml.safe_load_all(rendered) if each["kind"] == "CronJob"):
+            (container,) = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+            cli.run(*(w.replace("/etc/sigmill/keys", str(own_keys)) for w in container["args"]))
+        assert (own_keys / "k44.v2.staged").exists() == staged
+        (own_keys / "k44.v2.created").write_text("2020-01-02T00:00:00Z\n")
     assert [file.name for file in own_keys.glob("k*.v2.pem")] == ["k44.v2.pem"]

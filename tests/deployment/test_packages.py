@@ -44,7 +44,9 @@ def test_a_package_signs_and_verifies(api, keys, tmp_path, kind):
     sigmill = prefix / "bin" / "sigmill"
     (tmp_path / "in").write_text("".join(f"{n}\n" for n in range(1000)))
     flags = ["--keys", keys, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
-    command = [sigmill, "serve", "--config", prefix / "share/sigmill/sigmill.toml", *flags]
+    sample = (prefix / "share/sigmill/sigmill.toml").read_text()
+    (tmp_path / "sigmill.toml").write_text(sample.replace("/var/log/sigmill/", ""))
+    command = [sigmill, "serve", "--config", tmp_path / "sigmill.toml", *flags]
     server = Server(api, tmp_path / "log", command, {})
     try:
         batch = ["--key", "k65", "--lines", "in"]
@@ -55,6 +57,7 @@ def test_a_package_signs_and_verifies(api, keys, tmp_path, kind):
             ).count("true")
             == 1000
         )
+        assert '"key":"k65"' in (tmp_path / "audit.jsonl").read_text()
         assert "Chart.js" in server.get("/static/chart.js")
         run_examples(tmp_path, server, f"-DCMAKE_PREFIX_PATH={prefix}")
     finally:
@@ -92,7 +95,8 @@ def test_the_rest_of_the_deb(cli, tmp_path):
     prefix = unpack("deb", tmp_path)
     (package,) = DIST.glob("*.deb")
     assert "libgrpc++" in run("dpkg-deb", "--field", package, "Depends")
-    assert (tmp_path / run("dpkg-deb", "--info", package, "conffiles").strip()[1:]).is_file()
+    files = run("dpkg-deb", "--info", package, "conffiles").split()
+    assert [(tmp_path / file[1:]).is_file() for file in files] == [True, True]
 
     unit = prefix / "lib/systemd/system/sigmill.service"
     run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)

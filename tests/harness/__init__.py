@@ -4,12 +4,14 @@ import json
 import operator
 import os
 import re
+import resource
 import signal
 import socket
 import subprocess
 import time
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 import grpc
@@ -66,6 +68,15 @@ def replace(path, contents):
     draft = path.with_name(path.name + ".new")
     draft.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
     draft.replace(path)
+
+
+@contextmanager
+def full_disk(server, file):
+    """Meanwhile no file of the server's can grow far past this one's size."""
+    pid, any_size = server.process.pid, resource.RLIM_INFINITY
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (file.stat().st_size + 100, any_size))
+    yield
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (any_size, any_size))
 
 
 def order(path, word):
@@ -158,6 +169,10 @@ class Server:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split(f"{kind}:")[1].split()[0]) / 1024
 
+    def cpu_seconds(self):
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().split()[13:15]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def metric(self, name, **labels):
         """The sum of the series that have these labels."""
         series = re.findall(rf"^sigmill_{name}(\{{.*\}})? (\S+)$", self.get("/metrics"), re.M)
@@ -183,6 +198,15 @@ class Server:
             before = counts()
             self.process.send_signal(signal.SIGHUP)
             eventually(lambda before=before: all(map(operator.gt, counts(), before)))
+
+    @contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def terminate(self):
         self.process.send_signal(signal.SIGTERM)

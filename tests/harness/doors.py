@@ -157,7 +157,8 @@ def aws_sign(server, token, key, version, message=None, mu=None):
 
 
 def aws_verify(server, token, key, version, item, signature):
-    request = {"KeyId": f"{key}:v{version}", "Message": item["message"], "Signature": signature}
+    name = f"{key}:v{version}" if version else f"alias/{key}"
+    request = {"KeyId": name, "Message": item["message"], "Signature": signature}
     client = web.kms(server, token)
     with asking(None):
         try:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -78,6 +79,49 @@ def test_the_recipes_convince_stock_openssl_and_pyca(
     run(openssl, "ca", "-revoke", "web.crt", env=ours)
     run(openssl, "ca", "-gencrl", "-out", "issuing.crl", env=ours)
     assert "revoked" in run(stock, *chain, "web.crt", status=2).stderr
+
+
+@either
+def test_a_careless_request_gets_only_what_the_issuer_gives(follow_the_docs, openssl):
+    ours = follow_the_docs(openssl).environment | {"OPENSSL_CONF": "openssl.cnf"}
+    asked = ["basicConstraints=CA:true", "keyUsage=keyCertSign", "subjectAltName=DNS:bank.example"]
+    run(openssl, "req", "-new", "-key", "sigmill:k44", "-subj", "/CN=Example Issuing CA", "-out",
+        "web.csr", *(word for each in asked for word in ("-addext", each)), env=ours)  # fmt: skip
+    (documented,) = re.findall("^openssl (ca -batch.*)", recipes("openssl.md", "sh")[2], re.M)
+    for command in (documented, "ca -batch -notext -in web.csr -out web.crt"):
+        run(openssl, *command.split(), env=ours)
+        issued = x509.load_pem_x509_certificate(Path("web.crt").read_bytes())
+        extension = issued.extensions.get_extension_for_class
+        assert not extension(x509.BasicConstraints).value.ca
+        assert not extension(x509.KeyUsage).value.key_cert_sign
+        assert b"bank.example" not in issued.tbs_certificate_bytes
+        assert command != documented or issued.subject != issued.issuer
+
+    crl = x509.load_pem_x509_crl(Path("issuing.crl").read_bytes())
+    assert crl.extensions.get_extension_for_class(x509.CRLNumber).value.crl_number == 1
+    assert crl.extensions.get_extension_for_class(x509.AuthorityKeyIdentifier)
+
+
+@either
+@pytest.mark.parametrize("command", ["cms", "smime"])
+def test_a_signature_without_attributes_is_right_or_refused(
+    follow_the_docs, pyca, own_keys, openssl, command
+):
+    ours = follow_the_docs(openssl).environment | {"OPENSSL_CONF": "openssl.cnf"}
+    sign = [openssl, command, "-sign", "-binary", "-noattr", "-md", "sha512", "-in", "document"]
+    sign += ["-signer", "web.crt", "-inkey", "sigmill:web", "-outform", "DER"]
+    done = subprocess.run(sign, env=ours, capture_output=True, check=False)
+    if (openssl, command) == (OPENSSL["4.0"], "cms"):
+        assert done.returncode != 0, "it asks the first provider, which cannot use this key"
+        alone = ours | {"OPENSSL_CONF": ""}
+        done = subprocess.run(sign + FLAGS, env=alone, capture_output=True, check=True)
+    if done.returncode == 0:
+        (signer,) = cms.ContentInfo.load(done.stdout)["content"]["signer_infos"]
+        pyca("web", folder=own_keys).public_key().verify(
+            signer["signature"].native, b"a document\n"
+        )
+    else:
+        assert done.stderr
 
 
 def test_nginx_through_a_reload_and_a_restart(follow_the_docs, guarded, cli, own_keys, tmp_path):

@@ -83,6 +83,7 @@ def test_what_rekey_refuses_changes_nothing(cli, own_keys, phrases, tmp_path):
         return words
 
     assert "the same each time" in refusal("--new-passphrase-command", "echo $$")
+    assert "from a pipe" in refusal("--new-passphrase-file", "-")
     (own_keys / "link.v1.pem").symlink_to("k44.v1.pem")
     assert "is a link" in refusal(*phrases)
     (own_keys / "link.v1.pem").unlink()

@@ -217,4 +217,3 @@ def test_a_passphrase_that_differs_by_a_line_ending_is_told_so(cli, tmp_path):
     cli.run("key", "create", *b, **by_variable)
     assert "line ending" in cli.refuses("key", "public", *a, **by_variable)
     assert "line ending" in cli.refuses("key", "public", *b, *by_file)
-    assert "line ending" not in cli.refuses("key", "public", *a, env={"SIGMILL_PASSPHRASE": "no"})

@@ -247,6 +247,39 @@ TEST_F(CLibrary, AForkAmidOtherThreadsCallsLeavesNothingLocked) {
   }
 }
 
+TEST_F(CLibrary, NothingIsNotValid) {
+  sigmill_status verdict = SIGMILL_OK;
+  EXPECT_EQ(sigmill_verify_batch(key.get(), &hello, nullptr, 0, &verdict), SIGMILL_BAD_ARGUMENT);
+}
+
+TEST_F(CLibrary, AHandleMayBeOpenedWithoutKeyChanges) {
+  const char* const settings[] = {"manage_keys=false", nullptr};
+  EXPECT_EQ(sigmill_disable_key(capi::Open(settings).get(), "k87", 0), SIGMILL_DENIED);
+}
+
+// Without a fork, it still has the connections that it made with its rights.
+TEST_F(CLibrary, AProcessThatDropsItsRightsKeepsOnlyItsKeys) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can become another user";
+  for (const bool replaced : {false, true}) {
+    Await(Fork([&] {
+      const pid_t agent = OpenWithOwnAgent();
+      if (replaced) kill(agent, SIGKILL), waitpid(agent, nullptr, 0);
+      ExpectToSign({});
+      ASSERT_EQ(setuid(65534), 0);
+
+      ExpectToSign({});
+      sigmill_key* other = nullptr;
+      EXPECT_EQ(sigmill_key_open(handle.get(), "k65", 0, &other), SIGMILL_DENIED);
+      EXPECT_EQ(sigmill_disable_key(handle.get(), "k44", 0), SIGMILL_DENIED);
+      EXPECT_EQ(sigmill_create_key(handle.get(), "own", SIGMILL_ML_DSA_44), SIGMILL_DENIED);
+      const auto only = [](const auto* listed, void*) { EXPECT_STREQ(listed->name, "k44"); };
+      EXPECT_EQ(sigmill_list_keys(handle.get(), only, nullptr), SIGMILL_OK);
+      EXPECT_EQ(sigmill_list_versions(handle.get(), nullptr, only, nullptr), SIGMILL_OK);
+      EXPECT_EQ(sigmill_list_versions(handle.get(), "k65", only, nullptr), SIGMILL_DENIED);
+    }));
+  }
+}
+
 TEST_F(CLibrary, ChildrenDoNotShareRandomness) {
   const capi::SharedKey here = capi::GenerateKey(Algorithm::kMlDsa44);
   ASSERT_EQ(sigmill_sign(here.get(), &hello, 0, &signature), SIGMILL_OK);

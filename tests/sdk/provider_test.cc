@@ -113,6 +113,17 @@ TEST_F(Provider, KeepsThePrivateKeyAndNamesWhatIsWrong) {
   }
 }
 
+TEST_F(Provider, ADigestIsNotSignedAsIfItWereTheMessage) {
+  const Pkey key = Load("sigmill:k44");
+  for (const auto init : {EVP_PKEY_sign_init, EVP_PKEY_verify_init}) {
+    const Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free> context(
+        EVP_PKEY_CTX_new_from_pkey(library.get(), key.get(), nullptr));
+    ASSERT_EQ(init(context.get()), 1);
+    EXPECT_NE(EVP_PKEY_CTX_set_signature_md(context.get(), EVP_sha512()), 1);
+    EXPECT_THAT(TakeErrors(), testing::HasSubstr("name no digest"));
+  }
+}
+
 TEST_F(Provider, AChildSignsWithItsParentsKey) {
   const Pkey key = Load("sigmill:k44");
   const auto sign = [&] { EXPECT_TRUE(IsValid("k44", Message::Pure(hello), Sign(key, hello))); };

@@ -25,7 +25,7 @@ def test_in_a_host(guarded, own_keys, tmp_path, place):
     finally:
         assert [report.read_text() for report in tmp_path.glob("report*")] == []
     assert done.stderr == ""
-    assert re.search(r"PASSED  \] [23]\d tests", done.stdout)
+    assert re.search(r"PASSED  \] [234]\d tests", done.stdout)
 
 
 @pytest.mark.parametrize(

@@ -238,3 +238,19 @@ def test_a_client_that_was_made_before_a_fork_and_is_never_closed(server):
     """
     settings = {"SIGMILL_SERVER": server.address, "PYTHONPATH": ROOT / "sdk/python/src"}
     assert run(sys.executable, "-Bc", script, env=settings).stdout == "11"
+
+
+@pytest.mark.parametrize("size", [300_000, 3 << 20])
+def test_a_file_that_changes_while_it_is_read(client, check, tmp_path, size):
+    class Shrinking(io.FileIO):
+        def read(self, count):
+            if self.tell() > size // 2:
+                os.truncate(self.name, 10)
+            return super().read(count)
+
+    with (tmp_path / "file").open("w+b") as file:
+        file.write(bytes(size))
+        file.seek(0)
+        check([bytes(size)], [client.sign("k44", file)])
+    with Shrinking(file.name) as file, pytest.raises(sigmill.InvalidArgument, match="has changed"):
+        client.sign("k44", file)

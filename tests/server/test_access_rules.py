@@ -22,6 +22,8 @@ key = "seal"
 external_mu = true
 [key.k87]
 context = "c"
+[key.relaese]
+context = "c"
 [key.digests]
 mode = "prehash"
 
@@ -96,6 +98,7 @@ SIGNING_RULES = rules_for("sign") | {
     "mu without sign_mu": Rule(DENIED, "permission sign_mu", "sign", "k65", item=MU),
     "a staged version": Rule(StatusCode.FAILED_PRECONDITION, "staged", key="two", version=3),
     "a pinned context": Rule(DENIED, "pinned to the context", key="k87"),
+    "misspelt rules": Rule(DENIED, "'relaese' may be meant for it", key="release"),
     "a pinned mode": Rule(DENIED, "pinned to pre-hashes", key="digests"),
     "the audit log's key": Rule(DENIED, "seals the audit log", key="seal"),
     "a copy of that key": Rule(DENIED, "seals the audit log", key="copy"),
@@ -112,6 +115,7 @@ def folder(cli, keys, tmp_path_factory):
     own = shutil.copytree(keys, folder / "keys")
     for change in (
         "create digests",
+        "create release",
         "create seal",
         f"import copy {own}/seal.v1.pem",
         "create off",
@@ -198,6 +202,11 @@ def test_verifying(server, folder, pyca, method):
     claim = {"item": MESSAGE, "signature": pyca("two", 3, folder / "keys").sign(b"m")}
     check(rules_for("verify"), method, server, folder, lambda r: door(server, *r[2:5], **claim))
     assert [door(server, "verify", "two", version, **claim) for version in (2, 3)] == [False, True]
+    if method == "transit.Verify":
+        return  # its signatures name their version
+    for version, valid in ((1, False), (2, True), (3, True)):  # the first is disabled
+        claim["signature"] = pyca("two", version, folder / "keys").sign(b"m")
+        assert door(server, "verify", "two", 0, **claim) == valid
 
 
 @pytest.mark.parametrize("method", doors.PUBLIC_KEY)

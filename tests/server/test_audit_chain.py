@@ -4,13 +4,12 @@ import base64
 import hashlib
 import json
 import lzma
-import os
 import re
-import resource
+from datetime import UTC, datetime
 
 import pytest
 from grpc import RpcError
-from harness import BIN, PORTS, ROOT, Server, eventually, read_records, replace, run
+from harness import BIN, PORTS, ROOT, Server, eventually, full_disk, read_records, replace, run
 from harness.pki import bearer, tokens
 
 CONFIG = '[audit]\nfile = "audit"\nkey = "k87"\n'
@@ -19,15 +18,6 @@ CONFIG = '[audit]\nfile = "audit"\nkey = "k87"\n'
 def sign(server, times=1, **options):
     for _ in range(times):
         server.stub.Sign(server.api.SignRequest(key="k44", item={"message": b""}), **options)
-
-
-@pytest.fixture(scope="module")
-def verify(cli, keys, tmp_path_factory):
-    public = tmp_path_factory.mktemp("public") / "audit.pem"
-    public.write_bytes(cli.run("key", "public", "k87", "--keys", keys).stdout)
-    return lambda *words, status=0: cli.run(
-        "audit", "verify", *words, "--public-key", public, status=status
-    ).stdout.decode()
 
 
 @pytest.fixture(scope="module")
@@ -84,9 +74,7 @@ TAMPERING = {
     "does not hold: something was changed": lambda a: chained([a[0], changed(a[1]), *a[2:]]),
     "does not hold": lambda a: chained([*a[:-1], a[-1].replace(',"seq"', ',"a":1,"seq"')]),
     "under 0 good seals": lambda a: [],
-    "than a server lets pass": lambda a: chained(
-        [a[0], *(line for line in [a[1], changed(a[2])] if '"seal"' not in line)]
-    ),
+    "unsealed after the server had stopped: 1 line": lambda a: chained([*a, a[1]]),
     "starts a new chain": lambda a: a + a,
     "unchained": lambda a: ['{"outcome":"OK"}\n', *a],
 }
@@ -101,10 +89,51 @@ def test_tampering_is_named(lines, verify, tmp_path, monkeypatch, words):
     assert told.splitlines()[-1].startswith("NOT VERIFIED")
 
 
+def now(line):
+    return re.sub('"time":"[^"]*"', f'"time":"{datetime.now(UTC).isoformat()}"', line)
+
+
+def test_only_a_live_logs_fresh_end_needs_no_seal(lines, verify, tmp_path):
+    log, fresh = tmp_path / "log", now(lines[1])
+    log.write_text("".join(chained([lines[0], fresh])))
+    assert "not checked: unsealed at the end" in verify(log, status=1)
+    assert "gap: unsealed so far: 1 line" in verify(log, "--live")
+    log.write_text(log.read_text() + fresh[:50])
+    assert "gap: a write was cut short" in verify(log, "--live")
+    for time in ('"time":"1', '"time":"3'):
+        log.write_text("".join(chained([lines[0], fresh.replace('"time":"2', time)])))
+        assert "not of the last 30 seconds" in verify(log, "--live", status=1)
+    log.write_text("".join(chained([*lines, fresh])))
+    assert "after the server had stopped" in verify(log, "--live", status=1)
+
+
+def test_a_start_without_the_chain_file_is_on_record(serve, verify, tmp_path):
+    log = tmp_path / "audit"
+    serve(config=CONFIG).stop()
+    first_run, server = log.read_text(), serve(config=CONFIG)
+    sign(server)
+    server.stop()
+    verify(log, "--strict")
+    log.write_text(first_run)
+    (tmp_path / ".audit.chain").unlink()
+    serve(config=CONFIG).stop()
+    assert "lost: the server found no chain file" in verify(log, status=1)
+
+
+def test_lost_records_fail_a_log_that_is_sealed_throughout(serve, verify, tmp_path):
+    log, server = tmp_path / "audit", serve(config=CONFIG)
+    eventually(log.read_text)
+    with full_disk(server, log), pytest.raises(RpcError):
+        sign(server)
+    eventually(server.ready)
+    server.stop()
+    assert "records lost: 1" in verify(log, status=1)
+
+
 def test_an_end_that_is_cut_off_and_another_key(cli, lines, verify, keys, tmp_path):
-    (log := tmp_path / "log").write_text("".join(lines[:2]))
-    assert "unsealed at the end: 1 line" in verify(log)
-    assert "no stop is on record" in verify(log, "--strict", status=1)
+    (log := tmp_path / "log").write_text(lines[0])
+    assert "no stop is on record" in verify(log)
+    verify(log, "--strict", status=1)
     (tmp_path / "other").write_bytes(cli.run("key", "public", "k44", "--keys", keys).stdout)
     told = cli.run("audit", "verify", log, "--public-key", tmp_path / "other", status=1).stdout
     assert b"none of the given keys; it names version 1 of key 'k87'" in told
@@ -139,35 +168,21 @@ def test_rotation_a_kill_and_a_full_disk(serve, verify, tmp_path):
 
     server = serve(config=CONFIG)
     sign(server)
-    limit = log.stat().st_size + 100, resource.RLIM_INFINITY
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
-    with pytest.raises(RpcError):
+    with full_disk(server, log), pytest.raises(RpcError):
         sign(server)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (limit[1], limit[1]))
     eventually(server.ready)
     (tmp_path / "audit.1").write_bytes(b"")
     sign(server)
     server.stop()
 
     files = sorted(tmp_path.glob("audit*"))
-    told = verify(*files)
+    told = verify(*files, status=1)
     assert told.count("the server was killed") == 2
     assert "a write was cut short" in told
     assert "records lost: 1" in told
-    assert "the earlier ones were not given" in verify(log)
-    assert "no stop is on record" in verify(tmp_path / "audit.3")
+    assert "the earlier ones were not given" in verify(log, status=1)
+    assert "no stop is on record" in verify(tmp_path / "audit.3", status=1)
     assert "was removed before" in verify(tmp_path / "audit.3", log, status=1)
-
-
-def test_a_log_that_is_copied_and_emptied(serve, verify, tmp_path):
-    log, server = tmp_path / "audit", serve(config=CONFIG)
-    sign(server)
-    eventually(lambda: "seal" in log.read_text().splitlines()[-1])
-    (tmp_path / "copy").write_bytes(log.read_bytes())
-    os.truncate(log, 0)
-    server.stop()
-    assert "the earlier ones were not given" in verify(log)
-    verify(log, tmp_path / "copy", "--strict")
 
 
 def test_standard_output_across_a_restart(serve, verify, tmp_path):

@@ -43,7 +43,8 @@ def test_an_arn_keeps_its_key_pair_through_a_rotation(cli, door, own_keys, pyca)
     cli.run("key", "rotate", "k87", "--keys", own_keys)
     door.reload()
     assert kms.verify(KeyId=arn, **claim)["SignatureValid"]
-    assert error(kms.verify, KeyId="k87", **claim) == "KMSInvalidSignatureException"
+    assert kms.verify(KeyId="alias/k87", **claim)["KeyId"] == arn
+    assert error(kms.verify, KeyId="k87:v2", **claim) == "KMSInvalidSignatureException"
     cli.run("key", "disable", "k87", "--key-version", "1", "--keys", own_keys)
     door.reload()
     assert error(kms.sign, KeyId=arn, **HELLO) == "DisabledException"

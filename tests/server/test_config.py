@@ -60,7 +60,9 @@ def test_check_reads_everything_and_writes_nothing(cli, own_keys, pki, tmp_path)
     text = f'keys = "keys"\n{Pki.CONFIG}[audit]\nfile = "audit"\n[key.k46]\njwks = true\n'
     config.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     check = ["serve", "--config", config, "--check"]
-    assert "rules for key 'k46', but no such key" in cli.run(*check).stderr
+    assert "rules for key 'k46', but no such key" in cli.refuses(*check)
+    config.write_text(text := text + "planned = true\n")
+    cli.run(*check)
     assert not (tmp_path / "audit").exists()
 
     other = pki.root.issue("other")
@@ -89,12 +91,14 @@ def test_flags_override_the_file(serve):
 
 
 @pytest.mark.usefixtures("pki")
-def test_the_sample_is_good_with_and_without_its_comments(cli, keys, tmp_path):
+def test_the_sample_is_good_with_and_without_its_comments(cli, own_keys, tmp_path):
+    for name in ("audit", "release", "login"):
+        cli.run("key", "create", name, "--keys", own_keys)
     sample = (ROOT / "deploy" / "sigmill.toml").read_text()
+    sample = re.sub(r'"/(etc|var/log)/sigmill/', f'"{tmp_path}/', sample)
     whole = re.sub(r"(?m)^#(?=\S)", "", sample)
-    whole = re.sub(r'"/(etc|var/log)/sigmill/', f'"{tmp_path}/', whole)
     assert "\n[caller." in whole
     (tmp_path / "passphrase").write_text("p")
     for text in (sample, whole):
         (tmp_path / "sigmill.toml").write_text(text)
-        cli.run("serve", "--config", tmp_path / "sigmill.toml", "--keys", keys, "--check")
+        cli.run("serve", "--config", tmp_path / "sigmill.toml", "--keys", own_keys, "--check")

@@ -339,3 +339,15 @@ def test_a_client_that_compresses(api, server, pyca, compression):
         first, second = server.stub.SignStream(iter(requests), **how)
         for reply in (first, second):
             public.verify(reply.results[0].signature, message)
+
+
+def test_verifying_names_the_version_and_outlasts_the_current_one(api, cli, serve, own_keys, pyca):
+    signatures = [pyca("two", 1).sign(b"m"), pyca("k65").sign(b"m"), pyca("two", 2).sign(b"m")]
+    items = [{}, *({"item": {"message": b"m"}, "signature": each} for each in signatures * 2)]
+    server = serve("--keys", own_keys)
+    for expected in ([1, 0, 2], [1, 0, 0]):
+        results = server.stub.VerifyBatch(api.VerifyBatchRequest(key="two", items=items)).results
+        assert [each.key_version for each in results] == [0, *expected * 2]
+        assert all(each.valid == bool(each.key_version) for each in results)
+        cli.run("key", "disable", "two", "--key-version", 2, "--keys", own_keys)
+        server.reload()

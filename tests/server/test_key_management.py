@@ -1,16 +1,19 @@
 """Keys that are made and changed over the API."""
 
 import fcntl
+import hashlib
+import json
 import os
 import shutil
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 import sigmill
 from grpc import StatusCode
-from harness import eventually, read_records, refusal
+from harness import eventually, full_disk, read_records, refusal
 from harness.load import Load
 from sigmill.v1 import keys_pb2, keys_pb2_grpc
 
@@ -103,7 +106,11 @@ def test_the_command_line(cli, manage, own_keys, place):
     assert "must not undo" in key(*due, status=2)
     assert "version 2 signs" in key("enable", "new")
     (own_keys / "new.v2.created").unlink()
-    assert "version 3 signs" in key(*due)
+    assert "staged ML-DSA-87 version 3" in key(*due)
+    assert "nothing is due" in key(*due)
+    age(3)
+    assert "nothing is due" in key(*due, "--activate-after", "9999w")
+    assert "activated version 3 of key 'new'; version 3 signs" in key(*due)
     assert "such as 90d" in key("rotate", "new", "--if-older-than", "90", status=2)
     for _ in range(2):
         assert "version 4 signs" in key("rotate", "new", "--request-id", "once")
@@ -170,9 +177,47 @@ def test_what_stands_in_the_way_of_a_change(manage, own_keys, tmp_path):
 
     (tmp_path / "full").symlink_to("/dev/full")
     (tmp_path / "full").replace(tmp_path / "audit")
-    eventually(lambda: server.stub.ListKeys(server.api.ListKeysRequest()) and not server.ready())
     assert "no key is changed" in refusal(server.keys.RotateKey, rotate)[1]
     assert server.keys.DisableKey(keys_pb2.DisableKeyRequest(key="k44")).made
+
+
+def test_no_change_goes_without_a_line(manage, own_keys, tmp_path):
+    (log := tmp_path / "audit").write_text(json.dumps({"old": "x" * 100_000}) + "\n")
+    server, rotate = (
+        manage(config='[audit]\nfile = "audit"\n'),
+        keys_pb2.RotateKeyRequest(key="k44"),
+    )
+    with full_disk(server, log):
+        assert refusal(server.keys.RotateKey, rotate)[0] == StatusCode.UNAVAILABLE
+    assert not (own_keys / "k44.v2.pem").exists()
+    eventually(server.ready)
+    server.keys.RotateKey(rotate)
+    before, after = (line for line in read_records(log) if "change" in line)
+    assert (before["event"], before["key"], after["outcome"]) == ("changing", "k44", "OK")
+
+
+def test_a_disable_after_a_rekey_derives_no_key(api, cli, manage, own_keys):
+    for version in range(3, 25):
+        shutil.copy(own_keys / "two.v1.pem", own_keys / f"two.v{version}.pem")
+    rekey = ["key", "rekey", "--keys", own_keys, "--new-passphrase-command"]
+    cli.run(*rekey, "echo old")
+    server = manage(SIGMILL_PASSPHRASE="old")
+    cli.run(*rekey, "echo new", env={"SIGMILL_PASSPHRASE": "old"})
+    eventually(lambda: "not reloaded" in server.log.read_text())
+
+    # Against one derivation's processor time, so that neither the machine nor its load counts.
+    before = time.process_time()
+    hashlib.pbkdf2_hmac("sha256", b"old", bytes(16), 600_000)
+    derivation, before = time.process_time() - before, server.cpu_seconds()
+    reply = server.keys.DisableKey(keys_pb2.DisableKeyRequest(key="two"))
+    assert server.cpu_seconds() - before < 8 * derivation
+    assert {(each.state, each.algorithm) for each in reply.key.versions} == {
+        ("disabled", "ML-DSA-65")
+    }
+    assert (
+        "is disabled"
+        in refusal(server.stub.Sign, api.SignRequest(key="two", item={"message": b""}))[1]
+    )
 
 
 def test_new_keys_are_encrypted_as_the_others_are(cli, manage, own_keys):

@@ -114,3 +114,18 @@ def test_scraping_many_keys_keeps_little(serve, tmp_path):
             for page in pool.map(server.get, ["/metrics"] * 32)
         )
     assert server.mib() - before < 64
+
+
+def test_memory_stays_locked_when_it_runs_short(api, serve, tmp_path):
+    skip_if_sanitized()
+    calls = "trace=munlock,munlockall"
+    under = ["strace", "-D", "-f", "--seccomp-bpf", "-e", calls, "-o", tmp_path / "calls"]
+    server = serve(config="[limits]\nmemory_mib = 256", under=under)
+    if not server.metric("memory_locked"):
+        pytest.skip("memory cannot be locked here")
+    (greed,) = greeds(api)["large batches that stall"]
+    with Greedy(server, greed._replace(connections=10)):
+        eventually(lambda: server.metric("connections_dropped_total", reason="memory") >= 5)
+    assert "munlock" not in (tmp_path / "calls").read_text()
+    assert server.mib("VmLck") >= server.mib("RssAnon")
+    assert server.mib() <= 320

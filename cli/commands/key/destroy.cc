@@ -20,7 +20,7 @@ class KeyDestroyCommand final : public KeyCommand {
 
   absl::StatusOr<Exit> Run() override {
     SIGMILL_ASSIGN_OR_RETURN(auto editor, keys::KeyEditor::Open(directory_, name_, {}, false));
-    SIGMILL_RETURN_IF_ERROR(At(directory_, editor.Destroy(version_)));
+    SIGMILL_RETURN_IF_ERROR(At(directory_, editor.AsItStands(editor.Destroy(version_))));
     SIGMILL_ASSIGN_OR_RETURN(const keys::KeySummary key, editor.Summary());
     return Report(absl::StrCat("destroyed ",
                                version_ == keys::kAllVersions ? "every version"

@@ -49,8 +49,8 @@ absl::StatusOr<Exit> KeyCommand::Change(keys::Change change,
   if (server == nullptr && !passphrase) {
     SIGMILL_ASSIGN_OR_RETURN(passphrase, ReadPassphrase());
   }
-  const keys::ChangeOptions options = {passphrase.value_or(keys::Passphrase()),
-                                       keys::ChangeOptions::Plain::kWarnAmongEncrypted, true};
+  const keys::ChangeOptions options = {.passphrase = passphrase.value_or(keys::Passphrase()),
+                                       .create_directory = true};
   const absl::StatusOr<keys::Changed> changed =
       server != nullptr ? server->ChangeKey(change) : keys::Apply(change, directory_, options);
   if (server == nullptr && absl::IsNotFound(changed.status()))
@@ -81,7 +81,10 @@ std::string KeyCommand::Tell(const keys::Change& change, const keys::Changed& ch
                         version.encrypted ? ", encrypted" : ", not encrypted");
   }
   if (change.kind == kRotate || change.kind == kStage) {
-    return absl::StrCat(change.kind == kStage ? "staged " : "added ", algorithm, " ", what);
+    const bool staged =
+        version.state == "staged" || (change.kind == kStage && !change.if_older_than);
+    if (!staged && change.if_older_than) return "activated " + what;
+    return absl::StrCat(staged ? "staged " : "added ", algorithm, " ", what);
   }
   return absl::StrCat(change.verb(), "d ", what);
 }

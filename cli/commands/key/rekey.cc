@@ -23,13 +23,15 @@ class KeyRekeyCommand final : public Command {
   }
 
   absl::StatusOr<Exit> Run() override {
+    // It may have been made up on the spot, and then every key would be lost.
+    if (std::error_code ignored;
+        std::filesystem::is_fifo(new_.file == "-" ? "/dev/stdin" : new_.file, ignored)) {
+      return absl::InvalidArgumentError(
+          "nothing shows that a passphrase from a pipe is kept anywhere; give a file, or "
+          "--new-passphrase-command");
+    }
     SIGMILL_ASSIGN_OR_RETURN(const keys::Passphrase old, old_.Read());
     SIGMILL_ASSIGN_OR_RETURN(const keys::Passphrase fresh, new_.Read());
-    if (std::error_code ignored; std::filesystem::is_fifo(new_.file, ignored)) {
-      Warn(
-          "the new passphrase has come through a pipe; unless it is kept somewhere, the keys are "
-          "lost");
-    }
     SIGMILL_ASSIGN_OR_RETURN(const size_t files, keys::Rekey(directory_, old, fresh));
     Say(absl::StrCat("key files under the new passphrase: ", files,
                      "; a server that runs needs it before it can load any change"));

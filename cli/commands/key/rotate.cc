@@ -21,10 +21,16 @@ class KeyRotateCommand final : public KeyCommand {
     imported_.AddPassphraseFlag(app_)->needs(from);
     CLI::Option* const algorithm =
         AddAlgorithm(app_, change_.algorithm, "The parameter set [the current version's]");
-    app_.add_flag("--activate", activate_, "Make the staged version the current one")
-        ->excludes(stage, from, algorithm);
-    AddAge(app_, "--if-older-than", change_.if_older_than,
-           "Only if the current version, or the one to activate, is this old");
+    CLI::Option* const activate =
+        app_.add_flag("--activate", activate_, "Make the staged version the current one")
+            ->excludes(stage, from, algorithm);
+    CLI::Option* const schedule =
+        AddAge(app_, "--if-older-than", change_.if_older_than,
+               "Only if it is due; one run then stages, and a later one activates");
+    AddAge(app_, "--activate-after", change_.activate_after,
+           "For how long it stays staged [1h, or with --stage until --activate]")
+        ->needs(schedule)
+        ->excludes(activate);
     AddRequestId(app_, change_.request_id);
   }
 

@@ -50,9 +50,11 @@ shutdown:
 kms: false
 manageKeys: false
 
-# A CronJob for each of these keys, which rotates it once it is old enough.
+# A CronJob for each of these keys, which stages a version once the key is old enough. The first run
+# that comes activateAfter later, or more, activates it.
 rotation:
   schedule: "17 3 * * *"
+  activateAfter: 1h
   keys: {}
 #    release: 90d
 

@@ -96,9 +96,13 @@ type RotateKeyRequest struct {
 	// No version is made. The staged one becomes the current one.
 	Activate bool `protobuf:"varint,5,opt,name=activate,proto3" json:"activate,omitempty"`
 	// Unless it is 0: only if the current version, or for `activate` the staged one, is this old.
+	// Without `stage` or `activate`, one request then stages a version, and a later one activates it.
 	IfOlderThanSeconds uint64 `protobuf:"varint,6,opt,name=if_older_than_seconds,json=ifOlderThanSeconds,proto3" json:"if_older_than_seconds,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// For how long that version stays staged. The default is an hour, or if_older_than_seconds if
+	// that is less. With `stage`, it is until a request has `activate`.
+	ActivateAfterSeconds uint64 `protobuf:"varint,7,opt,name=activate_after_seconds,json=activateAfterSeconds,proto3" json:"activate_after_seconds,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *RotateKeyRequest) Reset() {
@@ -169,6 +173,13 @@ func (x *RotateKeyRequest) GetActivate() bool {
 func (x *RotateKeyRequest) GetIfOlderThanSeconds() uint64 {
 	if x != nil {
 		return x.IfOlderThanSeconds
+	}
+	return 0
+}
+
+func (x *RotateKeyRequest) GetActivateAfterSeconds() uint64 {
+	if x != nil {
+		return x.ActivateAfterSeconds
 	}
 	return 0
 }
@@ -396,7 +407,7 @@ const file_sigmill_v1_keys_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1c\n" +
 	"\talgorithm\x18\x02 \x01(\tR\talgorithm\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"\xc6\x01\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"\xfc\x01\n" +
 	"\x10RotateKeyRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1c\n" +
 	"\talgorithm\x18\x02 \x01(\tR\talgorithm\x12\x1d\n" +
@@ -404,7 +415,8 @@ const file_sigmill_v1_keys_proto_rawDesc = "" +
 	"request_id\x18\x03 \x01(\tR\trequestId\x12\x14\n" +
 	"\x05stage\x18\x04 \x01(\bR\x05stage\x12\x1a\n" +
 	"\bactivate\x18\x05 \x01(\bR\bactivate\x121\n" +
-	"\x15if_older_than_seconds\x18\x06 \x01(\x04R\x12ifOlderThanSeconds\"!\n" +
+	"\x15if_older_than_seconds\x18\x06 \x01(\x04R\x12ifOlderThanSeconds\x124\n" +
+	"\x16activate_after_seconds\x18\a \x01(\x04R\x14activateAfterSeconds\"!\n" +
 	"\rGetKeyRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\"F\n" +
 	"\x11DisableKeyRequest\x12\x10\n" +

@@ -791,7 +791,8 @@ func (x *SignLargeRequest) GetLast() bool {
 	return false
 }
 
-// Give either key, with or without key_version, or public_key.
+// Give either key or public_key. Without key_version, a signature is valid under any version of the
+// key that is not disabled.
 type VerifyRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Key        string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -870,8 +871,10 @@ func (x *VerifyRequest) GetSignature() []byte {
 }
 
 type VerifyResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Valid         bool                   `protobuf:"varint,1,opt,name=valid,proto3" json:"valid,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Valid bool                   `protobuf:"varint,1,opt,name=valid,proto3" json:"valid,omitempty"`
+	// The version under which it is valid, or else 0.
+	KeyVersion    uint32 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -911,6 +914,13 @@ func (x *VerifyResponse) GetValid() bool {
 		return x.Valid
 	}
 	return false
+}
+
+func (x *VerifyResponse) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
 }
 
 type SignedItem struct {
@@ -1039,7 +1049,9 @@ type VerifyResult struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Valid bool                   `protobuf:"varint,2,opt,name=valid,proto3" json:"valid,omitempty"`
 	// Set if the item itself is faulty. A signature that is merely wrong has none.
-	Error         *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// The version under which it is valid, or else 0.
+	KeyVersion    uint32 `protobuf:"varint,4,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1093,6 +1105,13 @@ func (x *VerifyResult) GetError() *Error {
 		return x.Error
 	}
 	return nil
+}
+
+func (x *VerifyResult) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
 }
 
 type VerifyBatchResponse struct {
@@ -1779,9 +1798,11 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"public_key\x18\x03 \x01(\fH\x00R\tpublicKey\x88\x01\x01\x12$\n" +
 	"\x04item\x18\x04 \x01(\v2\x10.sigmill.v1.ItemR\x04item\x12\x1c\n" +
 	"\tsignature\x18\x05 \x01(\fR\tsignatureB\r\n" +
-	"\v_public_key\"&\n" +
+	"\v_public_key\"G\n" +
 	"\x0eVerifyResponse\x12\x14\n" +
-	"\x05valid\x18\x01 \x01(\bR\x05valid\"P\n" +
+	"\x05valid\x18\x01 \x01(\bR\x05valid\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\"P\n" +
 	"\n" +
 	"SignedItem\x12$\n" +
 	"\x04item\x18\x01 \x01(\v2\x10.sigmill.v1.ItemR\x04item\x12\x1c\n" +
@@ -1793,11 +1814,13 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"\n" +
 	"public_key\x18\x03 \x01(\fH\x00R\tpublicKey\x88\x01\x01\x12,\n" +
 	"\x05items\x18\x04 \x03(\v2\x16.sigmill.v1.SignedItemR\x05itemsB\r\n" +
-	"\v_public_key\"]\n" +
+	"\v_public_key\"~\n" +
 	"\fVerifyResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05valid\x18\x02 \x01(\bR\x05valid\x12'\n" +
-	"\x05error\x18\x03 \x01(\v2\x11.sigmill.v1.ErrorR\x05error\"I\n" +
+	"\x05error\x18\x03 \x01(\v2\x11.sigmill.v1.ErrorR\x05error\x12\x1f\n" +
+	"\vkey_version\x18\x04 \x01(\rR\n" +
+	"keyVersion\"I\n" +
 	"\x13VerifyBatchResponse\x122\n" +
 	"\aresults\x18\x01 \x03(\v2\x18.sigmill.v1.VerifyResultR\aresults\"H\n" +
 	"\x13GetPublicKeyRequest\x12\x10\n" +

@@ -56,7 +56,12 @@ absl::Status SigningGrant::Allow(const Message& message) const {
 }
 
 absl::StatusOr<Access> Access::Of(const Origin& origin, std::shared_ptr<const State> state) {
-  if (state->policy->open) return Access(std::move(state), &Policy::Anyone(), {});
+  if (state->policy->open) {
+    if (origin.own_user || !state->admits_by_user())
+      return Access(std::move(state), &Policy::Anyone(), {});
+    return Because(Cause::kNoCredentials,
+                   "no caller is configured, so only the server's own user and root are admitted");
+  }
   SIGMILL_ASSIGN_OR_RETURN(const Credential* const credential, Identify(origin, *state));
   const Caller& caller = state->policy->callers.at(credential->caller);
   return Access(std::move(state), &caller, credential->label);
@@ -81,6 +86,13 @@ absl::StatusOr<SigningGrant> Access::ToSign(const KeyName& key, bool determinist
   const bool messages = caller_->May(Permission::kSign, key.name);
   const bool mu = caller_->May(Permission::kSignMu, key.name);
   if (!messages && !mu) return caller_->Denial(Permission::kSign, key.name);
+  if (const auto held = state_->stray_rules.held_keys.find(key.name);
+      held != state_->stray_rules.held_keys.end()) {
+    return Because(Cause::kKeyRule, "key " + Quoted(key.name) + " has no rules, but those for " +
+                                        Quoted(held->second) +
+                                        " may be meant for it; mend that "
+                                        "name in the configuration, or give it planned = true");
+  }
   const KeyRules& rules = state_->policy->RulesOf(key.name);
   if (deterministic && !rules.deterministic) {
     return Because(Cause::kKeyRule, "key " + Quoted(key.name) + " forbids deterministic signing");
@@ -103,6 +115,22 @@ absl::StatusOr<const keys::KeyVersion*> Access::ToUse(Permission permission,
                                                       const KeyName& key) const {
   SIGMILL_RETURN_IF_ERROR(Check(permission, key.name));
   return state_->keys->Find(key.name, key.version, keys::Use::kVerify);
+}
+
+absl::StatusOr<KeyVersions> Access::ToVerify(const KeyName& key) const {
+  const absl::StatusOr<const keys::KeyVersion*> named = ToUse(Permission::kVerify, key);
+  KeyVersions versions;
+  if (named.ok()) versions.push_back(*named);
+  if (key.version == 0) {
+    SIGMILL_ASSIGN_OR_RETURN(const keys::Key* const whole,
+                             ToUseWhole(Permission::kVerify, key.name));
+    for (auto each = whole->versions.rbegin(); each != whole->versions.rend(); ++each) {
+      const keys::KeyVersion* const other = &each->second;
+      if (!other->disabled && other != named.value_or(nullptr)) versions.push_back(other);
+    }
+  }
+  if (versions.empty()) return named.status();
+  return versions;
 }
 
 absl::StatusOr<const keys::Key*> Access::ToUseWhole(Permission permission,

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/key_name.h"
 #include "host/request.h"
@@ -19,10 +20,13 @@ struct Origin {
   Clock::time_point deadline = Clock::time_point::max();
   bool merged = false;                        // the client has made this batch of single calls
   std::optional<Proof> proof = std::nullopt;  // in place of a token
+  bool own_user = false;  // the peer is the server's user or root; known only if there is no caller
 };
 
 // The hash of the token in an authorization header, given how many of those there are.
 absl::StatusOr<std::optional<Sha256Digest>> BearerToken(std::string_view header, size_t headers);
+
+using KeyVersions = std::vector<const keys::KeyVersion*>;
 
 // The right to sign with one version of a key. Each item must still pass Allow.
 struct SigningGrant {
@@ -55,6 +59,9 @@ class Access {
   // For kVerify and kPublicKey.
   [[nodiscard]] absl::StatusOr<const keys::KeyVersion*> ToUse(Permission permission,
                                                               const KeyName& key) const;
+
+  // The version that is named, or else each that verifies: the current one, and then the newest.
+  [[nodiscard]] absl::StatusOr<KeyVersions> ToVerify(const KeyName& key) const;
   [[nodiscard]] absl::Status ToVerifyUnderOwnKey() const;
 
   // For kPublicKey, to read all versions that are not disabled, and for kManage, to read.

@@ -52,6 +52,7 @@ struct KeyRules {
   bool short_prehash = false;
   bool jwks = false;
   bool external_mu = false;  // for the KMS API, where a key takes data or mu, never both
+  bool planned = false;      // the key is yet to come, so its absence is no slip
 };
 
 // One way to be taken for a caller.
@@ -85,7 +86,7 @@ struct Policy {
   [[nodiscard]] std::vector<const Credential*> credentials() const;
   [[nodiscard]] const KeyRules& RulesOf(const std::string& key) const;
 
-  bool open = true;  // everyone is Anyone()
+  bool open = true;  // there is no caller, so whoever is admitted is Anyone()
   std::map<std::string, Caller> callers;
   Tokens tokens;
   std::map<std::string, AccessKey> access_keys;

@@ -64,7 +64,7 @@ class WatchRpc final : public Rpc, public ServingThread::Subscriber {
 
   void OnArrival() override {
     known_ = health_.Knows(request_);
-    memory_.emplace(health_.core.NewLease(*OriginOf(context_)));
+    memory_.emplace(health_.core.NewLease(*OriginOf(context_, thread_.listener())));
     if (const absl::Status held = memory_->Ask(Memory::kCallBytes); !held.ok()) return Finish(held);
     thread_.Subscribe(this);
     OnNews();

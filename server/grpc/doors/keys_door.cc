@@ -45,6 +45,9 @@ Handled HandleRotateKey(Call& call, const v1::RotateKeyRequest& request, v1::Key
   if (const uint64_t age = request.if_older_than_seconds(); age != 0) {
     change.if_older_than = absl::Seconds(static_cast<double>(age));
   }
+  if (const uint64_t age = request.activate_after_seconds(); age != 0) {
+    change.activate_after = absl::Seconds(static_cast<double>(age));
+  }
   return HandleChange(call, std::move(change), request.algorithm(), reply);
 }
 

@@ -59,7 +59,7 @@ class ReflectionRpc final : public Rpc, public ServingThread::Subscriber {
 
   void OnArrival() override {
     thread_.Subscribe(this);
-    memory_.emplace(core_.NewLease(*OriginOf(context_)));
+    memory_.emplace(core_.NewLease(*OriginOf(context_, thread_.listener())));
     const absl::Status held = memory_->Ask(Memory::kCallBytes + kMostBytes);
     held.ok() ? Read() : Finish(held);
   }

@@ -20,7 +20,7 @@ class SignLarge final : public Rpc, public OpenStreams::Stream {
   }
 
   void OnArrival() override {
-    origin_ = OriginOf(context_);
+    origin_ = OriginOf(context_, thread_.listener());
     call_.emplace(core_, thread_, Method::kSignLarge, origin_);
     absl::Status admitted = call_->Identify();
     if (admitted.ok()) admitted = call_->memory().Ask(Memory::kCallBytes);

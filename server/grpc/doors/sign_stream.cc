@@ -64,7 +64,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   }
 
   void OnArrival() override {
-    origin_ = OriginOf(context_);
+    origin_ = OriginOf(context_, thread_.listener());
     active_at_ = Clock::now();
     absl::Status admitted = core_.streams().Admit(origin_, {shared_from_this(), this});
     memory_.emplace(core_.NewLease(*origin_));

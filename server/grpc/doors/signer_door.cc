@@ -68,7 +68,10 @@ absl::StatusOr<Verifying*> AdmitVerifying(Call& call, const Request& request, si
 Handled HandleVerify(Call& call, const v1::VerifyRequest& request, v1::VerifyResponse& reply) {
   SIGMILL_ASSIGN_OR_RETURN(Verifying* const verifying, AdmitVerifying(call, request, 1));
   SIGMILL_RETURN_IF_ERROR(verifying->Add(ToMessage(request.item()), AsBytes(request.signature())));
-  return Sequel{.complete = [&reply, verifying] { reply.set_valid(verifying->valid(0)); }};
+  return Sequel{.complete = [&reply, verifying] {
+    reply.set_valid(verifying->valid(0));
+    reply.set_key_version(verifying->version(0));
+  }};
 }
 
 Handled HandleVerifyBatch(Call& call, const v1::VerifyBatchRequest& request,
@@ -90,7 +93,9 @@ Handled HandleVerifyBatch(Call& call, const v1::VerifyBatchRequest& request,
   return Sequel{.complete = [&reply, verifying] {
     size_t next = 0;
     for (v1::VerifyResult& result : *reply.mutable_results()) {
-      if (!result.has_error()) result.set_valid(verifying->valid(next++));
+      if (result.has_error()) continue;
+      result.set_valid(verifying->valid(next));
+      result.set_key_version(verifying->version(next++));
     }
   }};
 }

@@ -149,9 +149,10 @@ absl::StatusOr<MakeReply> Verify(Call& call, Fields& fields, const std::string& 
   subject->signature = std::move(signature);
   SIGMILL_ASSIGN_OR_RETURN(Verifying* const verifying, call.AdmitVerifying(subject->key, 1));
   SIGMILL_RETURN_IF_ERROR(verifying->Add(subject->message(), AsBytes(subject->signature)));
-  return [subject, verifying, id = KeyArn(arn, subject->key.name, verifying->version())] {
+  return [subject, verifying, arn] {
     if (!verifying->valid(0))
       return ErrorReply(400, "KMSInvalidSignatureException", "the signature is not valid");
+    const std::string id = KeyArn(arn, subject->key.name, verifying->version(0));
     return Replying(
         {{"KeyId", id}, {"SignatureValid", true}, {"SigningAlgorithm", kSigningAlgorithm}})();
   };

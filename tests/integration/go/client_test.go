@@ -253,3 +253,20 @@ func TestManagingKeys(t *testing.T) {
 		t.Error(disabled, exists, denied)
 	}
 }
+
+func TestAFileThatChangesWhileItIsRead(t *testing.T) {
+	for _, token := range []string{"all", "sign"} {
+		client := serve(t, "127.0.0.1:0").as(t, token)
+		file := must(os.Create(filepath.Join(t.TempDir(), "large")))
+		must(0, file.Truncate(8<<30))
+		go func() {
+			for must(file.Seek(0, io.SeekCurrent)) < 4<<20 {
+				time.Sleep(time.Millisecond)
+			}
+			must(0, file.Truncate(10))
+		}()
+		if _, err := client.SignReader(t.Context(), "k44", file); !errors.Is(err, sigmill.ErrInvalidArgument) {
+			t.Errorf("as %s: %v", token, err)
+		}
+	}
+}

@@ -25,6 +25,7 @@ spec:
                 - {{ quote $key }}
                 - --keys=/etc/sigmill/keys
                 - {{ printf "--if-older-than=%v" $age | quote }}
+                - {{ printf "--activate-after=%v" $.Values.rotation.activateAfter | quote }}
                 {{- if $.Values.keys.passphraseSecret }}
                 - --passphrase-file=/etc/sigmill/passphrase/passphrase
                 {{- end }}

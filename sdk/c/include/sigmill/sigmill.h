@@ -132,8 +132,10 @@ typedef enum sigmill_rotation {
 } sigmill_rotation;
 
 /* An unknown algorithm stands for the current version's. With `if_older_than` seconds, nothing is
- * done unless the current version, or the one to activate, is that old. `version`, which may be
- * NULL, gets the version that was added or activated, or 0 if nothing was due. */
+ * done unless the current version, or the one to activate, is that old. SIGMILL_ROTATE then stages
+ * a version, and activates it when it is called again an hour later, or `if_older_than` if that is
+ * less. `version`, which may be NULL, gets the version that was added or activated, or 0 if nothing
+ * was due. */
 sigmill_status sigmill_rotate_key(sigmill_handle* handle, const char* name, sigmill_rotation step,
                                   sigmill_algorithm algorithm, uint32_t if_older_than,
                                   uint32_t* version);
@@ -147,7 +149,10 @@ sigmill_status sigmill_enable_key(sigmill_handle* handle, const char* name, uint
 typedef struct sigmill_key sigmill_key;
 
 /* It only notes the name, so a key that is absent shows at its first use. With version 0 it signs
- * with whichever version is current at the time, and verifies with any that is enabled. */
+ * with whichever version is current at the time, and verifies with any that is enabled.
+ *
+ * A process that is no longer the user who opened the handle, or root, may use only the names that
+ * were opened until then, and may change no key. */
 sigmill_status sigmill_key_open(sigmill_handle* handle, const char* name, uint32_t version,
                                 sigmill_key** key);
 
@@ -187,7 +192,8 @@ sigmill_status sigmill_sign(sigmill_key* key, const sigmill_message* message, un
 sigmill_status sigmill_verify(sigmill_key* key, const sigmill_message* message,
                               sigmill_bytes signature);
 
-/* Each of the `count` items gets a status of its own. These return the first that is not OK. */
+/* Each of the `count` items gets a status of its own. These return the first that is not OK.
+ * To verify no item at all is a BAD_ARGUMENT. */
 sigmill_status sigmill_sign_batch(sigmill_key* key, const sigmill_message* messages, size_t count,
                                   unsigned flags, sigmill_signature* signatures);
 sigmill_status sigmill_verify_batch(sigmill_key* key, const sigmill_message* messages,

@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import os
+import stat
 import threading
 from collections.abc import Iterator, Sequence
 from typing import IO
@@ -12,11 +14,21 @@ from sigmill._values import MESSAGE_BYTES
 _PIECE_BYTES = 1 << 18
 
 
+def _stamp(file: IO[bytes]) -> tuple[int, int] | None:
+    """It changes whenever a regular file does."""
+    if not isinstance(getattr(file, "raw", file), io.FileIO):
+        return None
+    file.flush()  # what the caller has written may still be in its buffer
+    status = os.fstat(file.fileno())
+    return (status.st_size, status.st_ctime_ns) if stat.S_ISREG(status.st_mode) else None
+
+
 class Document:
     def __init__(self, message: bytes | IO[bytes]) -> None:
         self._file = io.BytesIO(message) if isinstance(message, bytes) else message
         self._lock = threading.Lock()  # an upload that was given up may still be reading
         self._begun = False
+        self._stamp = _stamp(self._file)
         start = bytearray()
         while len(start) <= MESSAGE_BYTES and (piece := self._read()):
             start += piece
@@ -29,6 +41,8 @@ class Document:
         piece = self._file.read(_PIECE_BYTES)
         if not isinstance(piece, bytes):
             raise InvalidArgument('a file must be blocking and binary, as from open(name, "rb")')
+        if not piece and _stamp(self._file) != self._stamp:
+            raise InvalidArgument("the file has changed while it was read")
         return piece
 
     def pieces(self) -> Iterator[bytes]:

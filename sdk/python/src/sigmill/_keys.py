@@ -7,7 +7,7 @@ from typing import IO, TypeVar
 from sigmill._channel import Route
 from sigmill._connection import Connection
 from sigmill._document import Document
-from sigmill._errors import DeadlineExceeded, InvalidArgument, KeyUnusable
+from sigmill._errors import DeadlineExceeded, InvalidArgument
 from sigmill._management import Management
 from sigmill._merger import Merger
 from sigmill._values import MESSAGE_BYTES, PublicKey, Signed, Terms
@@ -88,29 +88,18 @@ class Keys:
             )
             return bool((await self._connection.call("Verify", request)).valid)
 
-        async def enabled() -> list[int]:
-            listed = None if version else await self._listed(key)
-            return sorted(listed.versions, reverse=True) if listed else [version]
-
-        if not isinstance(message, bytes) or len(message) > MESSAGE_BYTES:
-            document = await asyncio.to_thread(Document, message)
-            if not document.large:
-                return await self.verify(key, version, document.start, signature, context)
-            keys = [await self.public_key(key, number) for number in await enabled()]
-            mus = await asyncio.to_thread(document.mus, [each.raw for each in keys], context)
-            tries = [(k.key_version, api.Item(mu=mu)) for k, mu in zip(keys, mus, strict=True)]
-        else:
-            # Most signatures are the current version's, so the others are listed only for the rest.
-            item = api.Item(message=message, context=context)
-            try:
-                if (valid := await under(version, item)) or version:
-                    return valid
-            except KeyUnusable:
-                if version:
-                    raise
-            tries = [(number, item) for number in await enabled()]
-        for number, item in tries:
-            if await under(number, item):
+        if isinstance(message, bytes) and len(message) <= MESSAGE_BYTES:
+            return await under(version, api.Item(message=message, context=context))
+        document = await asyncio.to_thread(Document, message)
+        if not document.large:
+            return await self.verify(key, version, document.start, signature, context)
+        # Each version has a mu of its own.
+        listed = None if version else await self._listed(key)
+        numbers = sorted(listed.versions, reverse=True) if listed else [version]
+        keys = [await self.public_key(key, number) for number in numbers]
+        mus = await asyncio.to_thread(document.mus, [each.raw for each in keys], context)
+        for each, mu in zip(keys, mus, strict=True):
+            if await under(each.key_version, api.Item(mu=mu)):
                 return True
         return False
 

@@ -48,7 +48,8 @@ class KeyChange(_message.Message):
     def __init__(self, made: bool = ..., key_version: _Optional[int] = ..., key: _Optional[_Union[_signer_pb2.Key, _Mapping]] = ...) -> None: ...
 
 class RotateKeyRequest(_message.Message):
-    __slots__ = ["activate", "algorithm", "if_older_than_seconds", "key", "request_id", "stage"]
+    __slots__ = ["activate", "activate_after_seconds", "algorithm", "if_older_than_seconds", "key", "request_id", "stage"]
+    ACTIVATE_AFTER_SECONDS_FIELD_NUMBER: _ClassVar[int]
     ACTIVATE_FIELD_NUMBER: _ClassVar[int]
     ALGORITHM_FIELD_NUMBER: _ClassVar[int]
     IF_OLDER_THAN_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -56,9 +57,10 @@ class RotateKeyRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     STAGE_FIELD_NUMBER: _ClassVar[int]
     activate: bool
+    activate_after_seconds: int
     algorithm: str
     if_older_than_seconds: int
     key: str
     request_id: str
     stage: bool
-    def __init__(self, key: _Optional[str] = ..., algorithm: _Optional[str] = ..., request_id: _Optional[str] = ..., stage: bool = ..., activate: bool = ..., if_older_than_seconds: _Optional[int] = ...) -> None: ...
+    def __init__(self, key: _Optional[str] = ..., algorithm: _Optional[str] = ..., request_id: _Optional[str] = ..., stage: bool = ..., activate: bool = ..., if_older_than_seconds: _Optional[int] = ..., activate_after_seconds: _Optional[int] = ...) -> None: ...

@@ -254,17 +254,21 @@ class VerifyRequest(_message.Message):
     def __init__(self, key: _Optional[str] = ..., key_version: _Optional[int] = ..., public_key: _Optional[bytes] = ..., item: _Optional[_Union[Item, _Mapping]] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class VerifyResponse(_message.Message):
-    __slots__ = ["valid"]
+    __slots__ = ["key_version", "valid"]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
     VALID_FIELD_NUMBER: _ClassVar[int]
+    key_version: int
     valid: bool
-    def __init__(self, valid: bool = ...) -> None: ...
+    def __init__(self, valid: bool = ..., key_version: _Optional[int] = ...) -> None: ...
 
 class VerifyResult(_message.Message):
-    __slots__ = ["error", "id", "valid"]
+    __slots__ = ["error", "id", "key_version", "valid"]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
     VALID_FIELD_NUMBER: _ClassVar[int]
     error: Error
     id: str
+    key_version: int
     valid: bool
-    def __init__(self, id: _Optional[str] = ..., valid: bool = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., valid: bool = ..., error: _Optional[_Union[Error, _Mapping]] = ..., key_version: _Optional[int] = ...) -> None: ...
