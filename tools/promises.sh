@@ -17,6 +17,7 @@ need_release() {
   quietly cmake -S "$RELEASED/source" -B "$RELEASED/build" --preset release -DSIGMILL_CUDA=OFF \
     -DSIGMILL_TESTS=OFF -DSIGMILL_BENCHMARKS=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
   compile "$RELEASED/build" sigmill sigmill-client sigmill-local
+  [[ ! -d $RELEASED/source/sdk/pkcs11 ]] || compile "$RELEASED/build" sigmill-modules
   quietly cmake --install "$RELEASED/build" --prefix "$RELEASED/prefix"
   quietly cmake -G Ninja -S "$RELEASED/source/examples/cpp" -B "$RELEASED/examples" \
     "-DCMAKE_PREFIX_PATH=$RELEASED/prefix" -DCMAKE_SKIP_RPATH=ON
@@ -28,7 +29,7 @@ need_buf() { need_conda buf buf; }
 # Installs today's program and libraries under build/, and sets SIGMILL_PREFIX.
 install_here() {
   configure_release
-  compile build sigmill sigmill-client sigmill-local
+  compile build sigmill sigmill-client sigmill-local sigmill-modules
   export SIGMILL_PREFIX=$PWD/build/prefix
   rm -rf "$SIGMILL_PREFIX"
   quietly cmake --install build --prefix "$SIGMILL_PREFIX"
@@ -58,6 +59,7 @@ dev_record_release() {
     die "give a commit whose folder in tests/promises/released has the inputs alone; see docs/compatibility.md"
   need_release "$1"
   need_buf
+  need_packages strace
   "$TOOLS/buf/bin/buf" build --exclude-source-info "$RELEASED/source/proto" --output "$folder/protos.binpb"
   SIGMILL_RELEASE=$1 SIGMILL_PREFIX=$RELEASED/prefix SIGMILL_BIN=$RELEASED/prefix/bin \
     run_pytest tests/promises/record.py

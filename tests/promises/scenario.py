@@ -1,9 +1,11 @@
 """The commands and calls whose results a release has stored. All run in a copy of stored/."""
 
+import subprocess
+
 import grpc
 from google.cloud import kms
 from google.cloud.kms_v1.services.key_management_service import transports
-from harness import refusal
+from harness import BIN, refusal
 from harness.pki import bearer
 
 TOKEN = "fixture"
@@ -35,6 +37,33 @@ SIGNED = {
 }
 
 RESUMED = ["sign", *PLAIN, "--lines", "lines.txt", "--out", "resumed.out"]
+
+# What e720eec did not have yet.
+MANIFEST = ["tree", "--manifest", "SHA512SUMS"]
+CUSTODY = ["--keys", "custody", "--passphrase-file", "passphrase"]
+AUDIT = ["audit", "verify", "--public-key", "seal.pem"]
+
+# Commands whose exit status a release has put on record, in statuses.json.
+VERIFY = ["verify", "--public-key", "public.pem"]
+JUDGED = {
+    "a tree": [*VERIFY, *MANIFEST],
+    "a whole log": [*AUDIT, "audit.jsonl", "--strict"],
+    "an unsealed end": [*AUDIT, "unsealed.jsonl"],
+    "an expired token": [*VERIFY, "--jws", "--lines", "expired.out"],
+    "an added member": [*VERIFY, "--jsonl", "tampered.jsonl", "--signatures", "items.out"],
+    "another context": ["sign", *PLAIN, "--jsonl", "items-a.jsonl", "--context", "d"],
+    "no items": [*VERIFY, "--lines", "empty", "--signatures", "empty"],
+    "misspelt rules": ["serve", "--config", "misspelt.toml", "--check"],
+    "a plain key": ["key", "create", "later", "--keys", "keys"],
+}
+
+
+def statuses():
+    commands = {name: [BIN / "sigmill", *words] for name, words in JUDGED.items()}
+    return {
+        name: subprocess.run(command, capture_output=True, check=False).returncode
+        for name, command in commands.items()
+    }
 
 
 def write_large_file(folder):

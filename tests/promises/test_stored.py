@@ -3,7 +3,17 @@
 import pytest
 from harness import read_records
 from harness.pki import Pki
-from scenario import KEYS, PLAIN, PRINTED, RESUMED, SIGNED, call_everything
+from scenario import (
+    AUDIT,
+    CUSTODY,
+    KEYS,
+    MANIFEST,
+    PLAIN,
+    PRINTED,
+    RESUMED,
+    SIGNED,
+    call_everything,
+)
 
 
 def has_all_of(new, old, but=()):
@@ -66,6 +76,32 @@ def test_the_configuration_means_the_same_and_the_audit_log_goes_on(
     assert server.get("/.well-known/jwks.json").count('"kid"') == 2
 
     assert log.read_text().startswith(text)
-    calls = [record for record in read_records(log)[len(old) :] if "method" in record]
-    for new, before in zip(calls, old, strict=True):
-        assert has_all_of(new, before, but=("time", "peer", "error", "item_error")), (new, before)
+    new, before = (
+        [record for record in part if "method" in record]
+        for part in (read_records(log)[len(old) :], old)
+    )
+    varying = ("time", "peer", "error", "item_error", "seq", "chain")
+    for pair in zip(new, before, strict=True):
+        assert has_all_of(*pair, but=varying), pair
+    if (stored / "seal.pem").exists():
+        server.stop()
+        cli.run(*AUDIT, log, "--strict")
+
+
+def test_gone_versions_and_half_a_rekey(cli, stored):
+    if not (stored / "custody").exists():
+        pytest.skip("this release had neither")
+    listed = cli.records("key", "list", "--json", *CUSTODY)
+    for new, old in zip(listed, read_records(stored / "custody.jsonl"), strict=True):
+        assert has_all_of(new, old), (new, old)
+    assert "version 4 signs" in cli.run("key", "rotate", "k", *CUSTODY, "--request-id", 2).stderr
+    assert "version 5 signs" in cli.run("key", "rotate", "k", *CUSTODY).stderr
+    assert not (stored / "custody/.sigmill-rekey").exists()
+
+
+def test_a_manifest(cli, stored):
+    if not (stored / "SHA512SUMS").exists():
+        pytest.skip("this release had none")
+    cli.run("verify", *PLAIN, *MANIFEST)
+    (stored / "tree/a").write_text("changed")
+    assert "1 changed" in cli.run("verify", *PLAIN, *MANIFEST, status=1).stderr

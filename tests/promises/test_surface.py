@@ -1,5 +1,6 @@
 """The first promise: each name that a release has shown to programs is still there."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,7 +10,19 @@ import pytest
 import surface
 from harness import BIN, ROOT, TOOLS
 from harness.pki import Pki
-from scenario import call_everything
+from scenario import call_everything, statuses
+
+# Where today's exit status differs from a release's on purpose: that status, and the entry of
+# CHANGELOG.md that has the upgrade step.
+CHANGED = {
+    "an unsealed end": (1, "`audit verify` passes only a log that is sealed and has lost nothing"),
+    "an expired token": (1, "A token's times count"),
+    "an added member": (1, "A JSON line has no members that its signature leaves out"),
+    "another context": (1, "A flag and a line must agree"),
+    "no items": (1, "Verifying nothing fails"),
+    "misspelt rules": (2, "Rules for an absent key are a fault"),
+    "a plain key": (2, "A new key among encrypted ones is encrypted"),
+}
 
 
 def lost(release, kind, today):
@@ -21,6 +34,17 @@ def lost(release, kind, today):
 def test_flags_and_outputs(cli, keys, release):
     assert lost(release, "flags", surface.flags(BIN / "sigmill")) == []
     assert lost(release, "outputs", surface.outputs(cli, keys)) == []
+
+
+def test_exit_statuses(release, stored):
+    if not (release / "statuses.json").exists():
+        pytest.skip("this release has none on record")
+    expected = json.loads((release / "statuses.json").read_text())
+    if not BIN.is_relative_to(ROOT / "build/released"):
+        for name, (status, entry) in CHANGED.items():
+            assert f"\n### {entry}\n" in (ROOT / "CHANGELOG.md").read_text()
+            expected[name] = status
+    assert statuses() == expected
 
 
 def test_rpcs_metrics_and_routes(api, release, stored, stored_server):
