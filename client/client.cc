@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "base/thread_name.h"
 #include "client/connection.h"
 #include "client/items.h"
 #include "client/key_calls.h"
@@ -52,7 +53,10 @@ absl::Status CallInChunks(Connection& connection, Connection::Method<Request, Re
   };
   std::vector<std::future<absl::Status>> helpers;
   while (helpers.size() + 1 < std::min(kCallsInFlight, CeilDiv(count, kItemsPerCall))) {
-    helpers.push_back(std::async(std::launch::async, work));
+    helpers.push_back(std::async(std::launch::async, [&] {
+      NameThisThread("sigmill-call");
+      return work();
+    }));
   }
   absl::Status status = work();
   for (auto& helper : helpers) status.Update(helper.get());

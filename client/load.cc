@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "base/thread_name.h"
 #include "client/channel.h"
 #include "client/client.h"
 #include "client/items.h"
@@ -99,7 +100,10 @@ class UnarySender final : public LoadSender {
   const Request request_;
   const grpc::Slice wire_{request_.SerializeAsString()};
   grpc::CompletionQueue replies_;
-  std::jthread receiver_{[this] { Receive(); }};
+  std::jthread receiver_{[this] {
+    NameThisThread("load-receive");
+    Receive();
+  }};
 };
 
 // One stream, until it fails.
@@ -109,7 +113,10 @@ class Stream {
       : request_(request), timeout_(options.timeout) {
     Authorize(options, context_);
     stream_ = stub.AsyncSignStream(&context_, &events_, &writing_);
-    receiver_ = std::jthread([this] { Receive(); });
+    receiver_ = std::jthread([this] {
+      NameThisThread("load-receive");
+      Receive();
+    });
   }
 
   ~Stream() {
@@ -233,6 +240,7 @@ class MergedSender final : public LoadSender {
 
  private:
   void Work(const std::stop_token& stop) {
+    NameThisThread("load-caller");
     const Message message = Message::Pure(AsBytes(message_));
     for (std::unique_lock lock(mutex_); wake_.wait(lock, stop, [&] { return !unsent_.empty(); });) {
       const Done done = std::move(unsent_.front());

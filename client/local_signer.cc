@@ -11,6 +11,7 @@ namespace sigmill::client {
 
 absl::StatusOr<std::shared_ptr<Engine>> LocalSigner::StartEngine(EngineOptions options) {
   options.queue = kUnboundedQueue;
+  options.gpus_after = kGpuStartTime;
   return Engine::Start(std::move(options));
 }
 
@@ -32,11 +33,12 @@ absl::StatusOr<LocalSigner::Key> LocalSigner::Find(const KeyName& key, keys::Use
   return absl::FailedPreconditionError("a public key cannot sign");
 }
 
-absl::Status LocalSigner::Run(Request request) {
+absl::StatusOr<SignatureBuffer> LocalSigner::Run(Request request) {
   const Outcome outcome = engine_->Run(std::move(request));
   const std::lock_guard lock(mutex_);
   for (const Outcome::Share& share : outcome.shares) backends_.emplace(share.backend);
-  return outcome.status;
+  SIGMILL_RETURN_IF_ERROR(outcome.status);
+  return outcome.signatures;
 }
 
 absl::StatusOr<std::vector<Signed>> LocalSigner::Sign(const KeyName& name,
@@ -45,7 +47,7 @@ absl::StatusOr<std::vector<Signed>> LocalSigner::Sign(const KeyName& name,
   SIGMILL_ASSIGN_OR_RETURN(const Key key, Find(name, keys::Use::kSign));
   const Algorithm algorithm = key.pair->algorithm();
   std::vector<Signed> results(messages.size());
-  std::vector<SignRequest::Item> items;
+  std::vector<Message> items;
   items.reserve(messages.size());
   for (size_t i = 0; i < messages.size(); ++i) {
     absl::Status fault = CheckItem(messages[i]);
@@ -54,10 +56,17 @@ absl::StatusOr<std::vector<Signed>> LocalSigner::Sign(const KeyName& name,
       results[i] = {std::move(fault)};
       continue;
     }
-    results[i] = {std::string(SignatureBytes(algorithm), 0), key.version};
-    items.push_back({messages[i], reinterpret_cast<uint8_t*>(results[i].signature->data())});
+    results[i] = {"", key.version};
+    items.push_back(messages[i]);
   }
-  SIGMILL_RETURN_IF_ERROR(Run(SignRequest{key.pair, items, deterministic}));
+  SIGMILL_ASSIGN_OR_RETURN(const SignatureBuffer signatures,
+                           Run(SignRequest{key.pair, items, deterministic}));
+  const uint8_t* next = signatures.get();
+  for (Signed& result : results) {
+    if (!result.signature.ok()) continue;
+    *result.signature = AsText({next, SignatureBytes(algorithm)});
+    next += SignatureBytes(algorithm);
+  }
   return results;
 }
 
@@ -71,7 +80,7 @@ absl::StatusOr<std::vector<Verdict>> LocalSigner::Verify(const KeyName& name,
     verdicts.push_back(fault.ok() ? Verdict(false) : fault);
     if (fault.ok()) items.push_back({message, signature});
   }
-  SIGMILL_RETURN_IF_ERROR(Run(VerifyRequest{key.public_key, items}));
+  SIGMILL_RETURN_IF_ERROR(Run(VerifyRequest{key.public_key, items}).status());
   auto item = items.begin();
   for (Verdict& verdict : verdicts) {
     if (verdict.ok()) verdict = item++->valid;

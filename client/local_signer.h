@@ -13,7 +13,8 @@ namespace sigmill::client {
 
 class LocalSigner final : public Signer {
  public:
-  // An engine that sheds nothing, since a signer waits for each batch that it submits.
+  // An engine that sheds nothing, since a signer waits for each batch that it submits. It starts on
+  // the CPU, and takes a GPU only for work that pays for it.
   static absl::StatusOr<std::shared_ptr<Engine>> StartEngine(EngineOptions options);
 
   LocalSigner(std::shared_ptr<Engine> engine, keys::KeyDirectory directory)
@@ -52,7 +53,7 @@ class LocalSigner final : public Signer {
   };
 
   [[nodiscard]] absl::StatusOr<Key> Find(const KeyName& key, keys::Use use) const;
-  absl::Status Run(Request request);
+  absl::StatusOr<SignatureBuffer> Run(Request request);
 
   const std::shared_ptr<Engine> engine_;
   const keys::KeyDirectory directory_ = {};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/thread_name.h"
 #include "client/items.h"
 
 namespace sigmill::client {
@@ -161,6 +162,7 @@ void Merger::Send(const std::shared_ptr<Flight>& flight) {
 }
 
 void Merger::Pump() {
+  NameThisThread("sigmill-merge");
   void* tag = nullptr;
   for (bool ok = false; events_.Next(&tag, &ok);) {
     const std::unique_ptr<Event> event(static_cast<Event*>(tag));

@@ -26,6 +26,11 @@ class Backoff {
     stopped_.notify_all();
   }
 
+  bool stopped() {
+    const std::lock_guard lock(mutex_);
+    return stopping_;
+  }
+
  private:
   const std::chrono::milliseconds first_;
   std::mutex mutex_;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/resources.h"
 #include "base/status.h"
+#include "base/thread_name.h"
 #include "host/gpu_fleet.h"
 #include "host/key_cache.h"
 #include "host/runner.h"
@@ -40,7 +41,7 @@ std::vector<std::string> BackendChoices() {
 
 Engine::Engine(EngineOptions options)
     : options_(std::move(options)),
-      queue_(std::make_unique<WorkQueue>(CpuWorkersFor(options_))),
+      queue_(std::make_unique<WorkQueue>(CpuWorkersFor(options_), buffers_)),
       cpu_keys_(std::make_unique<KeyCache>(options_.cpu_cached_keys, cpu_key_counts_)) {}
 
 Engine::~Engine() { queue_->Close(); }
@@ -84,26 +85,27 @@ absl::Status Engine::ChooseCpuBackend() {
 }
 
 absl::Status Engine::StartGpus() {
-  gpus_ = std::make_unique<GpuFleet>(
-      GpuContext{options_, *queue_, *cpu_, *cpu_keys_, [this](size_t items) { Grow(items); }});
-  const Result<> started = gpus_->Start();
+  gpus_ = std::make_unique<GpuFleet>(GpuContext{options_, *queue_, buffers_, *cpu_, *cpu_keys_,
+                                                [this](size_t items) { Grow(items); }});
+  gpus_deferred_ =
+      options_.gpus_after.count() > 0 && options_.backend == "auto" && options_.gpus.empty();
+  const Result<> started = gpus_deferred_ ? Result<>() : gpus_->Start();
   return started.ok() ? absl::OkStatus() : CannotRun("cuda", started.error().message);
 }
 
 absl::Status Engine::StartCpuWorkers() {
-  const auto verify =
-      options_.verify_after_sign == true ? VerifyAfterSign::kAlways : VerifyAfterSign::kNever;
   const size_t threads = queue_->cpu_workers().count;
   for (size_t i = 0; i <= threads; ++i) {
     auto worker = cpu_->NewWorker();
     if (!worker.ok()) return CannotRun(std::string(cpu_->name()), worker.error().message);
     auto runner = std::make_unique<Runner>(*cpu_workers_.emplace_back(*std::move(worker)),
-                                           *cpu_keys_, verify, cpu_wrong_results_);
+                                           *cpu_keys_, options_.verify_after_sign.value_or(false));
     if (guest_runner_ == nullptr) {
       guest_runner_ = std::move(runner);
       continue;
     }
-    cpu_threads_.emplace_back([this, runner = std::move(runner)] {
+    cpu_threads_.emplace_back([this, i, runner = std::move(runner)] {
+      NameThisThread(absl::StrCat("cpu-worker", i));
       const std::atomic<bool> never = false;
       for (Batch batch; !(batch = queue_->Take(kCpuAppetite, never)).empty(); batch.clear()) {
         RunOnCpu(*runner, batch);
@@ -117,10 +119,19 @@ absl::Status Engine::StartCpuWorkers() {
 }
 
 void Engine::RunOnCpu(Runner& runner, const Batch& batch) {
+  const bool timed =
+      gpus_deferred_ && CountItems(batch) >= std::min(options_.gpu_min_batch, kCpuAppetite.most);
+  const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
   absl::Status status;
   if (const Result<> result = runner.Run(batch); !result.ok()) {
+    if (result.error().wrong_result) ++cpu_wrong_results_;
     status = absl::InternalError(std::string(cpu_->name()) + ": " + result.error().message);
     options_.log(Severity::kError, std::string(status.message()));
+  }
+  if (timed && Clock::duration(cpu_time_ += (Clock::now() - start).count()) >=
+                   options_.gpus_after * queue_->cpu_workers().count) {
+    gpus_deferred_ = false;
+    gpus_->StartInBackground();
   }
   options_.on_batch(cpu_->name(), CountItems(batch));
   queue_->Finish(batch, status, cpu_->name());

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "host/buffer_pool.h"
 #include "host/job.h"
 #include "host/options.h"
 
@@ -40,6 +41,10 @@ class Engine {
   // Submits, and waits.
   Outcome Run(Request request);
 
+  // For signatures that are to be verified. If they lie end to end in one of these, a GPU can read
+  // them without a copy on the CPU.
+  SignatureBuffer NewBuffer(size_t bytes) { return buffers_.New(bytes); }
+
   [[nodiscard]] std::vector<BackendStatus> backends() const;
   [[nodiscard]] QueueLimits unanswered() const;
   [[nodiscard]] QueueLimits queue_limits() const;
@@ -61,11 +66,14 @@ class Engine {
   void RunOnCpu(Runner& runner, const Batch& batch);
 
   EngineOptions options_;
+  BufferPool buffers_;
   const std::unique_ptr<WorkQueue> queue_;
   std::unique_ptr<CpuBackend> cpu_;
   KeyCacheCounts cpu_key_counts_;
   const std::unique_ptr<KeyCache> cpu_keys_;
   std::atomic<uint64_t> cpu_wrong_results_ = 0;
+  std::atomic<bool> gpus_deferred_ = false;
+  std::atomic<Clock::rep> cpu_time_ = 0;  // meanwhile, of batches that would have suited them
   std::mutex growing_;
   std::atomic<size_t> saturating_items_ = 0;
   std::unique_ptr<GpuFleet> gpus_;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "base/thread_name.h"
 
 namespace sigmill {
 
@@ -41,13 +42,24 @@ Result<> GpuFleet::Start() {
   return {};
 }
 
+void GpuFleet::StartInBackground() {
+  std::call_once(begun_, [this] {
+    waiter_ = std::thread([this] {
+      NameThisThread("gpu-start");
+      Result<std::vector<int>> ordinals = GpusToUse(context_.options);
+      if (ordinals.ok()) std::ignore = StartEach(*ordinals);  // each reports its own failure
+    });
+  });
+}
+
 // Each GPU that is named must work, and otherwise one of them.
 Result<> GpuFleet::StartEach(const std::vector<int>& ordinals) {
   bool any = false;
   Result<> last;
   for (const int ordinal : ordinals) {
+    if (backoff_.stopped()) break;
     std::list<GpuService> next;
-    const Result<> started = next.emplace_back(ordinal, context_).Start();
+    const Result<> started = next.emplace_back(ordinal, ordinals.size(), context_).Start();
     {
       const std::lock_guard lock(mutex_);
       gpus_.splice(gpus_.end(), next);
@@ -71,6 +83,7 @@ void GpuFleet::NoteAbsence(const Error& why) {
 }
 
 void GpuFleet::AwaitDriver() {
+  NameThisThread("gpu-start");
   while (backoff_.Pause()) {
     Result<std::vector<int>> ordinals = GpusToUse(context_.options);
     if (ordinals.ok()) {

@@ -1,4 +1,5 @@
-// Finds the GPUs that the engine is to use, at start-up or when their driver comes.
+// Finds the GPUs that the engine is to use, at start-up, or when they are wanted or their driver
+// comes.
 #pragma once
 
 #include <atomic>
@@ -24,6 +25,9 @@ class GpuFleet {
   // It fails only for what was asked for by name.
   Result<> Start();
 
+  // In the place of that, if nothing was: on a thread of its own, at the first call.
+  void StartInBackground();
+
   [[nodiscard]] std::vector<BackendStatus> statuses() const;
 
   // Whether the machine seems to have a GPU, which the driver does not offer.
@@ -39,6 +43,7 @@ class GpuFleet {
   std::list<GpuService> gpus_;
   std::atomic<bool> lacks_driver_ = false;
   Backoff backoff_;
+  std::once_flag begun_;
   std::thread waiter_;
 };
 

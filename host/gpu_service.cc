@@ -1,35 +1,26 @@
 #include "host/gpu_service.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "absl/strings/str_cat.h"
-#include "host/feeder.h"
+#include "base/thread_name.h"
+#include "host/runner.h"
 #include "host/self_test.h"
 
 namespace sigmill {
 namespace {
 
-// A request stays until its unluckiest message is signed, which takes about this many times the
-// mean. So that many items must be on their way for each slot.
-constexpr size_t kItemsPerSlot = 4;
-
-// The fewest places for keys: its feeder and its courier each hold one, and prepare one.
+// The fewest places for keys: of each kind, a stream holds one, and prepares one.
 constexpr size_t kKeysPerStream = 4;
 
-// Tuning signs about as much as this many batches that each fill a stream.
-constexpr int kBatchesInTuning = 150;
+// About what a signature takes, and so what an empty slot counts as.
+constexpr uint64_t kMeanAttempts = 5;
 
 }  // namespace
 
-GpuService::GpuService(int ordinal, const GpuContext& context)
+GpuService::GpuService(int ordinal, size_t gpus, const GpuContext& context)
     : ordinal_(ordinal),
+      gpus_(gpus),
       context_(context),
-      sizes_(context.options.cuda),
-      crew_{context.options, context.queue, [this](const Error& error) { Fail(error); }},
-      backoff_(context.options.gpu_retry_delay) {
-  sizes_.on_failed_wipe = crew_.fail;
-}
+      backoff_(context.options.gpu_retry_delay) {}
 
 GpuService::~GpuService() {
   backoff_.Stop();
@@ -46,13 +37,14 @@ Result<> GpuService::Start() {
 Result<> GpuService::Open() {
   session_.reset();  // its memory first
   session_ = std::make_unique<Session>();
-  auto opened = cuda::OpenDevice(ordinal_, sizes_);
+  cuda::Options options = context_.options.cuda;
+  options.on_failed_wipe = [this](const Error& error) { Fail(error); };
+  auto opened = cuda::OpenDevice(ordinal_, options);
   SIGMILL_TRY(opened);
   cuda::Gpu& gpu = *(session_->gpu = *std::move(opened));
 
-  // Each feeder and each courier may be preparing one key beyond the caches. They hold at most
-  // their stream's share of each cache, so there is always a key to evict, and a place for a new
-  // one.
+  // Each stream may be preparing one key beyond each cache, and holds at most its share of it. So
+  // there is always a key to evict, and a place for a new one.
   const size_t streams = gpu.options().streams;
   if (gpu.options().keys < kKeysPerStream * streams)
     return Error{"it needs room for four keys a stream", true};
@@ -63,7 +55,13 @@ Result<> GpuService::Open() {
   auto workers = OpenTestedStreams(gpu, context_.cpu);
   SIGMILL_TRY(workers);
   session_->workers = *std::move(workers);
-  while (session_->samplers.size() < streams) {
+  session_->quarantined.resize(streams);
+  const size_t largest = SignatureBytes(Algorithm::kMlDsa87);
+  Result<Bytes> pinned = context_.buffers.Pin(gpu, gpus_ * streams * gpu.options().slots * largest);
+  SIGMILL_TRY(pinned);
+  for (const auto& worker : session_->workers) {
+    worker->UseDirectly(*pinned);
+    worker->TakeCounts();  // the self-test's
     auto sampler = context_.cpu.NewWorker();
     SIGMILL_TRY(sampler);
     session_->samplers.push_back(*std::move(sampler));
@@ -71,81 +69,31 @@ Result<> GpuService::Open() {
   return {};
 }
 
-// It opens the device again if other sizes are better.
-Result<> GpuService::ChooseSizes(Sizes derived, Sizes fixed, Clock::time_point end) {
-  cuda::Options trial = session_->gpu->options();
-  Result<double> rate = 0.0;
-  const Sizes chosen = SearchSizes(derived, fixed, [&](Sizes sizes) -> std::optional<double> {
-    trial.streams = sizes.streams;
-    trial.slots = sizes.slots;
-    if (!rate.ok() || Clock::now() > end || !session_->gpu->Affords(trial)) return std::nullopt;
-    if (trial.keys < kKeysPerStream * trial.streams) return std::nullopt;
-    rate = MeasureRate(ordinal_, trial, context_.cpu);
-    if (!rate.ok()) return std::nullopt;
-    Log(Severity::kInfo, absl::StrCat("signs ", std::lround(*rate), " a second with ",
-                                      sizes.streams, " streams of ", sizes.slots, " slots"));
-    return *rate;
-  });
-  // Perhaps others have taken the memory. If it is worse than that, the self-test will tell.
-  if (!rate.ok()) Log(Severity::kWarning, "was tuned only in part: " + rate.error().message);
-  if (chosen == derived && rate.ok()) return {};
-  sizes_.streams = chosen.streams;
-  sizes_.slots = chosen.slots;
-  return Open();
-}
-
-Result<> GpuService::Tune() {
-  const EngineOptions& options = context_.options;
-  const CpuWorkers& cpu_workers = context_.queue.cpu_workers();
-  const Sizes derived = {session_->gpu->options().streams, session_->gpu->options().slots};
-  const Sizes fixed = {options.cuda.streams, options.cuda.slots};
-  const Clock::time_point end = Clock::now() + options.gpu_tuning_time;
-  Worker& worker = *session_->workers[0];
-
-  Result<size_t> min_batch = options.gpu_min_batch.value_or(1);
-  if (cpu_workers.count > 0 && !options.gpu_min_batch) {
-    min_batch =
-        MeasureCrossover(worker, derived.slots, context_.cpu, cpu_workers.Beside(derived.streams));
-    SIGMILL_TRY(min_batch);
-  }
-  if (options.gpu_tuning_time.count() > 0 && fixed != derived) {
-    Result<bool> quick = FillsWithin(worker, derived.slots, context_.cpu,
-                                     options.gpu_tuning_time / kBatchesInTuning);
-    SIGMILL_TRY(quick);
-    if (*quick) {
-      SIGMILL_TRY(ChooseSizes(derived, fixed, end));
-    } else {
-      Log(Severity::kInfo, "is too slow, or too busy, to be tuned in time");
-    }
-  }
-  const cuda::Options& chosen = session_->gpu->options();
-  share_ = {chosen.streams, size_t{chosen.streams} * chosen.slots, *min_batch};
-  context_.grow(kItemsPerSlot * share_->slots);
-  if (cpu_workers.count > 0) {
-    options.log(Severity::kInfo,
-                absl::StrCat("cuda: takes batches of ", share_->min_batch, " or more"));
-  }
-  return {};
-}
-
 Result<> GpuService::EnterService() {
   SIGMILL_TRY(Open());
-  if (!share_) SIGMILL_TRY(Tune());
-  context_.queue.GpuJoined(*share_);
-  crew_.out_of_service = false;
   const cuda::Gpu& gpu = *session_->gpu;
-  Log(Severity::kInfo, absl::StrCat("is in service with ", gpu.options().streams, " streams of ",
+  const size_t streams = gpu.options().streams;
+  if (!share_) {
+    share_ = {streams, streams * gpu.options().slots, context_.options.gpu_min_batch};
+    context_.grow(share_->slots * 3 / 2);  // so that a stream that ends finds a full chunk waiting
+  }
+  context_.queue.GpuJoined(*share_);
+  out_of_service_ = false;
+  Log(Severity::kInfo, absl::StrCat("is in service with ", streams, " streams of ",
                                     gpu.options().slots, " slots: ", gpu.description()));
   return {};
 }
 
 void GpuService::Supervise() {
+  NameThisThread(absl::StrCat("gpu", ordinal_, "-watch"));
   while (true) {
-    if (!crew_.out_of_service) Feed();
-    if (!crew_.out_of_service) return;  // the feeders ended because the queue has closed
+    if (!out_of_service_) {
+      std::vector<std::jthread> streams(session_->workers.size());
+      for (size_t i = 0; i < streams.size(); ++i) streams[i] = std::jthread([this, i] { Feed(i); });
+    }
+    if (!out_of_service_) return;  // the streams ended because the queue has closed
 
-    // A hung stream or a blocked call may yet wake and use its buffers, so they are kept until
-    // then.
+    // The session's buffers are kept until no stream can use them any more.
     do {
       if (needs_restart_ || !backoff_.Pause()) return;
     } while (session_->gpu != nullptr && !session_->gpu->Idle());
@@ -154,30 +102,47 @@ void GpuService::Supervise() {
   }
 }
 
-void GpuService::Feed() {
+void GpuService::Feed(size_t stream) {
+  NameThisThread(absl::StrCat("gpu", ordinal_, "-stream", stream));
   const size_t slots = session_->gpu->options().slots;
   const Appetite appetite = {.gpu = true,
                              .least = CeilDiv<size_t>(slots, 8),
                              .most = slots,
                              .most_beside_prompt = slots,
                              .most_keys = session_->keys_for_each};
-  std::vector<std::jthread> threads;
-  for (size_t i = 0; i < session_->workers.size(); ++i) {
-    threads.emplace_back([&, i] {
-      Feeder(crew_, appetite, *session_->workers[i], *session_->keys,
-             SampleCheck(std::move(session_->samplers[i]), context_.cpu_keys))
-          .Run();
-    });
+  cuda::GpuWorker& worker = *session_->workers[stream];
+  SampleCheck sample(std::move(session_->samplers[stream]), context_.cpu_keys, sample_budget_);
+  Runner runner(worker, *session_->keys, context_.options.verify_after_sign.value_or(true),
+                &sample);
+  for (Batch batch; !(batch = context_.queue.Take(appetite, out_of_service_)).empty();
+       batch.clear()) {
+    if (const Result<> ran = runner.Run(batch); !ran.ok()) Fail(ran.error());
+    if (out_of_service_) return GiveBack(stream, batch);
+    const cuda::SigningCounts counts = worker.TakeCounts();
+    chunks_ += counts.chunks;
+    attempts_ += counts.attempts;
+    signatures_ += counts.signatures;
+    empty_slots_ += counts.chunks * slots - counts.signatures;
+    context_.options.on_batch(cuda::kName, CountItems(batch));
+    context_.queue.Finish(batch, absl::OkStatus(), cuda::kName);
   }
+}
+
+void GpuService::GiveBack(size_t stream, const Batch& batch) {
+  for (const Slice& slice : batch)
+    session_->quarantined[stream].push_back(slice.job->outcome.signatures);
+  failed_over_items_ += CountItems(batch);
+  context_.queue.GiveBack(batch);
 }
 
 void GpuService::Fail(const Error& error) {
   if (error.needs_restart) needs_restart_ = true;
+  if (error.wrong_result) ++wrong_results_;
   Log(Severity::kError,
       absl::StrCat("is out of service: ", error.message,
                    error.needs_restart ? ". Restart Sigmill to use it again"
                                        : ". It returns when it passes its self-test"));
-  if (crew_.out_of_service.exchange(true)) return;
+  if (out_of_service_.exchange(true)) return;
   ++failures_;
   context_.queue.Wake();
   context_.queue.GpuLeft(*share_);
@@ -188,17 +153,18 @@ void GpuService::Log(Severity severity, const std::string& news) const {
 }
 
 BackendStatus GpuService::status() const {
+  const uint64_t attempts = attempts_;
   return {.backend = std::string(cuda::kName),
           .device = std::to_string(ordinal_),
-          .in_service = !crew_.out_of_service,
+          .in_service = !out_of_service_,
           .needs_restart = needs_restart_,
           .failures = failures_,
-          .failed_over_items = crew_.failed_over_items,
-          .wrong_results = crew_.wrong_results,
-          .rounds = crew_.rounds,
-          .attempts = crew_.attempts,
-          .slots = crew_.slots,
-          .signatures = crew_.signatures,
+          .failed_over_items = failed_over_items_,
+          .wrong_results = wrong_results_,
+          .chunks = chunks_,
+          .attempts = attempts,
+          .slots = attempts + kMeanAttempts * empty_slots_,
+          .signatures = signatures_,
           .key_cache_hits = key_counts_.hits,
           .key_cache_misses = key_counts_.misses,
           .key_cache_evictions = key_counts_.evictions};

@@ -1,4 +1,4 @@
-// Keeps one GPU at work: a feeder for each stream, and a supervisor that takes the device out of
+// Keeps one GPU at work: a thread for each stream, and a supervisor that takes the device out of
 // service at its first fault, and brings it back if it can pass the self-test again.
 #pragma once
 
@@ -10,10 +10,11 @@
 #include <vector>
 
 #include "host/backoff.h"
+#include "host/buffer_pool.h"
 #include "host/cuda/gpu.h"
-#include "host/gpu_crew.h"
 #include "host/key_cache.h"
-#include "host/tuning.h"
+#include "host/sample_check.h"
+#include "host/work_queue.h"
 
 namespace sigmill {
 
@@ -21,6 +22,7 @@ namespace sigmill {
 struct GpuContext {
   const EngineOptions& options;
   WorkQueue& queue;
+  BufferPool& buffers;
   CpuBackend& cpu;  // makes the self-test's keys, and signs the samples
   KeyCache& cpu_keys;
   std::function<void(size_t items)> grow;  // the engine can keep that many more items busy
@@ -28,12 +30,13 @@ struct GpuContext {
 
 class GpuService {
  public:
-  GpuService(int ordinal, const GpuContext& context);
+  // It is one of `gpus`.
+  GpuService(int ordinal, size_t gpus, const GpuContext& context);
 
   // The queue must be closed first.
   ~GpuService();
 
-  // Opens, tests and tunes the device, and starts serving. If that fails, it goes on trying.
+  // Opens and tests the device, and starts serving. If that fails, it goes on trying.
   Result<> Start();
 
   [[nodiscard]] BackendStatus status() const;
@@ -41,6 +44,9 @@ class GpuService {
  private:
   // All that an error spoils. The members are destroyed in the order that they need.
   struct Session {
+    // By stream. One that hangs, or whose call is blocked, may yet wake and write to these.
+    std::vector<std::vector<SignatureBuffer>> quarantined;
+
     std::unique_ptr<cuda::Gpu> gpu;
     std::vector<std::unique_ptr<cuda::GpuWorker>> workers;
     std::vector<std::unique_ptr<Worker>> samplers;  // on the CPU, one for each
@@ -49,22 +55,30 @@ class GpuService {
   };
 
   Result<> Open();
-  Result<> Tune();
-  Result<> ChooseSizes(Sizes derived, Sizes fixed, Clock::time_point end);
   Result<> EnterService();
   void Supervise();
-  void Feed();
+  void Feed(size_t stream);
+  void GiveBack(size_t stream, const Batch& batch);
   void Fail(const Error& error);
   void Log(Severity severity, const std::string& news) const;
 
   const int ordinal_;
+  const size_t gpus_;
   const GpuContext& context_;
-  cuda::Options sizes_;
-  std::optional<GpuShare> share_;  // once the device has been tuned
+  std::optional<GpuShare> share_;  // once it has been in service
 
-  GpuCrew crew_;
+  // One stream's fault puts the others' results in doubt too, so from then on nothing is released.
+  std::atomic<bool> out_of_service_ = true;
+
+  SampleBudget sample_budget_;
   KeyCacheCounts key_counts_;
   std::unique_ptr<Session> session_;
+  std::atomic<uint64_t> failed_over_items_ = 0;
+  std::atomic<uint64_t> wrong_results_ = 0;
+  std::atomic<uint64_t> chunks_ = 0;
+  std::atomic<uint64_t> attempts_ = 0;
+  std::atomic<uint64_t> signatures_ = 0;
+  std::atomic<uint64_t> empty_slots_ = 0;
   std::atomic<bool> needs_restart_ = false;
   std::atomic<uint64_t> failures_ = 0;
   Backoff backoff_;

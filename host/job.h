@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/base/call_once.h"
 #include "host/request.h"
 
 namespace sigmill {
@@ -22,9 +23,13 @@ struct Job {
   size_t bytes;
   Clock::time_point admitted;
 
+  absl::once_flag
+      buffer_made;  // for the outcome's signatures, when a worker first takes some items
+
   // Guarded by the queue.
   std::optional<Clock::time_point> started;
   size_t unanswered;
+  std::vector<std::pair<size_t, size_t>> given_back;  // the first and the count of each slice
   Outcome outcome;
 };
 
@@ -36,6 +41,10 @@ struct Slice {
   }
   [[nodiscard]] auto to_sign() const { return signing().items.subspan(first, count); }
   [[nodiscard]] auto to_verify() const { return verifying().items.subspan(first, count); }
+  [[nodiscard]] MutableBytes signatures() const {
+    const size_t size = SignatureBytes(job->algorithm);
+    return {job->outcome.signatures.get() + first * size, count * size};
+  }
 
   // Splits off its first items.
   Slice TakeFront(size_t items) {

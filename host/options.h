@@ -30,8 +30,8 @@ inline constexpr int kMaxThreads = 4096;
 inline constexpr int kMaxGpuStreams = 16;
 inline constexpr int kMaxGpuSlots = 1 << 16;
 
-// What a program that runs long gives EngineOptions::gpu_tuning_time.
-inline constexpr std::chrono::seconds kGpuTuningTime{3};
+// About as long as CUDA takes to start.
+inline constexpr std::chrono::seconds kGpuStartTime{1};
 
 // What EngineOptions::backend may be.
 std::vector<std::string> BackendChoices();
@@ -41,20 +41,21 @@ struct EngineOptions {
   std::string backend = "auto";
   int threads = 0;  // CPU workers; 0 for one on each core, of which few run beside a GPU
 
-  std::vector<int> gpus;                // empty for all that are visible
-  std::optional<size_t> gpu_min_batch;  // measured at start-up unless set
+  std::vector<int> gpus;     // empty for all that are visible
+  size_t gpu_min_batch = 8;  // the CPU signs fewer sooner
   cuda::Options cuda;
 
-  // For a program that runs long. It may take about this long to measure which streams and slots
-  // suit each GPU, as far as `cuda` leaves them open.
-  std::chrono::milliseconds gpu_tuning_time{0};
+  // For a program that may be short. Under "auto", with no GPU named, it starts on the CPU. The
+  // GPUs start in the background, once all workers have been busy this long with batches that would
+  // suit.
+  std::chrono::milliseconds gpus_after{0};
 
   // For a server. Under "auto", if there is no GPU at the start, it goes on looking for one.
   bool await_gpus = false;
 
   std::chrono::milliseconds gpu_retry_delay{1000};  // doubles with each failure, up to 64 times
 
-  // Unless set, only deterministic signatures from a GPU are verified.
+  // Unless set, all of a GPU's signatures are verified, and none of the CPU's.
   std::optional<bool> verify_after_sign;
 
   QueueLimits queue;              // a limit of 0 follows from the back ends
@@ -83,8 +84,8 @@ struct BackendStatus {
   uint64_t failures = 0;           // times that it was taken out of service
   uint64_t failed_over_items = 0;  // that it gave back unanswered
   uint64_t wrong_results = 0;      // batches stopped by the sample or by verify-after-sign
-  uint64_t rounds = 0;             // of signing, on a GPU
-  uint64_t attempts = 0;           // in those rounds
+  uint64_t chunks = 0;             // that a GPU has signed
+  uint64_t attempts = 0;           // in those chunks
   uint64_t slots = 0;              // the attempts that they had room for
   uint64_t signatures = 0;         // that they gave
   uint64_t key_cache_hits = 0;

@@ -20,12 +20,8 @@ namespace sigmill {
 // The caller keeps everything that a request's spans point to alive until it is done.
 
 struct SignRequest {
-  struct Item {
-    Message message;
-    uint8_t* signature;  // receives SignatureBytes(algorithm)
-  };
   std::shared_ptr<const KeyPair> key;
-  std::span<const Item> items;
+  std::span<const Message> items;
   bool deterministic = false;
 };
 
@@ -58,14 +54,18 @@ struct Terms {
   bool lend_thread = false;
 };
 
+// Signatures, end to end. It may be pinned memory, of which there is only so much.
+using SignatureBuffer = std::shared_ptr<uint8_t[]>;
+
 struct Outcome {
   struct Share {
     std::string_view backend;
     size_t items;
   };
 
-  // Unless it is OK, all of the request's signatures are zeroed, and none of its items is valid.
+  // Unless it is OK, there are no signatures, and none of the request's items is valid.
   absl::Status status;
+  SignatureBuffer signatures = nullptr;       // in the order of the items
   absl::InlinedVector<Share, 2> shares = {};  // which back ends did the work
   Clock::duration queue_time = {};            // until a worker took its first item
   Clock::duration compute_time = {};          // from then until the last was done

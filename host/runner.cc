@@ -1,7 +1,5 @@
 #include "host/runner.h"
 
-#include <algorithm>
-
 namespace sigmill {
 
 template <class Prepared, class Key>
@@ -18,13 +16,9 @@ Result<const Prepared*> Runner::Hold(const Key& key) {
 }
 
 Result<> Runner::Run(const Batch& batch) {
-  return LetGo(batch[0].job->signs() ? Sign(batch) : Verify(batch));
-}
-
-Result<> Runner::Check(const Batch& batch) { return LetGo(VerifySigned(batch)); }
-
-Result<> Runner::LetGo(Result<> result) {
+  Result<> result = batch[0].job->signs() ? Sign(batch) : Verify(batch);
   to_sign_.Clear();
+  verifiers_.clear();
   to_verify_.clear();
   held_.clear();
   return result;
@@ -41,25 +35,16 @@ Result<> Runner::Sign(const Batch& batch) {
       item->key = *key;
     }
   }
-  SIGMILL_TRY(worker_.Sign(batch[0].job->algorithm, *items));
-  return VerifySigned(batch);
-}
-
-Result<> Runner::VerifySigned(const Batch& batch) {
-  if (verify_ == VerifyAfterSign::kNever || batch.empty()) return {};
-  const Algorithm algorithm = batch[0].job->algorithm;
   for (const Slice& slice : batch) {
-    if (verify_ == VerifyAfterSign::kIfDeterministic && !slice.signing().deterministic) continue;
+    if (!verifies_) break;
     auto key = Hold<VerifyingKey>(slice.signing().key->public_key);
     SIGMILL_TRY(key);
-    for (const SignRequest::Item& item : slice.to_sign()) {
-      to_verify_.push_back({*key, item.message, {item.signature, SignatureBytes(algorithm)}});
-    }
+    verifiers_.insert(verifiers_.end(), slice.count, *key);
   }
-  SIGMILL_TRY(worker_.Verify(algorithm, to_verify_));
-  if (std::ranges::all_of(to_verify_, &VerifyItem::valid)) return {};
-  ++wrong_results_;
-  return Error{"a new signature does not verify"};
+  Checks checks = {verifiers_};
+  if (sample_ != nullptr) checks.meanwhile = [&] { sample_->Draw(batch, *items); };
+  SIGMILL_TRY(worker_.Sign(batch[0].job->algorithm, *items, checks));
+  return sample_ != nullptr ? sample_->Compare() : Result<>();
 }
 
 Result<> Runner::Verify(const Batch& batch) {

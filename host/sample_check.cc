@@ -1,70 +1,61 @@
 #include "host/sample_check.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "host/random.h"
 
 namespace sigmill {
 namespace {
 
-// A harvest has one sample, and one more for each this many signatures.
-constexpr size_t kItemsPerSample = 2048;
+// A busy machine's waits must not count, or it would hardly sample at all.
+Clock::duration ThreadTime() {
+  timespec now = {};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
 
 }  // namespace
 
-Result<SecretBytes> SampleCheck::SignOnCpu(const KeyPair& key, const Message& message,
-                                           const uint8_t* rnd) {
+bool SampleBudget::Allows(Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  paid_until_ = std::max(paid_until_, now - std::chrono::seconds(1));
+  return paid_until_ <= now;
+}
+
+void SampleBudget::Charge(Clock::duration cost) {
+  const std::lock_guard lock(mutex_);
+  paid_until_ += 50 * cost;
+}
+
+void SampleCheck::Draw(const Batch& batch, std::span<const SignItem> items) {
+  if (!budget_.Allows(Clock::now())) return;
+  const Clock::duration before = ThreadTime();
+  drawn_ = Sign(batch, items);
+  budget_.Charge(ThreadTime() - before);
+}
+
+Result<> SampleCheck::Sign(const Batch& batch, std::span<const SignItem> items) {
+  Result<size_t> index = RandomBelow(items.size());
+  SIGMILL_TRY(index);
+  auto slice = batch.begin();
+  for (size_t end = slice->count; end <= *index;) end += (++slice)->count;
+  const KeyPair& key = *slice->signing().key;
   auto prepared = cpu_keys_.Get(*cpu_, key);
   SIGMILL_TRY(prepared);
-  SecretBytes signature(SignatureBytes(key.algorithm()));
-  const SignItem item = {prepared->get(), message, rnd, signature.data()};
-  SIGMILL_TRY(cpu_->Sign(key.algorithm(), {&item, 1}));
-  return signature;
+
+  expected_.resize(SignatureBytes(key.algorithm()));
+  found_ = items[*index].signature;
+  const SignItem item = {prepared->get(), items[*index].message, items[*index].rnd,
+                         expected_.data()};
+  return cpu_->Sign(key.algorithm(), {&item, 1});
 }
 
-Result<> SampleCheck::Foresee(const KeyPair& key, const SignItem& item) {
-  Result<SecretBytes> signature = SignOnCpu(key, item.message, item.rnd);
-  SIGMILL_TRY(signature);
-  foreseen_ = *std::move(signature);
-  foreseen_destination_ = item.signature;
-  return {};
-}
-
-Result<> SampleCheck::Choose(const cuda::Harvest& harvest, const KeyOfRequest& key_of) {
-  samples_.clear();
-  if (harvest.items.empty()) return {};
-  if (foreseen_destination_ != nullptr) {
-    const auto item =
-        std::ranges::find(harvest.items, foreseen_destination_, &cuda::Harvest::Item::destination);
-    if (item != harvest.items.end()) {
-      samples_.push_back({static_cast<size_t>(item - harvest.items.begin()), nullptr,
-                          std::exchange(foreseen_, {})});
-      foreseen_destination_ = nullptr;
-    }
-  }
-  while (samples_.size() < 1 + harvest.items.size() / kItemsPerSample) {
-    Result<size_t> index = RandomBelow(harvest.items.size());
-    SIGMILL_TRY(index);
-    samples_.push_back({*index, &key_of(harvest.items[*index].request), {}});
-  }
-  return {};
-}
-
-Result<> SampleCheck::Sign(const cuda::Harvest& harvest) {
-  for (Sample& sample : samples_) {
-    if (!sample.expected.empty()) continue;
-    const cuda::Harvest::Item& item = harvest.items[sample.index];
-    Result<SecretBytes> signature = SignOnCpu(*sample.key, item.message, item.rnd.data());
-    SIGMILL_TRY(signature);
-    sample.expected = *std::move(signature);
-  }
-  return {};
-}
-
-bool SampleCheck::Matches(const cuda::Harvest& harvest) const {
-  return std::ranges::all_of(samples_, [&](const Sample& sample) {
-    return std::ranges::equal(sample.expected, harvest.signature(sample.index));
-  });
+Result<> SampleCheck::Compare() {
+  const SecretBytes expected = std::exchange(expected_, {});
+  SIGMILL_TRY(drawn_);
+  if (std::equal(expected.begin(), expected.end(), found_)) return {};
+  return Error{.message = "a sampled signature differs from the CPU's", .wrong_result = true};
 }
 
 }  // namespace sigmill

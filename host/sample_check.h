@@ -1,47 +1,47 @@
-// Signs a random sample of each GPU round again on the CPU, with the same rnd. Verifying would pass
-// a y that served two messages, which gives the key away; comparing the bytes does not.
+// Signs a random item of a GPU's batch again on the CPU, with the same rnd. Verifying would pass a
+// y that served two messages, which gives the key away; comparing the bytes does not.
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <memory>
-#include <vector>
+#include <mutex>
+#include <span>
 
-#include "host/cuda/signer.h"
+#include "host/job.h"
 #include "host/key_cache.h"
 
 namespace sigmill {
 
-class SampleCheck {
+// Keeps a GPU's samples to 2% of a core. A light load has one in every batch.
+class SampleBudget {
  public:
-  using KeyOfRequest = std::function<const KeyPair&(uint32_t request)>;
-
-  SampleCheck(std::unique_ptr<Worker> cpu, KeyCache& cpu_keys)
-      : cpu_(std::move(cpu)), cpu_keys_(cpu_keys) {}
-
-  // Signs an item while its first round runs. If that round signs it too, as a lightly loaded
-  // device nearly always does, its caller need not wait for a sample afterwards.
-  Result<> Foresee(const KeyPair& key, const SignItem& item);
-
-  // For each harvest, in this order. Only Matches needs its signatures to have come.
-  Result<> Choose(const cuda::Harvest& harvest, const KeyOfRequest& key_of);
-  Result<> Sign(const cuda::Harvest& harvest);
-  [[nodiscard]] bool Matches(const cuda::Harvest& harvest) const;
+  // Whether a sample is affordable. What is saved up pays for 20 ms of them at most.
+  bool Allows(Clock::time_point now);
+  void Charge(Clock::duration cost);
 
  private:
-  struct Sample {
-    size_t index;  // in the harvest
-    const KeyPair* key;
-    SecretBytes expected;  // empty until it is signed
-  };
+  std::mutex mutex_;
+  Clock::time_point paid_until_;
+};
 
-  Result<SecretBytes> SignOnCpu(const KeyPair& key, const Message& message, const uint8_t* rnd);
+// For one stream.
+class SampleCheck {
+ public:
+  SampleCheck(std::unique_ptr<Worker> cpu, KeyCache& cpu_keys, SampleBudget& budget)
+      : cpu_(std::move(cpu)), cpu_keys_(cpu_keys), budget_(budget) {}
 
-  std::unique_ptr<Worker> cpu_;
+  // While the GPU signs the batch's items, and then after it has.
+  void Draw(const Batch& batch, std::span<const SignItem> items);
+  Result<> Compare();
+
+ private:
+  Result<> Sign(const Batch& batch, std::span<const SignItem> items);
+
+  const std::unique_ptr<Worker> cpu_;
   KeyCache& cpu_keys_;
-  std::vector<Sample> samples_;
-  const uint8_t* foreseen_destination_ = nullptr;
-  SecretBytes foreseen_;
+  SampleBudget& budget_;
+  Result<> drawn_;
+  SecretBytes expected_;  // empty if there is no sample
+  const uint8_t* found_ = nullptr;
 };
 
 }  // namespace sigmill

@@ -13,11 +13,6 @@ namespace {
 // More than the widest vector has lanes, so that a lane is refilled.
 constexpr size_t kMessages = 9;
 
-// With room for all, a GPU signs so few messages in one round. These limits make messages wait for
-// further rounds, with and without speculation, and make new ones take the places of old ones.
-// That is where a y could come to serve twice.
-constexpr cuda::Schedule::Limits kCramped = {.slots = 4, .speculate_to = 4};
-
 // The first 16 bytes of SHAKE128(pk | sk | signatures). The reference back end gave these, and the
 // tests hold it to NIST's vectors.
 constexpr std::array<std::string_view, 3> kDigests = {
@@ -55,7 +50,8 @@ Result<> Check(Worker& worker, const CpuBackend& generator, Algorithm algorithm)
     to_sign.push_back({signing_key->get(), message, &noise[kSeedBytes * i], &signatures[i * size]});
     to_verify.push_back({verifying_key->get(), message, Bytes(signatures).subspan(i * size, size)});
   }
-  SIGMILL_TRY(worker.Sign(algorithm, to_sign));
+  const std::vector<const VerifyingKey*> verifiers(kMessages, verifying_key->get());
+  SIGMILL_TRY(worker.Sign(algorithm, to_sign, {verifiers}));
   Shake128 digest;
   digest.Absorb(pair->public_key.bytes).Absorb(pair->private_key).Absorb(signatures);
   if (const std::string got = Hex(digest.Squeeze<16>());
@@ -97,11 +93,11 @@ Result<std::vector<std::unique_ptr<cuda::GpuWorker>>> OpenTestedStreams(
     auto opened = gpu.NewGpuWorker();
     SIGMILL_TRY(opened);
     cuda::GpuWorker& worker = *workers.emplace_back(*std::move(opened));
-    worker.signer().Narrow(kCramped);
+    worker.Cramp(true);
     SIGMILL_TRY(SelfTest(worker, generator));
-    worker.signer().Narrow({});
+    worker.Cramp(false);
   }
-  SIGMILL_TRY(SelfTest(*workers.front(), generator));  // wide rounds, which use other graphs
+  SIGMILL_TRY(SelfTest(*workers.front(), generator));  // many blocks, of several warps
   return workers;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "host/job.h"
@@ -23,22 +24,20 @@ class SignList {
     if (rnd_.size() < hedged) SIGMILL_TRY(Restock(hedged));
     for (const Slice& slice : batch) {
       const bool deterministic = slice.signing().deterministic;
-      for (const SignRequest::Item& item : slice.to_sign()) {
+      uint8_t* signature = slice.signatures().data();
+      for (const Message& message : slice.to_sign()) {
         const Seed& rnd = deterministic ? kDeterministicRnd : rnd_[rnd_.size() - ++taken_];
-        items_.push_back({nullptr, item.message, rnd.data(), item.signature});
+        items_.push_back({nullptr, message, rnd.data(), signature});
+        signature += SignatureBytes(slice.job->algorithm);
       }
     }
     return std::span(items_);
   }
 
-  [[nodiscard]] std::span<const SignItem> items() const { return items_; }
-
   // Wipes each rnd that an item had.
   void Clear() {
-    for (; taken_ > 0; --taken_) {
-      Wipe(rnd_.back());
-      rnd_.pop_back();
-    }
+    Wipe(rnd_.data() + rnd_.size() - taken_, taken_ * kSeedBytes);
+    rnd_.resize(rnd_.size() - std::exchange(taken_, 0));
     items_.clear();
   }
 

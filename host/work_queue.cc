@@ -23,11 +23,29 @@ absl::Status NoGpu() {
 Algorithm AlgorithmOf(const SignRequest& request) { return request.key->algorithm(); }
 Algorithm AlgorithmOf(const VerifyRequest& request) { return request.key->algorithm; }
 
-void FailClosed(const SignRequest& request) {
-  for (const auto& item : request.items) Wipe(item.signature, SignatureBytes(AlgorithmOf(request)));
+const Message& MessageOf(const Message& item) { return item; }
+const Message& MessageOf(const VerifyRequest::Item& item) { return item.message; }
+
+size_t SignatureBytes(const Job& job) { return job.items * SignatureBytes(job.algorithm); }
+
+void FailClosed(Job& job) {
+  if (const SignatureBuffer some = std::move(job.outcome.signatures))
+    Wipe(some.get(), SignatureBytes(job));
+  if (job.signs()) return;
+  for (auto& item : std::get<VerifyRequest>(job.request).items) item.valid = false;
 }
-void FailClosed(const VerifyRequest& request) {
-  for (auto& item : request.items) item.valid = false;
+
+// Adds what the job has been given back to `slices`.
+void Reopen(const std::shared_ptr<Job>& job, Batch& slices) {
+  if (job->signs()) {
+    auto moved = std::make_shared_for_overwrite<uint8_t[]>(SignatureBytes(*job));
+    std::copy_n(job->outcome.signatures.get(), SignatureBytes(*job), moved.get());
+    job->outcome.signatures = std::move(moved);
+  }
+  for (const auto& [first, count] : std::exchange(job->given_back, {})) {
+    slices.push_back({job, first, count});
+    job->unanswered += count;
+  }
 }
 
 void Credit(Outcome& outcome, std::string_view backend, size_t items) {
@@ -49,8 +67,8 @@ std::shared_ptr<Job> NewJob(Submission& submission, Clock::time_point now) {
         job->unanswered = job->items = r.items.size();
         // A faulty item would fail the whole batch, with other callers' work in it.
         for (const auto& item : r.items) {
-          job->bytes += item.message.payload.size() + SignatureBytes(job->algorithm);
-          if (const auto fault = FramingFault(item.message)) {
+          job->bytes += MessageOf(item).payload.size() + SignatureBytes(job->algorithm);
+          if (const auto fault = FramingFault(MessageOf(item))) {
             submission.taken.Update(absl::InvalidArgumentError(*fault));
           }
         }
@@ -106,7 +124,10 @@ Batch WorkQueue::Push(std::span<Submission> group) {
   if (idle && open_jobs_ == 1 && last->terms.lend_thread && last->items == 1 &&
       last->bytes <= kMostLentBytes && !SuitsGpu(lane) && now < last->terms.deadline) {
     last->started = now;
-    return lane.TakeAll();
+    Batch own = lane.TakeAll();
+    lock.unlock();
+    MakeBuffers(own);
+    return own;
   }
   UnlockAndDispatch(std::move(lock));
   return {};
@@ -131,9 +152,9 @@ bool WorkQueue::GpusStall() const {
   return gpus_.streams > 0 && gpu_pool_.idle == 0 && Clock::now() > gpu_came_at_ + stall_after_;
 }
 
-// Each round frees about a quarter of a stream's slots. The CPU helps only with more than that.
+// The CPU helps only with more than the streams' next chunks have room for.
 bool WorkQueue::IsLeftToGpus(const Lane& lane) const {
-  return SuitsGpu(lane) && (gpu_pool_.idle > 0 || lane.queued_items() <= gpus_.slots / 4) &&
+  return SuitsGpu(lane) && (gpu_pool_.idle > 0 || lane.queued_items() <= gpus_.slots) &&
          !GpusStall();
 }
 
@@ -194,11 +215,14 @@ Batch WorkQueue::Take(const Appetite& appetite, const std::atomic<bool>& leave) 
   }
 }
 
-Batch WorkQueue::TakeMore(const Appetite& appetite) {
-  std::unique_lock lock(mutex_);
-  gpu_came_at_ = Clock::now();
-  if (gpu_pool_.idle > 0 || !HasWorkFor(true)) return {};
-  return TakeAndUnlock(appetite, 1, std::move(lock));
+// Not before now, so that work which only waits takes none of the pinned memory.
+void WorkQueue::MakeBuffers(const Batch& batch) {
+  for (const Slice& slice : batch) {
+    Job& job = *slice.job;
+    if (!job.signs()) continue;
+    absl::call_once(job.buffer_made,
+                    [&] { job.outcome.signatures = buffers_.New(SignatureBytes(job)); });
+  }
 }
 
 Batch WorkQueue::TakeAndUnlock(const Appetite& appetite, size_t sharers,
@@ -215,6 +239,7 @@ Batch WorkQueue::TakeAndUnlock(const Appetite& appetite, size_t sharers,
   Batch batch = lane.Take(room, appetite.most_keys, now, unwanted);
   UnlockAndDispatch(std::move(lock));
   if (!unwanted.empty()) Finish(unwanted, absl::CancelledError(), {});
+  MakeBuffers(batch);
   return batch;
 }
 
@@ -225,39 +250,54 @@ void WorkQueue::Wake() {
 }
 
 void WorkQueue::Finish(const Batch& batch, const absl::Status& status, std::string_view backend) {
-  absl::InlinedVector<Job*, 8> finished;
-  {
-    const std::lock_guard lock(mutex_);
-    const Clock::time_point now = Clock::now();
-    for (const Slice& slice : batch) {
-      Job& job = *slice.job;
-      job.outcome.status.Update(status);
-      if (status.ok()) Credit(job.outcome, backend, slice.count);
-      job.unanswered -= slice.count;
-      if (job.unanswered != 0) continue;
-      LaneFor(job.items, job.terms).Release(job);
-      job.outcome.queue_time = job.started.value_or(now) - job.admitted;
-      job.outcome.compute_time = now - job.started.value_or(now);
-      finished.push_back(&job);
-    }
+  std::unique_lock lock(mutex_);
+  for (const Slice& slice : batch) {
+    slice.job->outcome.status.Update(status);
+    if (status.ok()) Credit(slice.job->outcome, backend, slice.count);
   }
-  if (finished.empty()) return;
-  for (Job* job : finished) {
-    if (!job->outcome.status.ok()) std::visit([](const auto& r) { FailClosed(r); }, job->request);
-    std::exchange(job->done, nullptr)(job->outcome);
-  }
-  const std::lock_guard lock(mutex_);
-  open_jobs_ -= finished.size();
-  if (open_jobs_ == 0) drained_.notify_all();
+  Settle(batch, std::move(lock));
 }
 
 void WorkQueue::GiveBack(const Batch& batch) {
   std::unique_lock lock(mutex_);
-  for (auto slice = batch.rbegin(); slice != batch.rend(); ++slice) {
+  for (const Slice& slice : batch) slice.job->given_back.emplace_back(slice.first, slice.count);
+  Settle(batch, std::move(lock));
+}
+
+// Ends or reopens each job that this leaves with nothing in the queue or with a worker.
+void WorkQueue::Settle(const Batch& batch, std::unique_lock<std::mutex> lock) {
+  const Clock::time_point now = Clock::now();
+  absl::InlinedVector<Job*, 8> finished;
+  Batch again;
+  for (const Slice& slice : batch) {
+    Job& job = *slice.job;
+    job.unanswered -= slice.count;
+    if (job.unanswered != 0) continue;
+    if (!job.given_back.empty() && cpu_.count + gpus_.streams == 0)
+      job.outcome.status.Update(NoGpu());
+    if (!job.given_back.empty() && job.outcome.status.ok()) {
+      Reopen(slice.job, again);
+      continue;
+    }
+    LaneFor(job.items, job.terms).Release(job);
+    job.outcome.queue_time = job.started.value_or(now) - job.admitted;
+    job.outcome.compute_time = now - job.started.value_or(now);
+    finished.push_back(&job);
+  }
+  for (auto slice = again.rbegin(); slice != again.rend(); ++slice) {
     LaneFor(slice->job->items, slice->job->terms).Return(*slice);
   }
-  Dispatch();
-  FailIfStranded(std::move(lock));
+  if (!again.empty()) Dispatch();
+  lock.unlock();
+
+  if (finished.empty()) return;
+  for (Job* job : finished) {
+    if (!job->outcome.status.ok()) FailClosed(*job);
+    std::exchange(job->done, nullptr)(job->outcome);
+  }
+  lock.lock();
+  open_jobs_ -= finished.size();
+  if (open_jobs_ == 0) drained_.notify_all();
 }
 
 void WorkQueue::GpuJoined(const GpuShare& gpu) {
@@ -273,10 +313,6 @@ void WorkQueue::GpuLeft(const GpuShare& gpu) {
   gpus_.streams -= gpu.streams;
   gpus_.slots -= gpu.slots;
   Dispatch();
-  FailIfStranded(std::move(lock));
-}
-
-void WorkQueue::FailIfStranded(std::unique_lock<std::mutex> lock) {
   if (cpu_.count > 0 || gpus_.streams > 0) return;
   Batch stranded = prompt_.TakeAll();
   std::ranges::move(bulk_.TakeAll(), std::back_inserter(stranded));

@@ -17,6 +17,7 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
+#include "host/buffer_pool.h"
 #include "host/lane.h"
 
 namespace sigmill {
@@ -38,11 +39,10 @@ struct GpuShare {
 };
 
 struct CpuWorkers {
-  // Each busy stream's feeder and courier get a core. Half of the rest are for whoever brings the
-  // work.
+  // Each busy stream gets a core. Half of the rest are for whoever brings the work.
   [[nodiscard]] size_t Beside(size_t gpu_streams) const {
     if (!make_way || gpu_streams == 0) return count;
-    return std::max<size_t>(1, (count - std::min(count, 2 * gpu_streams)) / 2);
+    return std::max<size_t>(1, (count - std::min(count, gpu_streams)) / 2);
   }
 
   size_t count;   // with none, the GPUs take everything
@@ -51,10 +51,11 @@ struct CpuWorkers {
 
 class WorkQueue {
  public:
-  // The GPUs stall if no stream asks for work in that time. A healthy round takes a few
+  // The GPUs stall if no stream asks for work in that time. Under a full load, one does every few
   // milliseconds.
-  explicit WorkQueue(CpuWorkers cpu, Clock::duration stall_after = std::chrono::milliseconds(100))
-      : cpu_(cpu), stall_after_(stall_after) {}
+  WorkQueue(CpuWorkers cpu, BufferPool& buffers,
+            Clock::duration stall_after = std::chrono::milliseconds(100))
+      : cpu_(cpu), buffers_(buffers), stall_after_(stall_after) {}
 
   [[nodiscard]] const CpuWorkers& cpu_workers() const { return cpu_; }
 
@@ -71,12 +72,12 @@ class WorkQueue {
   Batch Take(const Appetite& appetite, const std::atomic<bool>& leave);
   void Wake();
 
-  // For a GPU stream that is at work and has room. It does not wait, and leaves all to an idle one.
-  Batch TakeMore(const Appetite& appetite);
-
   // Each batch that was taken ends in one of these two.
   void Finish(const Batch& batch, const absl::Status& status, std::string_view backend);
-  void GiveBack(const Batch& batch);  // from a GPU that failed: it queues again, in its own lane
+
+  // From a GPU that failed, and that may yet write to the batch's buffers. So a slice waits until
+  // no worker has any of its request. That then moves to a new buffer, and the slice queues again.
+  void GiveBack(const Batch& batch);
 
   void GpuJoined(const GpuShare& gpu);
   void GpuLeft(const GpuShare& gpu);
@@ -101,11 +102,13 @@ class WorkQueue {
   [[nodiscard]] bool HasWorkFor(bool gpu, const Lane& lane) const;
   [[nodiscard]] bool HasWorkFor(bool gpu) const;
   Batch TakeAndUnlock(const Appetite& appetite, size_t sharers, std::unique_lock<std::mutex> lock);
+  void MakeBuffers(const Batch& batch);
+  void Settle(const Batch& batch, std::unique_lock<std::mutex> lock);
   void Dispatch();
   void UnlockAndDispatch(std::unique_lock<std::mutex> lock);
-  void FailIfStranded(std::unique_lock<std::mutex> lock);
 
   const CpuWorkers cpu_;
+  BufferPool& buffers_;
   const Clock::duration stall_after_;
 
   mutable std::mutex mutex_;

@@ -10,11 +10,11 @@ namespace sigmill::kernels {
 // Row `row` of a vector that is packed like y and z, negated: that takes an instruction less, and
 // the key holds -A to match.
 template <class P>
-SIGMILL_DEVICE Coefficients UnpackNegated(const uint32_t* packed, int row) {
+SIGMILL_DEVICE Coefficients UnpackNegated(const uint32_t* packed, int row, uint32_t skip = 0) {
   Coefficients y;
   SIGMILL_UNROLL
   for (int i = 0; i < kPerLane; ++i) {
-    y[i] = LaneField<P::kZBits>(packed, row * kPerLane + i) - P::kGamma1;
+    y[i] = LaneField<P::kZBits>(packed, row * kPerLane + i, skip) - P::kGamma1;
   }
   return y;
 }
@@ -37,21 +37,20 @@ SIGMILL_DEVICE void EncodeW1(const Coefficients& w1, Exchange& exchange, uint8_t
   for (int i = 0; i < kPerLane; ++i) bytes[Lane() + kWarp * i] = static_cast<uint8_t>(w1[i]);
   __syncwarp();
   const uint64_t eight = reinterpret_cast<const uint64_t*>(bytes)[Lane()];
-  const auto low = static_cast<uint32_t>(eight);
-  const auto high = static_cast<uint32_t>(eight >> 32);
 
   if constexpr (P::kW1Bits == 4) {
-    reinterpret_cast<uint32_t*>(out)[Lane()] =
-        __byte_perm(low | low >> 4, high | high >> 4, 0x6420);
+    reinterpret_cast<uint32_t*>(out)[Lane()] = PackNibbles(eight);
   } else {
     const auto join = [](uint32_t four) SIGMILL_LAMBDA {  // into 24 bits
       const uint32_t twos = (four & 0x003F003F) | (four >> 2 & 0x0FC00FC0);
       return (twos & 0xFFF) | (twos >> 4 & 0xFFF000);
     };
+    const uint32_t low = join(static_cast<uint32_t>(eight));
+    const uint32_t high = join(static_cast<uint32_t>(eight >> 32));
     auto* const halves = reinterpret_cast<uint16_t*>(out) + 3 * Lane();
-    halves[0] = static_cast<uint16_t>(join(low));
-    halves[1] = static_cast<uint16_t>(join(low) >> 16 | join(high) << 8);
-    halves[2] = static_cast<uint16_t>(join(high) >> 8);
+    halves[0] = static_cast<uint16_t>(low);
+    halves[1] = static_cast<uint16_t>(low >> 16 | high << 8);
+    halves[2] = static_cast<uint16_t>(high >> 8);
   }
 }
 

@@ -8,26 +8,19 @@
 namespace sigmill::kernels {
 
 template <class P>
-__global__ void __launch_bounds__(kBlock, P::kL > 4 ? 3 : 4) ComputeW(Batch batch) {
-  const uint32_t index = WarpIndex();
-  if (index >= batch.round().attempts) return;
-  CountTrip<1>();
-  const DeviceKey<P>& key = KeyOf<P>(batch, batch.attempts()[index].place);
-  Slot<P>& slot = SlotAt<P>(batch, index);
-  auto& exchange = WarpShared<Exchange>();
-
+SIGMILL_DEVICE void ComputeW(const DeviceKey<P>& key, const uint32_t* mask, Slot<P>& slot,
+                             Exchange& exchange) {
   Coefficients y_hat[P::kL];
   const ForwardNtt forward(exchange);
   SIGMILL_UNROLL
   for (int row = 0; row < P::kL; ++row) {
-    y_hat[row] = UnpackNegated<P>(MaskOf<P>(batch, index), row);
+    y_hat[row] = UnpackNegated<P>(mask, row);
     forward(y_hat[row]);
   }
 
   const InverseNtt inverse(exchange);
   SIGMILL_NO_UNROLL
   for (int row = 0; row < P::kK; ++row) {
-    CountTrip<2>();
     Coefficients w = MatrixRow(key, row, y_hat).template Invert<P::kGamma2>(inverse);
     SIGMILL_UNROLL
     for (int i = 0; i < kPerLane; ++i) {
@@ -35,14 +28,8 @@ __global__ void __launch_bounds__(kBlock, P::kL > 4 ? 3 : 4) ComputeW(Batch batc
       (slot.w0[row] + Lane())[kWarp * i] = split.low;
       w[i] = split.high;
     }
-    EncodeW1<P>(w, exchange, slot.w1[row]);
+    EncodeW1<P>(w, exchange, slot.transcript.w1[row]);
   }
-  WipeShared(exchange);
-}
-
-template <class P>
-Kernel<Batch> ComputeWKernel() {
-  return {"Compute_w", ComputeW<P>, kWarp, kBlock, kWarpsPerBlock * sizeof(Exchange)};
 }
 
 }  // namespace sigmill::kernels

@@ -1,4 +1,4 @@
-// Helpers for all kernels. Warps never share work, so no kernel needs a block-wide barrier.
+// Helpers for all kernels.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -10,13 +10,6 @@
 #include "mldsa/compiler.h"
 
 #define SIGMILL_DEVICE __device__ __forceinline__
-
-// For a loop with a large body, which would only slow the simulator's build.
-#ifdef __CUDA_ARCH__
-#define SIGMILL_UNROLL_ON_DEVICE SIGMILL_UNROLL
-#else
-#define SIGMILL_UNROLL_ON_DEVICE
-#endif
 
 extern "C" {
 extern __shared__ uint4 dynamic_shared_memory[];
@@ -83,10 +76,11 @@ SIGMILL_DEVICE void WipeShared(T& shared) {
   }
 }
 
-// Field 32 * step + Lane() of a packed polynomial. A step is exactly `Bits` words.
+// Field 32 * step + Lane() of a packed polynomial, which starts `skip` bits into its first word. A
+// step is exactly `Bits` words.
 template <int Bits>
-SIGMILL_DEVICE int32_t LaneField(const uint32_t* packed, uint32_t step) {
-  const uint32_t bit = Lane() * Bits;
+SIGMILL_DEVICE int32_t LaneField(const uint32_t* packed, uint32_t step, uint32_t skip = 0) {
+  const uint32_t bit = Lane() * Bits + skip;
   const uint32_t* low = packed + bit / 32;
   const uint32_t* high = packed + (bit + Bits - 1) / 32;
   // Moved to the top first, since the shift down can share an instruction with an addition.
@@ -94,34 +88,30 @@ SIGMILL_DEVICE int32_t LaneField(const uint32_t* packed, uint32_t step) {
   return static_cast<int32_t>(at_top >> (32 - Bits));
 }
 
-// Marks a loop body or a branch whose trips the cost model needs (bench/gpu/model.py). The product
-// is compiled without these marks.
-template <int Mark>
-SIGMILL_DEVICE void CountTrip() {
-#ifdef SIGMILL_COUNT_TRIPS
-  __prof_trigger(Mark);
-#endif
+// Any field of a packed polynomial.
+template <int Bits>
+SIGMILL_DEVICE int32_t FieldAt(const uint32_t* packed, uint32_t index) {
+  const uint32_t bit = index * Bits;
+  const uint64_t both = packed[bit / 32] | uint64_t{packed[(bit + Bits - 1) / 32]} << 32;
+  return static_cast<int32_t>(both >> bit % 32 & ((1U << Bits) - 1));
+}
+
+// Joins eight bytes that are each below 16.
+SIGMILL_DEVICE uint32_t PackNibbles(uint64_t bytes) {
+  const auto low = static_cast<uint32_t>(bytes);
+  const auto high = static_cast<uint32_t>(bytes >> 32);
+  return __byte_perm(low | low >> 4, high | high >> 4, 0x6420);
 }
 
 template <class P>
-SIGMILL_DEVICE Slot<P>& SlotAt(const Batch& batch, uint32_t slot) {
-  return static_cast<Slot<P>*>(batch.slots)[slot];
+SIGMILL_DEVICE const DeviceKey<P>& AsKey(const void* key) {
+  return *static_cast<const DeviceKey<P>*>(key);
 }
 
+// It may start at any byte.
 template <class P>
-SIGMILL_DEVICE const DeviceKey<P>& KeyOf(const Batch& batch, uint32_t place) {
-  return *static_cast<const DeviceKey<P>*>(batch.keys[place]);
-}
-
-template <class P>
-SIGMILL_DEVICE uint8_t* SignatureAt(const Batch& batch, uint32_t index) {
-  return batch.signatures + index * SignatureStride(P::kSignatureBytes);
-}
-
-// The slot's first row of y.
-template <class P>
-SIGMILL_DEVICE const uint32_t* MaskOf(const Batch& batch, uint32_t slot) {
-  return reinterpret_cast<const uint32_t*>(batch.masks) + size_t{slot} * (P::kL * P::kZBytes / 4);
+SIGMILL_DEVICE uint8_t* SignatureAt(const Chunk& chunk, uint32_t message) {
+  return chunk.signatures + size_t{message} * P::kSignatureBytes;
 }
 
 }  // namespace sigmill::kernels

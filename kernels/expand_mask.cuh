@@ -1,6 +1,7 @@
 // ExpandMask (Algorithm 34): a thread for each polynomial of y, which stays packed.
 #pragma once
 
+#include "kernels/plan.cuh"
 #include "kernels/shake/sponge.cuh"
 
 namespace sigmill::kernels {
@@ -31,38 +32,29 @@ SIGMILL_DEVICE void StoreCoalesced(const Sponge256& sponge, MaskStage& stage, ui
   if (Count > 16 && Lane() < lanes) out[Lane() * Stride + 16] = sponge.state[16];
 }
 
+// Up to 32 of the round's polynomials, from number `first`.
 template <class P>
-__global__ void __launch_bounds__(kBlock, 4) ExpandMask(Batch batch) {
+SIGMILL_DEVICE void ExpandMask(const Chunk& chunk, const Plan& plan, uint32_t first,
+                               Workspace<P>& workspace, MaskStage& stage) {
   constexpr int kWords = P::kZBytes / 8;
   constexpr int kRate = Sponge256::kRateWords;
-  const uint32_t polys = batch.round().attempts * P::kL;
-  const uint32_t first = WarpIndex() * kWarp;
-  if (first >= polys) return;
-  CountTrip<1>();
+  const uint32_t polys = chunk.width * P::kL;
 
   // Lanes past the end repeat the last polynomial, so that the warp stays whole.
-  const uint32_t poly = min(first + Lane(), polys - 1);
-  const Attempt attempt = batch.attempts()[poly / P::kL];
+  const uint32_t poly = min(first + LaneHere(), polys - 1);
+  const Attempt attempt = plan.attempts[poly / P::kL];
   Sponge256 sponge;
-  sponge.AbsorbIndexed<kWideSeedWords>(batch.seeds[attempt.place].rho_2,
+  sponge.AbsorbIndexed<kWideSeedWords>(chunk.seeds[attempt.message].rho_2,
                                        attempt.number * P::kL + poly % P::kL);
 
-  auto& stage = WarpShared<MaskStage>();
-  uint64_t* out = batch.masks + size_t{first} * kWords;
+  uint64_t* out = reinterpret_cast<uint64_t*>(workspace.masks) + first * kWords;
   SIGMILL_NO_UNROLL
   for (int block = 0; block < kWords / kRate; ++block, out += kRate) {
-    CountTrip<2>();
     sponge.Permute();
     StoreCoalesced<kRate, kWords>(sponge, stage, out, polys - first);
   }
   sponge.Permute();
   StoreCoalesced<kWords % kRate, kWords>(sponge, stage, out, polys - first);
-  WipeShared(stage);
-}
-
-template <class P>
-Kernel<Batch> ExpandMaskKernel() {
-  return {"ExpandMask", ExpandMask<P>, P::kL, kBlock, kWarpsPerBlock * sizeof(MaskStage)};
 }
 
 }  // namespace sigmill::kernels

@@ -1,10 +1,8 @@
 // The memory that the host and the kernels share, and the kernels' arguments.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "mldsa/compiler.h"
 #include "mldsa/params.h"
@@ -22,36 +20,35 @@ struct alignas(16) NttPoly {
   int32_t halves[2][kWarp][4];
 };
 
-// A word of the DPSTPM tables holds one coefficient of several secret rows, each in a field with
-// room for the sum of three. The rows are those of s2 and then of s1, as Reject checks them.
-template <class P>
-inline constexpr int kSecretBits = std::bit_width(unsigned{3 * 2 * P::kEta});
-template <class P>
-inline constexpr int kRowsPerGroup = 32 / kSecretBits<P>;
-template <class P>
-inline constexpr int kSecretGroups = CeilDiv(P::kK + P::kL, kRowsPerGroup<P>);
+// Eight polynomials with a byte for each coefficient, as the tensor cores take them (dpstpm.cuh).
+struct alignas(16) ByteMatrix {
+  uint32_t words[4][kWarp][4];
+};
 
 template <class P>
 struct alignas(128) DeviceKey {
   uint64_t key[kSeedWords];  // K, for signing; first, where CRH finds it under any parameter set
   alignas(128) NttPoly a_hat[P::kK][P::kL];  // negated; see UnpackNegated
-  NttPoly t_hat[P::kK];                      // t0 for signing, -t1 * 2^d for verifying
-  uint32_t secrets[kSecretGroups<P>][kN];    // fields of eta - s; for signing
+
+  NttPoly t_hat[P::kK];  // -t1 * 2^d, for verifying
+
+  // For signing. t0 - s2 is 256 * t_high + t_low. ML-DSA-44 has t0 itself in the four spare
+  // columns.
+  ByteMatrix minus_s2, minus_s1, t_high, t_low;
 };
 
-// The arguments of the offline kernels.
+// The arguments of the kernels that prepare a key.
 struct KeyJob {
   const uint32_t* encoded;  // sk or pk
   void* key;                // a DeviceKey
   bool is_private;
 };
 
-// A message has a place on its stream from the round that brings it until the one that signs it.
-// This is how it comes.
+// A message of a chunk.
 struct Input {
-  const void* key;  // a DeviceKey
-  uint32_t place;
-  uint32_t first_word;  // in the inbox: rnd if it is to be signed, and then the blocks
+  const void* signing_key;  // each a DeviceKey, or null
+  const void* verifying_key;
+  uint32_t first_word;  // in Chunk::words; if it is to be signed, rnd stands just before
   uint32_t blocks;      // of tr | M', padded for SHAKE256; or 0 if mu itself stands there
 };
 
@@ -60,62 +57,59 @@ struct alignas(16) Seeds {
   uint64_t rho_2[kWideSeedWords];
 };
 
-// What a slot does in a round: attempt `number` at the message in `place`, with kappa = number * l.
-// A slot is nothing but this. All else in it is computed afresh, so no y can serve two messages.
-struct alignas(8) Attempt {
-  uint32_t place;
-  uint16_t number;
-  uint16_t width;  // how many slots from this one on are the message's; 0 in all but the first
+// Coefficient lane + 32i of c is the signed number in bits 2i and 2i + 1 of lanes[lane].
+struct alignas(16) Challenge {
+  uint16_t lanes[kWarp];
 };
 
-// The start of the inbox, which is all that the host sends for a round. The kernels' arguments
-// are fixed in a graph, so whatever changes from round to round is here.
-struct alignas(8) Round {
-  uint32_t inputs;  // new messages
-  uint32_t inputs_word;
-  uint32_t attempts;  // none when verifying
-  uint32_t attempts_word;
-  uint32_t outbox_first;  // the round's share of Batch::signatures
-  uint32_t outbox_room;
+// The working memory of a verification, and a part of an attempt's.
+template <class P>
+struct alignas(32) Transcript {
+  uint8_t w1[P::kK][P::kW1Bytes];
+  Challenge c;
+  uint64_t c_tilde[P::kCTildeBytes / 8];
+  uint32_t well_formed;  // of a signature that is verified
 };
 
-// The working memory of one attempt, or of one verification.
+// The working memory of an attempt. Each attempt computes all of it afresh.
 template <class P>
 struct alignas(128) Slot {
-  int32_t w0[P::kK][kN];  // later w0 - c*s2
+  int32_t w0[P::kK][kN];
   uint32_t z[P::kL][kN];  // gamma1 - z
-  uint8_t w1[P::kK][P::kW1Bytes];
-  uint16_t offsets[64];  // c, as the SparseOffset of each term
-  uint64_t c_tilde[P::kCTildeBytes / 8];
+  Transcript<P> transcript;
   uint8_t hints[CeilDiv(P::kHintBytes, 4) * 4];
-  uint32_t accepted;
 };
 
-// Signatures lie on the device at this stride, so that their words are aligned.
-SIGMILL_INLINE constexpr size_t SignatureStride(size_t bytes) {
-  return CeilDiv<size_t>(bytes, 32) * 32;
-}
+// What a block of the signing kernel has to itself.
+template <class P>
+struct Workspace {
+  uint64_t masks[kWarp][P::kL * P::kZBytes / 8];  // of each slot: gamma1 - y, packed
+  Slot<P> slots[kWarp];
+};
 
-// The arguments of the online kernels.
-struct Batch {
-  SIGMILL_INLINE const Round& round() const { return *reinterpret_cast<const Round*>(inbox); }
-  SIGMILL_INLINE std::span<const Input> inputs() const {
-    return {reinterpret_cast<const Input*>(inbox + round().inputs_word), round().inputs};
-  }
-  SIGMILL_INLINE std::span<const Attempt> attempts() const {
-    return {reinterpret_cast<const Attempt*>(inbox + round().attempts_word), round().attempts};
-  }
+// What the blocks of the signing kernel count together.
+struct alignas(8) Tally {
+  uint32_t taken;  // messages; it starts at the blocks' first ones, and may pass the last
+  uint32_t signatures;
+  uint32_t attempts;
+};
 
-  const uint64_t* inbox;
-  const void** keys;  // by place
-  Seeds* seeds;       // by place
-  uint64_t* masks;    // by slot and row: gamma1 - y, packed
-  void* slots;        // of type Slot
-  uint8_t* signatures;
+// The arguments of the kernels that sign and verify. All messages are of one parameter set.
+struct Chunk {
+  uint32_t messages;
+  const uint64_t* words;
+  const Input* inputs;
+  uint8_t* signatures;  // end to end, in the order of the messages
+  Tally* tally;
+  uint8_t* verdicts;
 
-  // A round of signing counts the messages that it has signed, and lists their places in the order
-  // of its outbox. Verifying gives a verdict for each place.
-  uint32_t* results;
+  void* transcripts;  // null unless the signatures are verified
+
+  // For signing, and otherwise 0.
+  Seeds* seeds;
+  void* workspaces;
+  uint32_t held;   // the most messages that a block works on at once
+  uint32_t width;  // attempts in a block's round: from `held` to 32
 };
 
 }  // namespace sigmill::kernels

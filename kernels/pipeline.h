@@ -1,8 +1,8 @@
 // The kernels of one parameter set, as the host launches them.
 #pragma once
 
-#include <array>
 #include <cstddef>
+#include <cstdint>
 
 #include "kernels/layout.h"
 #include "mldsa/params.h"
@@ -18,35 +18,34 @@ struct Kernel {
   size_t shared_bytes;
 };
 
+// The signing kernel: the warps that an SM holds, at 168 registers a thread, and the most in a
+// block.
+inline constexpr uint32_t kResidentWarps = 12;
+inline constexpr uint32_t kMaxWarps = 8;
+
 struct Pipeline {
   size_t key_bytes;
+  size_t workspace_bytes;
+  size_t transcript_bytes;
 
   // Once for a key.
   Kernel<KeyJob> expand_a;
   Kernel<KeyJob> pack;
 
-  // Once for a message.
-  Kernel<Batch> crh;
+  // Signing. An item of `sign` is a block, here of one warp; see WithWarps.
+  Kernel<Chunk> crh;
+  Kernel<Chunk> sign;
 
-  // A round of signing, after crh and in this sequence; an item is a slot.
-  Kernel<Batch> expand_mask;
-  Kernel<Batch> compute_w;
-  Kernel<Batch> sample_in_ball;
-  Kernel<Batch> reject;
-  Kernel<Batch> retire;
-
-  // Verification, after crh; an item is a message, and has the place and the slot of its number.
-  Kernel<Batch> read_challenge;
-  Kernel<Batch> recover_w;
-  Kernel<Batch> compare_challenge;
-
-  [[nodiscard]] std::array<Kernel<Batch>, 6> Signing() const {
-    return {crh, expand_mask, compute_w, sample_in_ball, reject, retire};
-  }
-  [[nodiscard]] std::array<Kernel<Batch>, 4> Verifying() const {
-    return {crh, read_challenge, recover_w, compare_challenge};
-  }
+  // Verifying.
+  Kernel<Chunk> read_challenge;
+  Kernel<Chunk> recover_w;
+  Kernel<Chunk> compare_challenge;
 };
+
+inline Kernel<Chunk> WithWarps(const Kernel<Chunk>& sign, uint32_t warps) {
+  const auto threads = static_cast<int>(warps * kWarp);
+  return {sign.name, sign.entry, threads, threads, warps * sign.shared_bytes};
+}
 
 Pipeline PipelineFor(Algorithm algorithm);
 

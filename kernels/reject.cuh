@@ -1,6 +1,5 @@
-// Accepts or rejects each attempt (Algorithm 7, lines 17 to 28): a warp for each. The checks come
-// in the order of their likelihood to fail: r0, z, and then c * t0 and the hints. For ML-DSA-44 one
-// table word holds all of s2 and s1, so each step checks its part of r0 and of z at once.
+// Accepts or rejects an attempt (Algorithm 7, lines 17 to 28), for a warp. The checks come in the
+// order of their likelihood to fail: r0, z, and then c * t0 and the hints.
 #pragma once
 
 #include "kernels/checks.cuh"
@@ -9,68 +8,74 @@
 
 namespace sigmill::kernels {
 
-// Each warp has a table of its own, so neighbouring attempts may be under different keys.
-union RejectShared {
-  SparseTable table;
-  Exchange exchange;
+struct RejectMemory {
+  Toeplitz c;
+  HintFlags flags;
 };
 
-// Whether r0 and z are in bounds, from group `Group` of the secrets on.
-template <class P, int Group = 0>
-SIGMILL_DEVICE bool NormsInBounds(Dpstpm<P>& dpstpm, const DeviceKey<P>& key, Slot<P>& slot,
-                                  const uint32_t* mask) {
-  if constexpr (Group == kSecretGroups<P>) {
-    return true;
-  } else {
-    if constexpr (Group > 0) CountTrip<2 * Group + 1>();
-    dpstpm.Select(key.secrets[Group]);
-    SIGMILL_UNROLL_ON_DEVICE
-    for (uint32_t step = 0; step < kPerLane; ++step) {
-      CountTrip<2 * Group + 2>();
-      const auto sums = dpstpm.Accumulate(step);
-      R0Check<P> r0;
-      ZCheck<P> z;
-      Unrolled<kRowsPerGroup<P>>([&](auto field) SIGMILL_LAMBDA {
-        constexpr int kField = decltype(field)::kValue;
-        constexpr int kRow = kRowsPerGroup<P> * Group + kField;
-        if constexpr (kRow < P::kK) {
-          r0.Add(RespondR0(slot, kRow, step, sums.template Product<kField>()));
-        } else if constexpr (kRow < P::kK + P::kL) {
-          z.Add(RespondZ(slot, mask, kRow - P::kK, step, sums.template Product<kField>()));
-        }
-      });
-      const bool r0_exceeded = r0.exceeded();
-      const bool z_exceeded = z.exceeded();
-      if (__any_sync(kFullWarp, r0_exceeded || z_exceeded)) return false;
-    }
-    return NormsInBounds<P, Group + 1>(dpstpm, key, slot, mask);
+template <class P>
+SIGMILL_DEVICE bool R0InBounds(const Columns& minus_s2, const Toeplitz& c, const Slot<P>& slot) {
+  SIGMILL_NO_UNROLL
+  for (uint32_t step = 0; step < kSteps; ++step) {
+    const Quads w0 = LoadW0(slot, step);  // added last, so that the products need not wait for it
+    Quads product;
+    c.AddProducts<1>(step, &minus_s2, &product);
+    R0Check<P> r0;
+    SIGMILL_UNROLL
+    for (int i = 0; i < 16; ++i) r0.Add(w0.values[i / 4][i % 4] + product.values[i / 4][i % 4]);
+    if (__any_sync(kFullWarp, r0.exceeded())) return false;
   }
+  return true;
+}
+
+// Field m of the quad that starts `skip` bits into three words.
+template <int Bits>
+SIGMILL_DEVICE uint32_t QuadField(const uint32_t* words, uint32_t skip, int m) {
+  const auto word = [&](int i) SIGMILL_LAMBDA {
+    return __funnelshift_r(words[i], i < 2 ? words[i + 1] : 0, skip);
+  };
+  return __funnelshift_r(word(m * Bits / 32), word(m * Bits / 32 + 1), m * Bits) &
+         ((1U << Bits) - 1);
+}
+
+// It stores z, up to the step that fails.
+template <class P>
+SIGMILL_DEVICE bool ZInBounds(const Columns& minus_s1, const Toeplitz& c, const uint32_t* mask,
+                              Slot<P>& slot) {
+  SIGMILL_NO_UNROLL
+  for (uint32_t step = 0; step < kSteps; ++step) {
+    uint32_t packed[4][3] = {};
+    Quads::ForEach<P::kL>(step, [&](uint32_t quad, uint32_t row, uint32_t j) SIGMILL_LAMBDA {
+      const uint32_t* const words = mask + row * (P::kZBytes / 4) + j * P::kZBits / 32;
+      SIGMILL_UNROLL
+      for (int i = 0; i < 3; ++i) packed[quad][i] = words[i];
+    });
+    Quads product;
+    c.AddProducts<1>(step, &minus_s1, &product);
+    ZCheck<P> z;
+    Quads::ForEach<P::kL>(step, [&](uint32_t quad, uint32_t row, uint32_t j) SIGMILL_LAMBDA {
+      uint32_t four[4];
+      SIGMILL_UNROLL
+      for (int m = 0; m < 4; ++m) {
+        four[m] = QuadField<P::kZBits>(packed[quad], Quads::Start(0, 0) * P::kZBits, m) +
+                  product.values[m][quad];
+        z.Add(static_cast<int32_t>(four[m]) - P::kGamma1);
+      }
+      Store4(&slot.z[row][j], four);
+    });
+    if (__any_sync(kFullWarp, z.exceeded())) return false;
+  }
+  return true;
 }
 
 template <class P>
-__global__ void __launch_bounds__(kBlock, 4) Reject(Batch batch) {
-  const uint32_t index = WarpIndex();
-  if (index >= batch.round().attempts) return;
-  CountTrip<1>();
-  const DeviceKey<P>& key = KeyOf<P>(batch, batch.attempts()[index].place);
-  Slot<P>& slot = SlotAt<P>(batch, index);
-  auto& shared = WarpShared<RejectShared>();
-
-  Dpstpm<P> dpstpm(shared.table, slot.offsets);
-  bool accepted = NormsInBounds(dpstpm, key, slot, MaskOf<P>(batch, index));
-  WipeShared(shared);
-  if (accepted) {
-    CountTrip<10>();
-    const Coefficients c_hat =
-        TransformChallenge<P>(ForwardNtt(shared.exchange), shared.exchange, slot.offsets);
-    accepted = MakeHints(key, c_hat, slot, InverseNtt(shared.exchange));
-  }
-  if (Lane() == 0) slot.accepted = accepted ? 1 : 0;
-}
-
-template <class P>
-Kernel<Batch> RejectKernel() {
-  return {"Reject", Reject<P>, kWarp, kBlock, kWarpsPerBlock * sizeof(RejectShared)};
+SIGMILL_DEVICE bool Reject(const DeviceKey<P>& key, const uint32_t* mask, Slot<P>& slot,
+                           RejectMemory& memory) {
+  const Columns minus_s2(key.minus_s2);
+  memory.c.Fill(slot.transcript.c);
+  return !(R0InBounds(minus_s2, memory.c, slot) &&
+           ZInBounds(Columns(key.minus_s1), memory.c, mask, slot) &&
+           MakeHints(key, memory.c, slot, memory.flags));
 }
 
 }  // namespace sigmill::kernels

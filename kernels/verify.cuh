@@ -3,29 +3,31 @@
 
 #include "kernels/checks.cuh"
 #include "kernels/commitment.cuh"
+#include "kernels/crh.cuh"
 #include "kernels/shake/challenge.cuh"
 #include "mldsa/rounding.h"
 
 namespace sigmill::kernels {
 
-// A signature can be a bearer token, so what derives from it is wiped too (FIPS 204 §3.6.3).
-template <class Word = uint4, class T>
-SIGMILL_DEVICE void WipeAlone(T& object) {
-  constexpr size_t kBytes = sizeof(T);
-  static_assert(kBytes % sizeof(Word) == 0);
-  SIGMILL_UNROLL_ON_DEVICE
-  for (uint32_t i = 0; i < kBytes / sizeof(Word); ++i) reinterpret_cast<Word*>(&object)[i] = Word{};
+template <class P>
+SIGMILL_DEVICE Transcript<P>& TranscriptAt(const Chunk& chunk, uint32_t message) {
+  return static_cast<Transcript<P>*>(chunk.transcripts)[message];
 }
 
-// Line 8: a thread for each signature.
+// Line 8: a thread for each signature. That can be a bearer token, so these kernels also wipe what
+// they derive from it (FIPS 204 §3.6.3).
 template <class P>
-__global__ void __launch_bounds__(kBallBlock, 8) ReadChallenge(Batch batch) {
+__global__ void __launch_bounds__(kBlock, 4) ReadChallenge(Chunk chunk) {
   const uint32_t message = ThreadIndex();
-  if (message >= batch.round().inputs) return;
-  CountTrip<1>();
-  DeriveChallenge(reinterpret_cast<const uint64_t*>(SignatureAt<P>(batch, message)),
-                  SlotAt<P>(batch, message));
-  WipeAlone<uint32_t>(ThreadShared<BallStorage<P>>());
+  if (message >= chunk.messages) return;
+  const uint8_t* const signature = SignatureAt<P>(chunk, message);
+  uint64_t c_tilde[P::kCTildeBytes / 8] = {};
+  SIGMILL_UNROLL
+  for (int i = 0; i < P::kCTildeBytes; ++i) c_tilde[i / 8] |= uint64_t{signature[i]} << (i % 8 * 8);
+  auto& storage = ThreadShared<BallStorage>();
+  DeriveChallenge(c_tilde, TranscriptAt<P>(chunk, message), storage);
+  SIGMILL_UNROLL
+  for (uint32_t& word : storage.words) word = 0;
 }
 
 template <class P>
@@ -71,13 +73,14 @@ SIGMILL_DEVICE bool UnpackHints(const uint8_t* encoded, RecoverShared<P>& shared
 
 // Lines 9 and 10, and the checks on z and h: a warp for each signature.
 template <class P>
-__global__ void __launch_bounds__(kBlock, 3) RecoverW(Batch batch) {
+__global__ void __launch_bounds__(kBlock, 3) RecoverW(Chunk chunk) {
   const uint32_t message = WarpIndex();
-  if (message >= batch.round().inputs) return;
-  CountTrip<1>();
-  const DeviceKey<P>& key = KeyOf<P>(batch, message);
-  const uint8_t* signature = SignatureAt<P>(batch, message);
-  Slot<P>& slot = SlotAt<P>(batch, message);
+  if (message >= chunk.messages) return;
+  const DeviceKey<P>& key = AsKey<P>(chunk.inputs[message].verifying_key);
+  const uint8_t* signature = SignatureAt<P>(chunk, message);
+  const auto skip = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(signature)) % 4;
+  const auto* packed_z = reinterpret_cast<const uint32_t*>(signature - skip + P::kZOffset);
+  Transcript<P>& transcript = TranscriptAt<P>(chunk, message);
   auto& shared = WarpShared<RecoverShared<P>>();
 
   ZCheck<P> norm;
@@ -86,19 +89,22 @@ __global__ void __launch_bounds__(kBlock, 3) RecoverW(Batch batch) {
   const ForwardNtt forward(shared.exchange);
   SIGMILL_UNROLL
   for (int row = 0; row < P::kL; ++row) {
-    z_hat[row] = UnpackNegated<P>(reinterpret_cast<const uint32_t*>(signature + P::kZOffset), row);
+    z_hat[row] = UnpackNegated<P>(packed_z, row, 8 * skip);
     SIGMILL_UNROLL
     for (const int32_t z : z_hat[row].values) norm.Add(z);
     forward(z_hat[row]);
   }
   const bool acceptable = !__any_sync(kFullWarp, !well_formed || norm.exceeded());
-  if (Lane() == 0) slot.accepted = acceptable ? 1 : 0;
-  const Coefficients c_hat = TransformChallenge<P>(forward, shared.exchange, slot.offsets);
+  if (Lane() == 0) transcript.well_formed = acceptable ? 1 : 0;
+  const uint32_t c = transcript.c.lanes[Lane()];
+  Coefficients c_hat;
+  ForEachCoefficient(
+      [&](int i) SIGMILL_LAMBDA { c_hat[i] = static_cast<int32_t>(c << (30 - 2 * i)) >> 30; });
+  forward(c_hat);
 
   const InverseNtt inverse(shared.exchange);
   SIGMILL_NO_UNROLL
   for (int row = 0; row < P::kK; ++row) {
-    CountTrip<2>();
     ProductSum sum = MatrixRow(key, row, z_hat);
     sum.Add(key.t_hat[row], c_hat);
     Coefficients w = sum.template Invert<P::kGamma2>(inverse);
@@ -108,43 +114,42 @@ __global__ void __launch_bounds__(kBlock, 3) RecoverW(Batch batch) {
       const int32_t hinted = HintedHighBits<P>(split);
       w[i] = (shared.hints[row][i] >> Lane() & 1) != 0 ? hinted : split.high;
     }
-    EncodeW1<P>(w, shared.exchange, slot.w1[row]);
+    EncodeW1<P>(w, shared.exchange, transcript.w1[row]);
   }
   WipeShared(shared);
 }
 
-// Lines 12 and 13: a thread for each signature.
+// Lines 7, 12 and 13: a thread for each signature. It takes nothing from signing, not even mu. A
+// new signature that fails is erased, so it never leaves the device.
 template <class P>
-__global__ void __launch_bounds__(kBlock, 4) CompareChallenge(Batch batch) {
+__global__ void __launch_bounds__(kBlock, 4) CompareChallenge(Chunk chunk) {
   const uint32_t message = ThreadIndex();
-  if (message >= batch.round().inputs) return;
-  CountTrip<1>();
-  Slot<P>& slot = SlotAt<P>(batch, message);
-  const Sponge256 hash = HashCommitment(batch.seeds[message].mu, slot);
-  const auto* c_tilde = reinterpret_cast<const uint64_t*>(SignatureAt<P>(batch, message));
+  if (message >= chunk.messages) return;
+  const Transcript<P>& transcript = TranscriptAt<P>(chunk, message);
+  const Sponge256 mu = HashMessage(chunk, chunk.inputs[message]);
+  const Sponge256 hash = HashCommitment(mu.state, transcript);
   uint64_t difference = 0;
   SIGMILL_UNROLL
-  for (int i = 0; i < P::kCTildeBytes / 8; ++i) difference |= hash.state[i] ^ c_tilde[i];
-  batch.results[message] = difference == 0 && slot.accepted != 0 ? 1 : 0;
-
-  // These are a tenth of the slot, so this costs less than the host's memset.
-  WipeAlone(slot.w1);
-  WipeAlone(slot.offsets);
-  WipeAlone(batch.seeds[message].mu);
+  for (int i = 0; i < P::kCTildeBytes / 8; ++i) difference |= hash.state[i] ^ transcript.c_tilde[i];
+  const bool valid = difference == 0 && transcript.well_formed != 0;
+  chunk.verdicts[message] = valid ? 1 : 0;
+  if (valid || chunk.seeds == nullptr) return;
+  SIGMILL_NO_UNROLL
+  for (int i = 0; i < P::kSignatureBytes; ++i) SignatureAt<P>(chunk, message)[i] = 0;
 }
 
 template <class P>
-Kernel<Batch> ReadChallengeKernel() {
-  return {"ReadChallenge", ReadChallenge<P>, 1, kBallBlock, kBallBlock * sizeof(BallStorage<P>)};
+Kernel<Chunk> ReadChallengeKernel() {
+  return {"ReadChallenge", ReadChallenge<P>, 1, kBlock, kBlock * sizeof(BallStorage)};
 }
 
 template <class P>
-Kernel<Batch> RecoverWKernel() {
+Kernel<Chunk> RecoverWKernel() {
   return {"Recover_w", RecoverW<P>, kWarp, kBlock, kWarpsPerBlock * sizeof(RecoverShared<P>)};
 }
 
 template <class P>
-Kernel<Batch> CompareChallengeKernel() {
+Kernel<Chunk> CompareChallengeKernel() {
   return {"CompareChallenge", CompareChallenge<P>, 1, kBlock, 0};
 }
 

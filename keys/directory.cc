@@ -13,6 +13,7 @@
 #include "base/resources.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "base/thread_name.h"
 #include "keys/birth.h"
 #include "keys/certificates.h"
 #include "keys/files.h"
@@ -186,6 +187,7 @@ absl::StatusOr<KeyDirectory> KeyDirectory::Load(const fs::path& directory, const
   std::vector<std::jthread> readers;
   while (readers.size() < std::min<size_t>(UsableCores(), 16)) {
     readers.emplace_back([&] {
+      NameThisThread("key-reader");
       for (size_t i = next++; i < all.size(); i = next++) {
         all[i].status = ReadUnlessGone(directory, options, all[i]);
         if (!all[i].status.ok()) next = all.size();

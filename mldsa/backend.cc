@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "mldsa/secret.h"
 
@@ -39,13 +40,26 @@ Result<std::unique_ptr<VerifyingKey>> Worker::PrepareVerifyingKey(Algorithm algo
   return DoPrepareVerifyingKey(algorithm, pk);
 }
 
-Result<> Worker::Sign(Algorithm algorithm, std::span<const SignItem> items) {
+Result<> Worker::Sign(Algorithm algorithm, std::span<const SignItem> items, const Checks& checks) {
   Result<> result = CheckFraming(items);
-  if (result.ok() && !items.empty()) result = DoSign(algorithm, items);
+  if (result.ok() && !items.empty()) result = DoSignAndCheck(algorithm, items, checks);
   if (!result.ok()) {
     for (const SignItem& item : items) Wipe(item.signature, SignatureBytes(algorithm));
   }
   return result;
+}
+
+Result<> Worker::DoSignAndCheck(Algorithm algorithm, std::span<const SignItem> items,
+                                const Checks& checks) {
+  SIGMILL_TRY(DoSign(algorithm, items));
+  if (checks.meanwhile) checks.meanwhile();
+  if (checks.keys.empty()) return {};
+  std::vector<VerifyItem> claims(items.size());
+  for (size_t i = 0; i < items.size(); ++i) {
+    claims[i] = {checks.keys[i], items[i].message, {items[i].signature, SignatureBytes(algorithm)}};
+  }
+  SIGMILL_TRY(DoVerify(algorithm, claims));
+  return std::ranges::all_of(claims, &VerifyItem::valid) ? Result<>() : DoesNotVerify();
 }
 
 Result<> Worker::Verify(Algorithm algorithm, std::span<VerifyItem> items) {
@@ -59,6 +73,10 @@ Result<> Worker::Verify(Algorithm algorithm, std::span<VerifyItem> items) {
 
 Error AttemptsExhausted() {
   return {"no signature was accepted in " + std::to_string(kMaxAttempts) + " attempts"};
+}
+
+Error DoesNotVerify() {
+  return {.message = "a new signature does not verify", .wrong_result = true};
 }
 
 bool SecretsInRange(Algorithm algorithm, Bytes sk) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -39,6 +40,15 @@ struct VerifyItem {
   bool valid = false;
 };
 
+// What guards a batch against faults.
+struct Checks {
+  // If there are any, one for each item. A signature that does not verify under it fails the batch.
+  std::span<const VerifyingKey* const> keys = {};
+
+  // The caller's own work, such as signing a sample. A GPU's worker has it done while it waits.
+  std::function<void()> meanwhile = nullptr;
+};
+
 // One thread's access to a back end: its scratch memory and, on a GPU, its stream.
 //
 // A batch has any size and may mix keys, which must all be of `algorithm`. If Sign fails, every
@@ -51,7 +61,7 @@ class Worker {
   Result<std::unique_ptr<SigningKey>> PrepareSigningKey(Algorithm algorithm, Bytes sk);
   Result<std::unique_ptr<VerifyingKey>> PrepareVerifyingKey(Algorithm algorithm, Bytes pk);
 
-  Result<> Sign(Algorithm algorithm, std::span<const SignItem> items);
+  Result<> Sign(Algorithm algorithm, std::span<const SignItem> items, const Checks& checks = {});
   Result<> Verify(Algorithm algorithm, std::span<VerifyItem> items);
 
  private:
@@ -60,6 +70,9 @@ class Worker {
   virtual Result<std::unique_ptr<VerifyingKey>> DoPrepareVerifyingKey(Algorithm, Bytes pk) = 0;
   virtual Result<> DoSign(Algorithm, std::span<const SignItem>) = 0;
   virtual Result<> DoVerify(Algorithm, std::span<VerifyItem>) = 0;
+
+  // By default, one step after the other.
+  virtual Result<> DoSignAndCheck(Algorithm, std::span<const SignItem>, const Checks&);
 };
 
 class Backend {
@@ -82,6 +95,9 @@ class CpuBackend : public Backend {
 
 // What a back end returns in the 2^-256 case that every attempt at a signature is rejected.
 Error AttemptsExhausted();
+
+// And what it returns if Checks::keys find a wrong signature.
+Error DoesNotVerify();
 
 // Whether every coefficient of s1 and s2 lies in [-eta, eta]. skDecode can yield others, which
 // would overflow the packed sums of the fast back ends.

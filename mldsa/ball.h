@@ -1,5 +1,5 @@
-// SampleInBall (Algorithm 29) as a list of signed positions, for the sparse products. The challenge
-// is public, so this may branch and index on it.
+// SampleInBall (Algorithm 29), and c as a list of signed positions for the sparse products. The
+// challenge is public, so this may branch and index on it.
 #pragma once
 
 #include <cstdint>
@@ -19,9 +19,8 @@ SIGMILL_INLINE constexpr int SparseOffset(int position, bool negative) {
 SIGMILL_INLINE constexpr int SparsePosition(int offset) { return -offset & (kN - 1); }
 SIGMILL_INLINE constexpr bool SparseIsNegative(int offset) { return offset > kN; }
 
-// Takes the XOF's output a word at a time, for as long as it needs. `Storage` has two methods that
-// return references: owner(position), a byte that starts at zero and that names one plus the term
-// at that position, and offset(term), which ends up as the term's SparseOffset.
+// Takes the XOF's output a word at a time, for as long as it needs. For each term it calls
+// storage.Place(i, j, term, negative), which is to set c[i] = c[j], and then c[j] to 1 or -1.
 template <class P>
 class BallSampler {
  public:
@@ -38,12 +37,7 @@ class BallSampler {
       const int i = kN - P::kTau + term_;
       const int j = static_cast<int>(word & 0xFF);
       if (j > i) continue;
-      if (const int earlier = storage.owner(j); earlier != 0) {  // c[i] = c[j]
-        storage.owner(i) = static_cast<uint8_t>(earlier);
-        storage.offset(earlier - 1) -= static_cast<uint16_t>(i - j);
-      }
-      storage.offset(term_) = static_cast<uint16_t>(SparseOffset(j, (signs_ & 1) != 0));
-      storage.owner(j) = static_cast<uint8_t>(++term_);
+      storage.Place(i, j, term_++, (signs_ & 1) != 0);
       signs_ >>= 1;
     }
   }

@@ -10,6 +10,7 @@ namespace sigmill {
 struct Error {
   std::string message;
   bool needs_restart = false;  // the back end cannot work again in this process
+  bool wrong_result = false;   // a check has found a signature wrong
 };
 
 // A T, or the Error that stands in its place.

@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "base/swap.h"
 #include "base/text.h"
+#include "base/thread_name.h"
 #include "server/config/reloader.h"
 #include "server/core/core.h"
 #include "server/grpc/port.h"
@@ -83,7 +84,6 @@ class RunningServer final : public Server {
     Core::Options options = {config_.engine, config_.audit, config_.streams_per_caller,
                              budget_.calls};
     options.engine.cuda.pinned_bytes = budget_.pinned;
-    options.engine.gpu_tuning_time = kGpuTuningTime;
     options.engine.await_gpus = true;
     if (config_.manage_keys) options.change_key = std::bind_front(&Reloader::ChangeKey, reloader_);
     SIGMILL_ASSIGN_OR_RETURN(core_, Core::Start(reloader_->state(), std::move(options)));
@@ -147,6 +147,7 @@ class RunningServer final : public Server {
     const Clock::time_point halfway = Clock::now() + 500ms * config_.shutdown_drain.count();
     const Clock::time_point end = Clock::now() + config_.shutdown_drain;
     drained_ = std::async(std::launch::async, [this] {
+      NameThisThread("drain");
       const std::jthread beside([this] {
         if (api_ != nullptr) api_->Drain(config_.shutdown_drain);
       });

@@ -31,9 +31,9 @@ sigmill_simulated_kernels(traced_kernels
 
 add_executable(sigmill-unit-tests
   mldsa/mldsa_test.cc cpu_fallback/secrets_test.cc embedded/field_test.cc
-  kernels/leak_test.cc simt/simt_test.cc
+  kernels/leak_test.cc kernels/sign_test.cc simt/simt_test.cc
   host/cuda_test.cc host/engine_test.cc host/gpu_fault_test.cc host/gpu_flow_test.cc
-  host/schedule_test.cc host/tuning_test.cc)
+  host/sizes_test.cc)
 target_link_libraries(sigmill-unit-tests PRIVATE
   sigmill_host sigmill_keys sigmill_cuda_simt sigmill_test_kernels sigmill_traced_kernels
   sigmill_embedded_host sigmill_known_answers GTest::gmock_main)

@@ -1,17 +1,18 @@
 # ./dev demo. Sourced by ./dev.
 
 dev_demo() (
-  [[ $# -eq 0 || $* == --stay ]] || die "./dev demo takes only --stay"
+  [[ $# -eq 0 || $* == --stay || $* == --simulated ]] || die "./dev demo takes only --stay or --simulated"
+  local count=20000 serve=(sigmill serve) work server address http
+  [[ $* != --simulated ]] || count=300 serve=(sigmill-simt serve --backend cuda)
   configure_release
-  compile build sigmill
+  compile build sigmill "${serve[0]}"
 
-  local count=20000 work server address http
   work=$(mktemp -d)
   "$BIN/sigmill" key create demo --keys "$work/keys"
   seq -f 'This is message %.0f.' "$count" >"$work/messages.txt"
 
   say "Starting a server"
-  "$BIN/sigmill" serve --keys "$work/keys" --listen 127.0.0.1:0 --http 127.0.0.1:0 2>"$work/log" &
+  "$BIN/${serve[0]}" "${serve[@]:1}" --keys "$work/keys" --listen 127.0.0.1:0 --http 127.0.0.1:0 2>"$work/log" &
   server=$!
   # shellcheck disable=SC2064  # the folder is wanted now
   trap "kill \$(jobs -p) 2>/dev/null; wait; rm -rf '$work'" EXIT
@@ -36,7 +37,7 @@ dev_demo() (
   exec 3<>"/dev/tcp/${http/://}"
   printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3
   grep '^sigmill_signatures_total' <&3
-  [[ $# -gt 0 ]] || return 0
+  [[ $* == --stay ]] || return 0
 
   say "The dashboard is at http://$http/ and gRPC at $address, for an hour or until Ctrl-C"
   local load=("$BIN/sigmill" bench --server "$address" --key demo --seconds 3600)

@@ -74,21 +74,13 @@ long_ptx() {
   done
 }
 
-bench_gpu_model() {
-  configure_release
-  need_cuda_wheels
-  compile build sigmill-trips sigmill-flow >&2
-  python3 -B bench/gpu/model.py --toolkit "$CUDA_WHEELS" --build build "$@"
-}
-
-long_model() { bench_gpu_model --check; }
-
 bench_gpu_host() {
   compile build sigmill-host-cost >&2
   echo "ML-DSA-65 through the engine, over a device that finishes at once:"
   echo
-  echo "| Items in a request | Host CPU, µs a signature | Of which the copy alone | Attempts |"
-  echo "|--:|--:|--:|--:|"
+  echo "| Items in a request | Host CPU, µs a signature |"
+  echo "|--:|--:|"
+  "$BIN/sigmill-host-cost" batch=1
   local batch
-  for batch in 1 32 256 4096; do "$BIN/sigmill-host-cost" "batch=$batch"; done
+  for batch in 32 256 4096; do "$BIN/sigmill-host-cost" "batch=$batch" most-ns=300; done
 }

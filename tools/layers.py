@@ -20,7 +20,7 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "cpu_fallback": ("mldsa/",),
     "kernels": ("mldsa/",),
     "base": COMMON,
-    "host": (*COMMON, "cpu_fallback/", "kernels/"),
+    "host": (*COMMON, "cpu_fallback/", "kernels/", "boost/interprocess/"),
     "keys": (*COMMON, "cpu_fallback/reference/"),
     "embedded": (),
     "proto": (),

@@ -26,25 +26,29 @@ struct Side {
       : algorithm(pairs[0]->algorithm()), worker(std::move(own)) {
     for (const auto& pair : pairs) {
       keys.push_back(Must(worker->PrepareSigningKey(algorithm, pair->private_key)));
+      public_keys.push_back(Must(worker->PrepareVerifyingKey(algorithm, pair->public_key.bytes)));
     }
   }
 
   // Item i has rnd and message from the noise at 32 * i.
-  Buffer Sign(Bytes noise, size_t count) {
+  Buffer Sign(Bytes noise, size_t count, bool verify) {
     Buffer signatures(count * SignatureBytes(algorithm));
     std::vector<SignItem> items(count);
+    std::vector<const VerifyingKey*> verifiers;
     for (size_t i = 0; i < count; ++i) {
       const Bytes own = noise.subspan(kSeedBytes * i);
       items[i] = {keys[i % kKeys].get(), Message::Pure(own.first(i % kMaxMessageBytes)), own.data(),
                   &signatures[i * SignatureBytes(algorithm)]};
+      if (verify) verifiers.push_back(public_keys[i % kKeys].get());
     }
-    Must(worker->Sign(algorithm, items));
+    Must(worker->Sign(algorithm, items, {verifiers}));
     return signatures;
   }
 
   Algorithm algorithm;
   std::unique_ptr<Worker> worker;
   std::vector<std::unique_ptr<SigningKey>> keys;
+  std::vector<std::unique_ptr<VerifyingKey>> public_keys;
 };
 
 }  // namespace
@@ -69,13 +73,13 @@ void Compare(Settings& settings) {
     while (true) {
       const std::array<uint64_t, 2> label = {seed, next_batch++};
       // Sizes from 1 to several times the slots, most of them small.
-      const size_t wanted = 1 + (gpu->options().slots * 5 / 2 >> (label[1] % 12));
+      const size_t wanted = 1 + (gpu->options().slots * 5 / 2 >> (label[1] % 16));
       const size_t first = claimed.fetch_add(wanted);
       if (first >= count) return;
       const size_t size = std::min(wanted, count - first);
       Buffer noise(kSeedBytes * size + kMaxMessageBytes);
       Shake128().Absorb(std::bit_cast<std::array<uint8_t, 16>>(label)).Squeeze(noise);
-      Require(on_gpu.Sign(noise, size) == on_cpu.Sign(noise, size),
+      Require(on_gpu.Sign(noise, size, true) == on_cpu.Sign(noise, size, false),
               "the GPU and the CPU differ, with seed=" + std::to_string(seed));
       compared += size;
     }

@@ -1,11 +1,11 @@
 // What a signature on a GPU costs the host: the real engine, from Submit to the caller's buffer,
-// over a device with an H100's sizes that finishes at once. The driver's own work is not in it.
+// over a device with an H100's sizes that finishes at once. The driver's own work is not in it, nor
+// are the device's copies, though they do empty the caches.
 #include <atomic>
 #include <cstdio>
 #include <ctime>
 #include <future>
 
-#include "bench/gpu/accept.h"
 #include "bench/gpu/settings.h"
 #include "bench/tapped_backend.h"
 #include "host/engine.h"
@@ -29,21 +29,22 @@ Result<> SignAndBlank(Worker& real, Algorithm algorithm, std::span<const SignIte
 
 void FinishAtOnce(Algorithm algorithm) {
   blank = true;
-  simt::StandIn([algorithm, retire = kernels::PipelineFor(algorithm).retire.entry,
-                 random = std::mt19937_64(1)](const simt::KernelCall& call) mutable {
-    const kernels::Batch* const batch = simt::KernelEvent{call, 0, false}.As(retire);
-    if (batch == nullptr) return;
-    batch->results[0] = AcceptByChance(algorithm, batch->attempts(), random, batch->results + 1);
+  simt::StandIn([algorithm, last = kernels::PipelineFor(algorithm).compare_challenge.entry](
+                    const simt::KernelCall& call) {
+    const kernels::Chunk* const chunk = simt::ArgumentOf(call, last);
+    if (chunk == nullptr) return;
+    std::fill_n(chunk->signatures, chunk->messages * SignatureBytes(algorithm), 0);
+    chunk->tally->signatures = chunk->messages;
+    std::fill_n(chunk->verdicts, chunk->messages, 1);
   });
 }
 
 struct Reading {
   Micros host_time;
-  uint64_t attempts;
   uint64_t signatures;
 };
 
-// Each request has buffers of its own, too many for any cache, and is submitted again when it ends.
+// Each request has messages of its own, and is submitted again when it ends.
 class ClosedLoop {
  public:
   ClosedLoop(Engine& engine, Algorithm algorithm, size_t batch)
@@ -51,12 +52,8 @@ class ClosedLoop {
         key_(KeyPair::FromSeed(*NewBestCpuBackend(), algorithm, {})),
         batch_(batch),
         requests_(CeilDiv(engine.saturating_items(), batch)),
-        texts_(requests_ * batch),
-        signatures_(texts_.size() * SignatureBytes(algorithm), 1) {
-    for (const Seed& text : texts_) {
-      items_.push_back(
-          {Message::Pure(text), &signatures_[items_.size() * SignatureBytes(algorithm)]});
-    }
+        texts_(requests_ * batch) {
+    for (const Seed& text : texts_) items_.push_back(Message::Pure(text));
   }
 
   // Readings before and after `count` signatures, with neither filling up nor running dry in them.
@@ -66,24 +63,6 @@ class ClosedLoop {
     ended_.get_future().wait();
     Require(!failed_, "a request failed");
     return readings_;
-  }
-
-  // What this machine's memory allows: delivering to the same buffers, with nothing else going on.
-  Micros TimeTheCopy() {
-    constexpr size_t kRound = 800;
-    const size_t stride = kernels::SignatureStride(SignatureBytes(key_->algorithm()));
-    std::vector<uint8_t> pinned(24 * kRound * stride);
-    std::ranges::shuffle(items_, std::mt19937_64(1));
-    const auto start = Clock::now();
-    cuda::Harvest harvest = {key_->algorithm(), 0, 0, {}, pinned.data()};
-    for (size_t done = 0; const SignRequest::Item& item : items_) {
-      harvest.items.push_back({{}, item.signature, {}, 0, false});
-      if (++done % kRound != 0 && done < items_.size()) continue;
-      harvest.signatures = &pinned[done / kRound % 24 * kRound * stride];
-      harvest.Deliver();
-      harvest.items.clear();
-    }
-    return Micros(Clock::now() - start) / items_.size();
   }
 
  private:
@@ -99,8 +78,7 @@ class ClosedLoop {
     const uint64_t done = ++done_;
     if (done == marks_[0] || done == marks_[1]) {
       const Micros process(1e6 * static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
-      readings_[done == marks_[1]] = {process - simt::StandInTime(),
-                                      engine_.backends().front().attempts, done_ * batch_};
+      readings_[done == marks_[1]] = {process - simt::StandInTime(), done_ * batch_};
     }
     if (done < marks_[1] && !failed_) return Submit(request);
     if (++retired_ == requests_) ended_.set_value();
@@ -111,8 +89,7 @@ class ClosedLoop {
   const size_t batch_;
   const size_t requests_;
   std::vector<Seed> texts_;
-  std::vector<uint8_t> signatures_;
-  std::vector<SignRequest::Item> items_;
+  std::vector<Message> items_;
   std::array<uint64_t, 2> marks_{};
   std::array<Reading, 2> readings_{};
   std::atomic<uint64_t> done_ = 0;
@@ -125,6 +102,7 @@ void Measure(Settings& settings) {
   const Algorithm algorithm = settings.ParameterSet();
   const size_t batch = settings.Number("batch", 256);
   const uint64_t count = settings.Number("count", 5'000'000);
+  const uint32_t most_ns = settings.Number("most-ns", 0);
   simt::Reset(
       {.sms = static_cast<int>(settings.Number("sms", 132)), .memory_bytes = size_t{80} << 30});
   settings.ExpectAllUsed();
@@ -133,9 +111,13 @@ void Measure(Settings& settings) {
   EngineOptions options;
   options.backend = cuda::kName;
   options.queue = kUnboundedQueue;
+  options.log = [](Severity severity, const std::string& text) {
+    if (severity != Severity::kInfo) std::fprintf(stderr, "%s\n", text.c_str());
+  };
   options.new_cpu_backend = [](std::string_view) {
     return std::make_unique<TappedBackend>("blanking", SignAndBlank);
   };
+  simt::StandIn(nullptr);
   auto engine = Engine::Start(options);
   Require(engine.ok(), engine.status().ToString());
   FinishAtOnce(algorithm);
@@ -143,9 +125,9 @@ void Measure(Settings& settings) {
   const auto [before, after] = loop.Run(count);
   engine->reset();
   const auto signatures = static_cast<double>(after.signatures - before.signatures);
-  std::printf("| %zu | %.2f | %.2f | %.2f |\n", batch,
-              (after.host_time - before.host_time).count() / signatures, loop.TimeTheCopy().count(),
-              static_cast<double>(after.attempts - before.attempts) / signatures);
+  const double each = (after.host_time - before.host_time).count() / signatures;
+  std::printf("| %zu | %.3f |\n", batch, each);
+  Require(most_ns == 0 || 1000 * each <= most_ns, "that is more than most-ns");
 }
 
 }  // namespace
@@ -154,7 +136,8 @@ void Measure(Settings& settings) {
 int main(int argc, char** argv) try {
   std::vector<std::string> arguments(argv + 1, argv + argc);
   sigmill::bench::Settings settings(arguments);
-  sigmill::bench::Require(arguments.empty(), "usage: sigmill-host-cost [alg= batch= count= sms=]");
+  sigmill::bench::Require(arguments.empty(),
+                          "usage: sigmill-host-cost [alg= batch= count= sms= most-ns=]");
   sigmill::bench::Measure(settings);
 } catch (const std::exception& error) {
   std::printf("FAILED: %s\n", error.what());

@@ -1,4 +1,5 @@
-// Launches each kernel about once, at the size that it has under load, for a profiler to watch.
+// Launches each kernel about once, for a profiler to watch. That runs one kernel at a time, so to
+// see a full device, give a chunk the slots of all streams.
 #include <cstdio>
 
 #include "bench/gpu/rig.h"
@@ -21,28 +22,19 @@ void Profile(Settings& settings) {
 
   const size_t size = SignatureBytes(algorithm);
   std::vector<Seed> texts(gpu->options().slots);
-  std::vector<uint8_t> signatures(texts.size() * size);
+  const auto pinned = Must(gpu->AllocatePinned(texts.size() * size));
+  uint8_t* const signatures = pinned.get();
+  worker->UseDirectly({signatures, texts.size() * size});
   std::vector<SignItem> items;
   for (size_t i = 0; i < texts.size(); ++i) {
     std::memcpy(texts[i].data(), &i, sizeof i);
     items.push_back(
         {signing_key.get(), Message::Pure(texts[i]), texts[i].data(), &signatures[i * size]});
   }
-  cuda::Signer& signer = worker->signer();
-  signer.Add(algorithm, items);
-  signer.Launch();
-  const cuda::Signer::Loan harvest = Must(signer.Collect());
-  Must(signer.Fetch());
-  harvest->Deliver();
-
-  std::vector<VerifyItem> claims;
-  for (const cuda::Harvest::Item& item : harvest->items) {
-    claims.push_back({verifying_key.get(), item.message, {item.destination, size}});
-  }
-  Must(worker->Verify(algorithm, claims));
-  known_answers::Require(std::ranges::all_of(claims, &VerifyItem::valid), "a signature is invalid");
-  std::printf("a round of %u attempts gave %zu valid signatures\n", harvest->attempts,
-              claims.size());
+  const std::vector<const VerifyingKey*> verifiers(items.size(), verifying_key.get());
+  Must(worker->Sign(algorithm, items, {verifiers}));
+  const cuda::SigningCounts counts = worker->TakeCounts();
+  std::printf("%zu attempts gave %zu valid signatures\n", counts.attempts, counts.signatures);
 }
 
 }  // namespace sigmill::bench

@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "bench/gpu/ntt_reject.h"
 #include "tests/known_answers/suite.h"
 
 namespace sigmill::bench {
@@ -15,11 +14,11 @@ constexpr char kUsage[] = R"(usage: sigmill-rig COMMAND [NAME=VALUE...]
   info
   answers [GPU...] BACKEND PART...   the known-answer suite; with no part, it lists them
   compare [GPU...] alg= count=       signs with the same rnd on a GPU and the CPU, and compares
-  profile [GPU...] alg=              one full round, and its verification, for a profiler
+  profile [GPU...] alg=              one full chunk, signed and verified, for a profiler
   throughput [GPU...]                the engine, from host memory to host memory
       backend= alg= threads= count= seconds= batch= in-flight=
-      operation=sign|verify  deterministic=0|1  verify-after-sign=0|1  tune-seconds=
-GPU settings: gpu= streams= slots= speculate-to= max-width= keys= reject=dpstpm|ntt
+      operation=sign|verify  deterministic=0|1  verify-after-sign=0|1  pinned=0|1
+GPU settings: gpu= streams= slots= keys=, and for a block: warps= block-messages= attempts= shared-bytes=
 )";
 
 void Info() {
@@ -28,8 +27,8 @@ void Info() {
   for (int ordinal = 0; count.ok() && ordinal < *count; ++ordinal) {
     const auto gpu = Must(cuda::OpenDevice(ordinal));
     const cuda::Options& o = gpu->options();
-    std::printf("GPU %d: %s; streams=%u slots=%u speculate-to=%u max-width=%u\n", ordinal,
-                gpu->description().c_str(), o.streams, o.slots, o.speculate_to, o.max_width);
+    std::printf("GPU %d: %s; streams=%u slots=%u\n", ordinal, gpu->description().c_str(), o.streams,
+                o.slots);
   }
   for (const std::string_view name : kCpuBackendNames) {
     if (NewCpuBackend(name).ok()) std::printf("CPU: %s\n", std::string(name).c_str());
@@ -51,14 +50,16 @@ int Answers(Settings& settings, const std::vector<std::string>& arguments) {
 }  // namespace
 
 cuda::Options CudaOptions(Settings& settings) {
-  const std::string reject = settings.Text("reject", "dpstpm");
-  Require(reject == "dpstpm" || reject == "ntt", "reject must be dpstpm or ntt");
-  return {.streams = settings.Number("streams", 0),
-          .slots = settings.Number("slots", 0),
-          .speculate_to = settings.Number("speculate-to", 0),
-          .max_width = settings.Number("max-width", 0),
-          .keys = settings.Number("keys", 0),
-          .pipeline = reject == "ntt" ? kernels::PipelineWithNttReject : nullptr};
+  cuda::Options options = {.streams = settings.Number("streams", 0),
+                           .slots = settings.Number("slots", 0),
+                           .keys = settings.Number("keys", 0),
+                           .block_warps = settings.Number("warps", 0),
+                           .block_messages = settings.Number("block-messages", 0),
+                           .block_attempts = settings.Number("attempts", kernels::kWarp),
+                           .block_shared_bytes = settings.Number("shared-bytes", 0)};
+  Require(options.block_warps <= kernels::kMaxWarps, "a block has at most 8 warps");
+  Require(options.block_attempts - 1 < kernels::kWarp, "a block makes from 1 to 32 attempts");
+  return options;
 }
 
 int Rig(std::vector<std::string> arguments) try {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Tests and times Sigmill on this machine's first GPU and its CPU, and writes one report. It needs
-# only the NVIDIA driver. The most valuable steps come first, and each has its own time limit.
+# only the NVIDIA driver. The headline figures come in the first two minutes, and each step has its
+# own time limit.
 #
 # The exit status is 1 if a step failed, and 3 if none did but some were not run.
 set -uo pipefail
@@ -74,11 +75,21 @@ timed() {
   step 25 "$*" "${rig[@]}" throughput seconds=1 "$@" ${bounds[@]+"${bounds[@]}"}
 }
 
-# served BACKEND BATCH CONCURRENCY
+# sweep SETTINGS... times each. The simulator takes only the first and the last.
+sweep() {
+  local settings
+  ((small)) && set -- "$1" "${@: -1}"
+  for settings; do
+    # shellcheck disable=SC2086  # they are several words
+    timed backend=cuda $settings
+  done
+}
+
+# served BACKEND CLIENTS CALLS BATCH CONCURRENCY
 served() {
-  local shape=(3 "$2" "$3" 256)
-  ((small)) && shape=(0.3 "$count" 2 8)
-  step 45 "$1" "$here/served.sh" "$1" "${shape[@]}"
+  local shape=(3 "${@:2}")
+  ((small)) && shape=(0.3 "$(($2 > 1 ? 2 : 1))" "$3" "$(($4 > 1 ? count : 1))" 2)
+  step 30 "$1, $2 connections, $3 calls of $4, $5 in flight on each" "$here/served.sh" "$1" "${shape[@]}"
 }
 
 compare() { step 60 "alg=$1" "${rig[@]}" compare "alg=$1" "count=$count"; }
@@ -93,69 +104,73 @@ with_tool() {
 profile() {
   local file=${report%.txt}-ncu-$1.ncu-rep
   step 90 "alg=$1" ncu --set full --clock-control none --target-processes all --force-overwrite \
-    --export "$file" "${rig[@]}" profile "alg=$1" || return
+    --export "$file" "${rig[@]}" profile "alg=$1" "${whole[@]}" || return
   # shellcheck disable=SC2016  # for the inner shell
   step 20 "its summary" bash -o pipefail -c 'ncu --import "$0" --page details | grep -E "$1"' "$file" \
     'Context [0-9]|Duration|(Compute \(SM\)|Memory|DRAM) Throughput|L2 Hit Rate|Achieved Occupancy|Executed Ipc Active'
 }
 
-first_on_the_gpu() {
-  section "Known answers, and the same bytes as the CPU"
-  local alg batch parts=(accumulated=100 edges "batches=$((small ? 33 : 1000))")
+headlines() {
+  section "Known answers"
+  local alg batch parts=(accumulated=100 edges batches=33)
   if gzip -dc "$here/vectors.txt.gz" >"$work/vectors.txt"; then
     parts+=("vectors=$work/vectors.txt")
   else
     skip "The public vectors" "they are not in this folder"
   fi
-  step 60 cuda "${rig[@]}" answers cuda "${parts[@]}"
-  compare 65
+  step 20 cuda "${rig[@]}" answers cuda "${parts[@]}"
 
-  section "Hedged signing through the engine, host memory to host memory"
-  for alg in 65 44 87; do timed backend=cuda "alg=$alg" seconds=3; done
+  section "Hedged signing through the engine, host memory to host memory, each signature verified"
+  for alg in 65 44 87; do timed backend=cuda "alg=$alg" seconds=2; done
   section "Latency"
-  for batch in 32 1 256; do timed backend=cuda "batch=$batch" in-flight=1; done
+  for batch in 32 256 1; do timed backend=cuda "batch=$batch" in-flight=1; done
+  section "Verifying"
+  timed backend=cuda operation=verify
   section "ML-DSA-65 served over loopback gRPC"
-  served cuda 1024 32
-  served auto 1024 32
+  served cuda "$clients" stream 1024 32
+  section "The same bytes as the CPU"
+  compare 65
 }
 
-then_on_the_gpu() {
-  local alg setting
-  section "A profile of each kernel, in a full round"
-  step 20 "without the profiler" "${rig[@]}" profile
-  with_tool ncu && profile 65
+the_rest_on_the_gpu() {
+  local setting
+  section "Warps and messages to a block, under a full load"
+  sweep warps={1,2,4}\ block-messages={32,64,128,256}
+  section "The same for a lone batch, with the attempts in a round"
+  sweep "batch=32 in-flight=1 "warps={4,8}\ attempts={16,25,32}
+  sweep "batch=256 in-flight=1 "warps={4,6,8}\ block-messages={1,2}
+  section "With the shared memory that a list of positions for each challenge would take"
+  timed backend=cuda warps=1 shared-bytes=11392
+  section "Streams and slots"
+  sweep streams={4,12} slots={$((slots / 4)),$((slots / 2))}
+  section "Requests of other sizes"
+  sweep "in-flight=16 "batch={32,256,4096}
+  section "Without verify-after-sign; verifying from plain memory, and the other parameter sets"
+  sweep verify-after-sign=0 "operation=verify "{alg=44,alg=87,pinned=0}
+  section "The GPUs and the CPU together"
+  timed backend=auto
+
+  section "Other served loads, each on a server of its own"
+  served auto "$clients" stream 1024 32
+  served cuda 1 stream 1024 32
+  served auto "$clients" single 1 256
+  served auto 1 single 1 1
 
   section "The same bytes as the CPU, for the other parameter sets"
   compare 44
   compare 87
 
+  section "A profile of each kernel, in a chunk that fills the device"
+  step 20 "without the profiler" "${rig[@]}" profile "${whole[@]}"
+  with_tool ncu && profile 65
+
   section "compute-sanitizer"
   if with_tool compute-sanitizer; then
     for setting in memcheck racecheck synccheck; do
       step 40 "$setting" compute-sanitizer --tool "$setting" --target-processes all \
-        --error-exitcode 1 "${rig[@]}" answers slots=64 max-width=2 cuda batches=31
+        --error-exitcode 1 "${rig[@]}" answers slots=64 warps=2 block-messages=16 attempts=8 cuda batches=31
     done
   fi
-
-  section "The sizes that tuning chooses, and others"
-  timed backend=cuda tune-seconds=3
-  for setting in 1 2 4 12; do timed backend=cuda "streams=$setting"; done
-  for setting in 1 2 8; do timed backend=cuda "slots=$((slots * setting / 4))"; done
-  for setting in 1 8; do
-    timed backend=cuda "speculate-to=$((speculate * setting / 4))" batch=256 in-flight=16
-  done
-  section "Requests of other sizes"
-  for setting in 32 256 4096; do timed backend=cuda "batch=$setting" in-flight=16; done
-  section "Verifying, and the cost of --verify-after-sign"
-  for alg in 65 44 87; do
-    timed backend=cuda "alg=$alg" operation=verify
-    timed backend=cuda "alg=$alg" verify-after-sign=1
-  done
-  section "The rival Reject kernel, with the NTT for DPSTPM"
-  step 20 answers "${rig[@]}" answers reject=ntt cuda batches=33
-  for alg in 65 44 87; do timed backend=cuda "alg=$alg" reject=ntt; done
-  section "The GPUs and the CPU together"
-  timed backend=auto
 }
 
 note "# Machine"
@@ -170,11 +185,12 @@ info=$(cat "$output")
 ((small == 0)) || note "  With so small a count, the batches are smaller than their labels say."
 mapfile -t cpus < <(sed -n 's/.*CPU: \(avx512\|avx2\|portable\)$/\1/p' <<<"$info")
 
-slots=
-if [[ $info =~ GPU\ 0:.*slots=([0-9]+)\ speculate-to=([0-9]+) ]]; then
-  slots=${BASH_REMATCH[1]}
-  speculate=${BASH_REMATCH[2]}
-  first_on_the_gpu
+clients=$((($(nproc) + 3) / 4))
+if [[ $info =~ GPU\ 0:.*streams=([0-9]+)\ slots=([0-9]+) ]]; then
+  slots=${BASH_REMATCH[2]}
+  whole=(streams=1 "slots=$((small ? count : BASH_REMATCH[1] * slots))")
+  headlines
+  the_rest_on_the_gpu
 else
   note "    FAILED: there is no GPU to test."
   failed=$((failed + 1))
@@ -182,9 +198,7 @@ fi
 
 section "The CPU on all $(nproc) cores, in process and served"
 for alg in 65 44 87; do timed "backend=${cpus[0]:-portable}" "alg=$alg" seconds=2; done
-served "${cpus[0]:-portable}" 256 8
-
-[[ -z $slots ]] || then_on_the_gpu
+served "${cpus[0]:-portable}" "$clients" stream 256 8
 
 section "Each CPU back end on one core"
 for backend in ${cpus[@]+"${cpus[@]}"}; do

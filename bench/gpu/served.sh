@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Starts a server on loopback, loads it with streams and with single calls, and prints what came out.
+# Starts a server on loopback, puts one load on it, and prints what came out.
 # Root has it all done by the user nobody. run.sh calls this.
 #
-# usage: served.sh BACKEND SECONDS BATCH CONCURRENCY SINGLE_CALLS
+# usage: served.sh BACKEND SECONDS CLIENTS CALLS BATCH CONCURRENCY
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-backend=$1 seconds=$2 batch=$3 concurrency=$4 singles=$5
+backend=$1 seconds=$2 clients=$3 calls=$4 batch=$5 concurrency=$6
 
 status=0
 work=$(mktemp -d)
@@ -37,29 +37,6 @@ until grep -q 'serving gRPC' "$work/log"; do
   sleep 0.1
 done
 read -r address http < <(sed -n 's/.*serving gRPC on \(.*\) and HTTP on /\1 /p' "$work/log")
-echo "as user $EUID"
-sed -nE 's/.* info (.*(a second with|in service|takes batches).*)/    \1/p' "$work/log"
-
-# load LABEL CLIENTS FLAG... Each client is a process with one connection. Of their quantiles, the
-# worst is given.
-load() {
-  local n pids=()
-  for ((n = 0; n < $2; ++n)); do
-    "${sigmill[@]}" bench --server "$address" --key load --seconds "$seconds" --json "${@:3}" \
-      >"$work/client-$n" &
-    pids+=($!)
-  done
-  for n in "${pids[@]}"; do wait "$n" || status=1; done
-  awk -F '[:,]' -v label="$1" '
-    !/"failed_calls":[{][}]/ { refused = 1; print }
-    { for (i = 1; i < NF; i += 2) value[$i] = $(i + 1)
-      rate += value["\"signatures_per_second\""]
-      if (value["\"p50_ms\""] > p50) p50 = value["\"p50_ms\""]
-      if (value["\"p99_ms\""] > p99) p99 = value["\"p99_ms\""] }
-    END { printf "    %s: %.0f a second, p50 %.3f ms, p99 %.3f ms\n", label, rate, p50, p99
-          exit refused || rate == 0 }' "$work"/client-* || status=1
-  rm "$work"/client-*
-}
 
 metrics() {
   exec 3<>"/dev/tcp/${http/://}"
@@ -68,14 +45,27 @@ metrics() {
 }
 
 # A third of the queue, so that nothing is shed.
-clients=$((($(nproc) + 3) / 4))
 room=$(metrics | awk -v each=$((3 * clients * batch)) '/^sigmill_queue_limit_items/ { print int($2 / each) }')
 ((room >= concurrency)) || concurrency=$((room > 0 ? room : 1))
-load "$clients streams, each with $concurrency requests of $batch in flight" "$clients" \
-  --calls stream --batch "$batch" --concurrency "$concurrency"
-load "$clients clients, each with $singles single calls in flight" "$clients" \
-  --calls single --concurrency "$singles"
-load "one single call at a time" 1 --calls single --concurrency 1
+flags=(--calls "$calls" --concurrency "$concurrency")
+((batch == 1)) || flags+=(--batch "$batch")
+
+# Each client is a process with one connection. Of their quantiles, the worst is given.
+pids=()
+for ((n = 0; n < clients; ++n)); do
+  "${sigmill[@]}" bench --server "$address" --key load --seconds "$seconds" --json "${flags[@]}" \
+    >"$work/client-$n" &
+  pids+=($!)
+done
+for n in "${pids[@]}"; do wait "$n" || status=1; done
+awk -F '[:,]' -v label="as user $EUID, with $concurrency in flight" '
+  !/"failed_calls":[{][}]/ { refused = 1; print }
+  { for (i = 1; i < NF; i += 2) value[$i] = $(i + 1)
+    rate += value["\"signatures_per_second\""]
+    if (value["\"p50_ms\""] > p50) p50 = value["\"p50_ms\""]
+    if (value["\"p99_ms\""] > p99) p99 = value["\"p99_ms\""] }
+  END { printf "%.0f a second, p50 %.3f ms, p99 %.3f ms, %s\n", rate, p50, p99, label
+        exit refused || rate == 0 }' "$work"/client-* || status=1
 
 metrics | sed -nE 's/^sigmill_((signatures|gpu_rounds|gpu_attempts)_total.*)/    \1/p'
 if grep -E ' (error|warning) ' "$work/log"; then status=1; fi

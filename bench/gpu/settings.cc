@@ -32,11 +32,6 @@ Algorithm Settings::ParameterSet() {
   return *algorithm;
 }
 
-double Settings::Real(const std::string& name) {
-  Require(unused_.contains(name), name + " is missing");
-  return std::stod(Text(name, ""));
-}
-
 void Settings::ExpectAllUsed() const {
   if (!unused_.empty()) throw std::invalid_argument("unknown setting " + unused_.begin()->first);
 }

@@ -17,7 +17,6 @@ class Settings {
 
   std::string Text(const std::string& name, const std::string& otherwise);
   uint32_t Number(const std::string& name, uint32_t otherwise);
-  double Real(const std::string& name);  // it must be given
   Algorithm ParameterSet();
   void ExpectAllUsed() const;
 

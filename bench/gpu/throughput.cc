@@ -22,18 +22,24 @@ class Caller {
  public:
   Caller(Engine& engine, std::shared_ptr<const KeyPair> key, size_t batch, bool deterministic)
       : engine_(engine), key_(std::move(key)), deterministic_(deterministic), texts_(batch) {
-    const size_t size = SignatureBytes(key_->algorithm());
-    signatures_.resize(batch * size);
-    for (size_t i = 0; i < batch; ++i) {
-      to_sign_.push_back({Message::Pure(texts_[i]), &signatures_[i * size]});
-      to_verify_.push_back({Message::Pure(texts_[i]), Bytes(signatures_).subspan(i * size, size)});
-    }
+    for (const Seed& text : texts_) to_sign_.push_back(Message::Pure(text));
   }
 
   // Messages first, first + 1, and so on.
   void Sign(uint64_t first) {
     for (Seed& text : texts_) std::memcpy(text.data(), &++first, sizeof first);
-    Run(SignRequest{key_, to_sign_, deterministic_});
+    signatures_ = nullptr;
+    signatures_ = Run(SignRequest{key_, to_sign_, deterministic_});
+  }
+
+  // Makes the last signatures those to verify: where the engine has put them, or in plain memory.
+  void Claim(bool in_place) {
+    const size_t size = SignatureBytes(key_->algorithm());
+    Bytes all(signatures_.get(), texts_.size() * size);
+    if (!in_place) all = copy_ = std::vector(all.begin(), all.end());
+    to_verify_.clear();
+    for (size_t i = 0; i < texts_.size(); ++i)
+      to_verify_.push_back({to_sign_[i], all.subspan(i * size, size)});
   }
 
   void Verify() {
@@ -45,20 +51,22 @@ class Caller {
   std::set<std::string> backends;
 
  private:
-  void Run(Request request) {
+  SignatureBuffer Run(Request request) {
     const auto start = Clock::now();
     const Outcome outcome = engine_.Run(std::move(request));
     latencies.emplace_back(Clock::now() - start);
     if (!outcome.status.ok()) throw std::runtime_error(outcome.status.ToString());
     for (const Outcome::Share& share : outcome.shares) backends.emplace(share.backend);
+    return outcome.signatures;
   }
 
   Engine& engine_;
   std::shared_ptr<const KeyPair> key_;
   bool deterministic_;
   std::vector<Seed> texts_;
-  std::vector<uint8_t> signatures_;
-  std::vector<SignRequest::Item> to_sign_;
+  SignatureBuffer signatures_;
+  std::vector<uint8_t> copy_;
+  std::vector<Message> to_sign_;
   std::vector<VerifyRequest::Item> to_verify_;
 };
 
@@ -67,15 +75,13 @@ std::unique_ptr<Engine> StartEngine(Settings& settings) {
   options.backend = settings.Text("backend", "auto");
   options.threads = static_cast<int>(settings.Number("threads", 0));
   options.cuda = CudaOptions(settings);
-  options.gpu_tuning_time = std::chrono::seconds(settings.Number("tune-seconds", 0));
   options.queue = kUnboundedQueue;
   if (options.backend == "cuda") options.gpus = {static_cast<int>(settings.Number("gpu", 0))};
   if (const auto text = settings.Text("verify-after-sign", ""); !text.empty()) {
     options.verify_after_sign = text != "0";
   }
-  options.log = [all = options.gpu_tuning_time.count() > 0](Severity severity,
-                                                            const std::string& text) {
-    if (all || severity != Severity::kInfo) std::fprintf(stderr, "%s\n", text.c_str());
+  options.log = [](Severity severity, const std::string& text) {
+    if (severity != Severity::kInfo) std::fprintf(stderr, "%s\n", text.c_str());
   };
   auto engine = Engine::Start(options);
   if (!engine.ok()) throw std::runtime_error(std::string(engine.status().message()));
@@ -91,9 +97,11 @@ void Throughput(Settings& settings) {
   const uint64_t count = settings.Number("count", 999'999'999);
   const std::chrono::seconds duration(settings.Number("seconds", 2));
   const auto engine = StartEngine(settings);
-  const size_t in_flight = settings.Number("in-flight", 16);
-  const size_t batch = settings.Number(
-      "batch", static_cast<uint32_t>(std::min(engine->saturating_items(), count) / 8 + 1));
+  const bool pinned = settings.Number("pinned", 1) != 0;
+  const auto saturating = static_cast<uint32_t>(std::min(engine->saturating_items(), count));
+  const uint32_t batch = settings.Number("batch", std::min(saturating / 8 + 1, 4096U));
+  const size_t in_flight =
+      settings.Number("in-flight", std::clamp(saturating / std::max(batch, 1U), 16U, 256U));
   settings.ExpectAllUsed();
   Require(batch > 0 && in_flight > 0, "batch and in-flight must be 1 or more");
   Require(operation == "sign" || operation == "verify", "operation must be sign or verify");
@@ -109,8 +117,9 @@ void Throughput(Settings& settings) {
     }
     for (auto& thread : threads) thread.get();
   };
-  on_all([](Caller& caller) {  // untimed: it prepares the keys, and touches the buffers
+  on_all([&](Caller& caller) {  // untimed: it prepares the keys, and touches the buffers
     caller.Sign(0);
+    caller.Claim(pinned);
     caller.Verify();
     caller.latencies.clear();
   });
@@ -135,6 +144,7 @@ void Throughput(Settings& settings) {
   for (const auto& caller : callers) {
     latencies.insert(latencies.end(), caller->latencies.begin(), caller->latencies.end());
     backends.insert(caller->backends.begin(), caller->backends.end());
+    caller->Claim(true);
     caller->Verify();
   }
   for (const BackendStatus& status : engine->backends()) {
@@ -143,7 +153,7 @@ void Throughput(Settings& settings) {
   Require(!latencies.empty(), "nothing was timed");
   std::ranges::sort(latencies);
   const auto items = static_cast<double>(latencies.size() * batch);
-  std::printf("%.0f a second; batches of %zu took %.0f us (median), %.0f us (p99); on",
+  std::printf("%.0f a second; batches of %u took %.0f us (median), %.0f us (p99); on",
               1e6 * items / elapsed.count(), batch, latencies[latencies.size() / 2].count(),
               latencies[latencies.size() * 99 / 100].count());
   for (const std::string& backend : backends) std::printf(" %s", backend.c_str());

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "base/thread_name.h"
 #include "cli/batch/source.h"
 #include "cli/exit.h"
 #include "cli/files/output_file.h"
@@ -77,7 +78,10 @@ absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Outp
                  record.signature.size() + record.token.size();
         items.push_back(*std::move(item));
       }
-      in_flight.push_back(std::async(std::launch::async, work, std::move(items)));
+      in_flight.push_back(std::async(std::launch::async, [&work, own = std::move(items)]() mutable {
+        NameThisThread("chunk");
+        return work(std::move(own));
+      }));
       continue;
     }
     SIGMILL_ASSIGN_OR_RETURN(const Tally tally, in_flight.front().get());

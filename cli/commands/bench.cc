@@ -141,7 +141,6 @@ class BenchCommand final : public Command {
       return client::NewLoadSender(options, key_, shape_);
     }
     SIGMILL_ASSIGN_OR_RETURN(auto pair, keys::Generate(algorithm_.value_or(Algorithm::kMlDsa65)));
-    engine_.gpu_tuning_time = kGpuTuningTime;  // as a server would
     engine_.log = SayIfAmiss;
     SIGMILL_ASSIGN_OR_RETURN(auto engine, Engine::Start(engine_));
     return std::make_unique<EngineSender>(std::move(engine), std::move(pair), shape_);

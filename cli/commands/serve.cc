@@ -2,6 +2,7 @@
 #include <future>
 
 #include "base/status.h"
+#include "base/thread_name.h"
 #include "cli/commands/all.h"
 #include "cli/flags/engine.h"
 #include "cli/terminal/log.h"
@@ -46,7 +47,10 @@ absl::StatusOr<Exit> ServeUntilStopped(server::Config config) {
   config.engine.log = Log;
 
   // Opening keys may take minutes, and a server that has not started has nothing to finish.
-  auto starting = std::async(std::launch::async, server::Server::Start, std::move(config));
+  auto starting = std::async(std::launch::async, [&] {
+    NameThisThread("start");
+    return server::Server::Start(std::move(config));
+  });
   const auto started = [&](std::chrono::milliseconds wait) {
     return starting.wait_for(wait) == std::future_status::ready;
   };

@@ -19,19 +19,20 @@ void AddEngineFlags(CLI::App& app, EngineOptions& engine, CLI::Option* server) {
           ->allow_extra_args(false)
           ->type_name("LIST"),
       app.add_option("--gpu-min-batch", engine.gpu_min_batch,
-                     "Under auto, fewer items go to the CPU [measured at start-up]")
+                     "Under auto, fewer items go to the CPU [8]")
           ->check(CLI::Range(1, 1 << 30))
           ->type_name("N"),
-      app.add_option("--gpu-streams", engine.cuda.streams, "On each GPU [measured, or derived]")
+      app.add_option("--gpu-streams", engine.cuda.streams, "On each GPU [by its size]")
           ->check(CLI::Range(1, kMaxGpuStreams))
           ->type_name("N"),
-      app.add_option("--gpu-slots", engine.cuda.slots, "In each stream [measured, or derived]")
+      app.add_option("--gpu-slots", engine.cuda.slots,
+                     "The most messages that a stream takes at once [by the GPU's size]")
           ->check(CLI::Range(1, kMaxGpuSlots))
           ->type_name("N"),
       app.add_flag_function(
           "--verify-after-sign,!--no-verify-after-sign",
           [&](int64_t votes) { engine.verify_after_sign = votes > 0; },
-          "Verify every signature before its release")};
+          "Verify every signature before its release [on a GPU]")};
   for (CLI::Option* option : options) {
     option->group("Engine");
     if (server != nullptr) option->excludes(server);

@@ -14,23 +14,18 @@ class EngineSender final : public client::LoadSender {
                const client::LoadShape& shape)
       : key_(std::move(key)), engine_(std::move(engine)) {
     for (size_t i = 0; i < shape.items; ++i) messages_.push_back(shape.Message(i));
+    for (const std::string& message : messages_) items_.push_back(Message::Pure(AsBytes(message)));
   }
 
   void Send(Done done) override {
-    const size_t size = SignatureBytes(key_->algorithm());
-    const auto buffer = std::make_shared<std::vector<uint8_t>>(messages_.size() * size);
-    const auto items = std::make_shared<std::vector<SignRequest::Item>>();
-    for (const std::string& message : messages_) {
-      items->push_back({Message::Pure(AsBytes(message)), &(*buffer)[items->size() * size]});
-    }
-    const absl::Status status =
-        engine_->Submit(SignRequest{key_, *items},
-                        [buffer, items, done](const Outcome& outcome) { done(outcome.status); });
+    const absl::Status status = engine_->Submit(
+        SignRequest{key_, items_}, [done](const Outcome& outcome) { done(outcome.status); });
     if (!status.ok()) done(status);
   }
 
  private:
   std::vector<std::string> messages_;
+  std::vector<Message> items_;
   const std::shared_ptr<const KeyPair> key_;
   const std::unique_ptr<Engine> engine_;
 };

@@ -13,6 +13,7 @@
 #include "base/hasher.h"
 #include "base/resources.h"
 #include "base/status.h"
+#include "base/thread_name.h"
 #include "cli/files/accounting.h"
 #include "cli/files/file_stamp.h"
 
@@ -140,7 +141,11 @@ void Tree::Hash() {
     }
   };
   std::vector<std::jthread> helpers(std::min(UsableCores() - 1, files.size()));
-  for (std::jthread& helper : helpers) helper = std::jthread(work);
+  for (std::jthread& helper : helpers)
+    helper = std::jthread([&] {
+      NameThisThread("hash");
+      work();
+    });
   work();
 }
 

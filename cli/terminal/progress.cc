@@ -7,6 +7,7 @@
 #include <condition_variable>
 
 #include "absl/strings/str_format.h"
+#include "base/thread_name.h"
 #include "cli/terminal/log.h"
 
 namespace sigmill::cli {
@@ -28,9 +29,11 @@ std::string TimeLeft(double seconds) {
 Progress::Progress(Measure measure) {
   if (!measure || isatty(STDERR_FILENO) == 0) return;
   measurer_ = std::jthread([this, measure = std::move(measure)](const std::stop_token& stop) {
+    NameThisThread("measure");
     total_ = measure(stop).value_or(0);
   });
   painter_ = std::jthread([this](const std::stop_token& stop) {
+    NameThisThread("progress");
     std::mutex mutex;
     std::unique_lock lock(mutex);
     while (!std::condition_variable_any().wait_for(lock, stop, std::chrono::milliseconds(100),

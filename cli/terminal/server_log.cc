@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/descriptor.h"
+#include "base/thread_name.h"
 
 namespace sigmill::cli {
 namespace {
@@ -36,6 +37,7 @@ class Backlog {
 
  private:
   [[noreturn]] void Write() {
+    NameThisThread("log");
     // Not through stdio, whose lock the process's exit would wait for.
     const Descriptor out(STDERR_FILENO);
     for (std::unique_lock lock(mutex_);; changed_.notify_all()) {

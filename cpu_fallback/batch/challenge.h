@@ -123,9 +123,15 @@ class BallShuffles {
 template <class Isa, class P, class Xof, class At>
 void SampleInBall_vartime(Xof& xof, LaneMask wanted, At at) {
   struct Lane {
-    uint8_t& owner(int position) { return owners[position]; }
-    int32_t& offset(int term) { return challenge->offsets[term]; }
-    uint8_t owners[kN];
+    void Place(int i, int j, int term, bool negative) {
+      if (const int earlier = owners[j]; earlier != 0) {
+        owners[i] = static_cast<uint8_t>(earlier);
+        challenge->offsets[earlier - 1] -= i - j;
+      }
+      challenge->offsets[term] = SparseOffset(j, negative);
+      owners[j] = static_cast<uint8_t>(term + 1);
+    }
+    uint8_t owners[kN];  // one plus the term at each position, or 0
     uint8_t block[kShake256Rate];
     Challenge<P>* challenge;
     BallSampler<P> sampler;

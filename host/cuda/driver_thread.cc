@@ -8,9 +8,12 @@
 #include <string>
 #include <utility>
 
+#include "base/thread_name.h"
+
 namespace sigmill::cuda {
 namespace {
 
+// It changes at each step of the thread, and is odd during a wait for a stream.
 thread_local std::atomic<uint64_t>* own_progress = nullptr;
 
 }  // namespace
@@ -23,7 +26,8 @@ struct DriverThread::State {
     std::function<void(const Error&)> report = nullptr;
   };
 
-  void Serve() {
+  void Serve(const std::string& name) {
+    NameThisThread(name);
     own_progress = &progress;
     std::unique_lock lock(mutex);
     while (true) {
@@ -37,7 +41,7 @@ struct DriverThread::State {
         result = entry.errand();
         lock.lock();
       }
-      ++progress;
+      NoteProgress();
       blocked = false;
       if (health.ok() && !result.ok()) {
         health = result;
@@ -69,8 +73,11 @@ struct DriverThread::State {
   bool stopping = false;
 };
 
-DriverThread::DriverThread(std::chrono::milliseconds timeout)
-    : timeout_(timeout), state_(std::make_shared<State>()), thread_(&State::Serve, state_) {}
+DriverThread::DriverThread(std::string name, const Options& options)
+    : hang_timeout_(options.hang_timeout),
+      call_timeout_(options.driver_timeout),
+      state_(std::make_shared<State>()),
+      thread_(&State::Serve, state_, std::move(name)) {}
 
 DriverThread::~DriverThread() {
   std::unique_lock lock(state_->mutex);
@@ -98,28 +105,28 @@ Result<> DriverThread::Run(Errand errand, int patience) {
 Result<> DriverThread::RunAnyway(Errand errand) { return Await(std::move(errand), true, 1); }
 
 Result<> DriverThread::Await(Errand errand, bool anyway, int patience) {
-  const auto blocked = [&] {
-    return Error{"a call into the driver has not returned in " +
-                 std::to_string(timeout_.count() * patience) + " ms"};
-  };
   const auto answer = std::make_shared<std::optional<Result<>>>();
   std::unique_lock lock(state_->mutex);
-  if (state_->blocked) return blocked();
+  if (state_->blocked) return state_->health;
   state_->entries.push_back({std::move(errand), anyway, answer});
   state_->work.notify_one();
 
   // The time is counted in steps, so a process that was suspended does not take that for a block.
-  constexpr int kSteps = 8;
-  for (int silent = 0; silent < kSteps * patience;) {
+  const auto step = std::min(hang_timeout_, call_timeout_) / 8;
+  for (std::chrono::milliseconds silent{0};;) {
     const uint64_t before = state_->progress;
-    if (state_->answered.wait_for(lock, timeout_ / kSteps, [&] { return answer->has_value(); })) {
-      return **answer;
-    }
-    silent = state_->progress == before ? silent + 1 : 0;
+    if (state_->answered.wait_for(lock, step, [&] { return answer->has_value(); })) return **answer;
+    silent = state_->progress == before ? silent + step : 0 * step;
+    const bool waits = before % 2 != 0;
+    const auto limit = waits ? hang_timeout_ : call_timeout_ * patience;
+    if (silent < limit) continue;
+    const Error error = {(waits ? "a stream has hung: no answer in "
+                                : "a call into the driver has not returned in ") +
+                         std::to_string(limit.count()) + " ms"};
+    state_->blocked = true;
+    if (state_->health.ok()) state_->health = error;
+    return error;
   }
-  state_->blocked = true;
-  if (state_->health.ok()) state_->health = blocked();
-  return blocked();
 }
 
 void DriverThread::Silence() {
@@ -132,8 +139,8 @@ bool DriverThread::blocked() const {
   return state_->blocked;
 }
 
-void DriverThread::NoteProgress() {
-  if (own_progress != nullptr) own_progress->fetch_add(1, std::memory_order_relaxed);
+void DriverThread::NoteProgress(bool will_wait) {
+  if (own_progress != nullptr) *own_progress = (*own_progress | 1) + (will_wait ? 2 : 1);
 }
 
 }  // namespace sigmill::cuda

@@ -1,15 +1,17 @@
 // A thread that makes calls into the driver for others.
 //
 // A call into a wedged driver may never return, and nothing can interrupt it. So no thread that
-// holds a caller's buffers makes one. It waits for this thread instead, and can give up.
+// holds a caller's work makes one. It waits for this thread instead, and can give up. A hang is the
+// same thing: a wait for a stream that does not return.
 #pragma once
 
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <string>
 #include <thread>
 
-#include "mldsa/result.h"
+#include "host/cuda/gpu.h"
 
 namespace sigmill::cuda {
 
@@ -21,8 +23,7 @@ class DriverThread {
   // Starting the driver, or compiling PTX for a new GPU, may take this many times as long.
   static constexpr int kWhileOpening = 6;
 
-  // A call that takes longer than `timeout` counts as blocked.
-  explicit DriverThread(std::chrono::milliseconds timeout);
+  DriverThread(std::string name, const Options& options);
 
   // It leaves a blocked thread behind.
   ~DriverThread();
@@ -40,14 +41,15 @@ class DriverThread {
 
   [[nodiscard]] bool blocked() const;
 
-  // An errand calls this whenever a call has returned.
-  static void NoteProgress();
+  // An errand calls this whenever a call has returned, and before one that waits for a stream.
+  static void NoteProgress(bool will_wait = false);
 
  private:
   struct State;
   Result<> Await(Errand errand, bool anyway, int patience);
 
-  const std::chrono::milliseconds timeout_;
+  const std::chrono::milliseconds hang_timeout_;
+  const std::chrono::milliseconds call_timeout_;
   const std::shared_ptr<State> state_;
   std::thread thread_;
 };

@@ -6,49 +6,20 @@
 #include <list>
 #include <mutex>
 
+#include "host/cuda/chunk_runner.h"
 #include "host/cuda/driver.h"
-#include "host/cuda/stream_signer.h"
-#include "host/cuda/stream_worker.h"
+#include "host/cuda/key_pool.h"
 
 namespace sigmill::cuda {
 namespace {
 
-constexpr size_t kPinnedBytesPerSlot = 8192;  // at most, for signing and verifying
-
 std::atomic<bool> abandoned = false;
 
-// Others may share the device, so the streams keep to an eighth of its memory.
-bool Fits(const Options& options, const cudaDeviceProp& device) {
-  const size_t each =
-      StreamSigner::DeviceBytes(options.slots) + StreamVerifier::DeviceBytes(options.slots);
-  return options.streams * each <= device.totalGlobalMem / 8 &&
-         size_t{options.streams} * options.slots * kPinnedBytesPerSlot <= options.pinned_bytes;
-}
-
-// Fills in the sizes that are 0. docs/gpu.md gives the reasons for them.
-Options SizeFor(const cudaDeviceProp& device, Options options) {
-  const auto sms = static_cast<uint32_t>(device.multiProcessorCount);
-  const auto unless_set = [](uint32_t& size, uint32_t derived) {
-    if (size == 0) size = derived;
-  };
-  unless_set(options.streams, sms >= 64 ? 8 : std::min(sms, 4U));
-  unless_set(options.speculate_to, 64 * sms);
-  unless_set(options.max_width, 2 * sms);
-  unless_set(options.keys, std::max(std::min(32 * sms, 1024U), 4 * options.streams));
-  if (options.slots == 0) {
-    options.slots = 256 * sms / std::max(options.streams, 4U);
-    while (options.slots > 64 && !Fits(options, device)) options.slots /= 2;
-  }
-  options.max_width = std::min<uint32_t>(options.max_width, kernels::kWarp);
-  if (options.pipeline == nullptr) options.pipeline = kernels::PipelineFor;
-  return options;
-}
-
-// For the calls that come before a device is open.
+// For the calls that need no stream.
 template <class T>
 Result<T> Ask(const Options& options, std::function<Result<>(T&)> question) {
   const auto answer = std::make_shared<T>();
-  DriverThread driver(options.driver_timeout);
+  DriverThread driver("gpu-setup", options);
   Result<> asked = driver.Run([=] { return question(*answer); }, DriverThread::kWhileOpening);
   if (driver.blocked()) {
     abandoned = true;
@@ -75,15 +46,46 @@ Result<> FindDriver(bool again) {
   return Error{"the NVIDIA driver is not ready: cuInit gives " + std::to_string(probe.error)};
 }
 
+// A stream and the device's keys, as the Worker that every back end has.
+class StreamWorker final : public GpuWorker {
+ public:
+  StreamWorker(ChunkRunner& runner, KeyPool& keys) : runner_(runner), keys_(keys) {}
+
+  void UseDirectly(Bytes pinned) override { runner_.UseDirectly(pinned); }
+  void Cramp(bool on) override { runner_.Cramp(on); }
+  SigningCounts TakeCounts() override { return runner_.TakeCounts(); }
+
+ private:
+  Result<std::unique_ptr<SigningKey>> DoPrepareSigningKey(Algorithm algorithm, Bytes sk) override {
+    return keys_.PrepareSigningKey(algorithm, sk);
+  }
+  Result<std::unique_ptr<VerifyingKey>> DoPrepareVerifyingKey(Algorithm algorithm,
+                                                              Bytes pk) override {
+    return keys_.PrepareVerifyingKey(algorithm, pk);
+  }
+  Result<> DoSign(Algorithm algorithm, std::span<const SignItem> items) override {
+    return runner_.Sign(algorithm, items, {});
+  }
+  Result<> DoSignAndCheck(Algorithm algorithm, std::span<const SignItem> items,
+                          const Checks& checks) override {
+    return runner_.Sign(algorithm, items, checks);
+  }
+  Result<> DoVerify(Algorithm algorithm, std::span<VerifyItem> items) override {
+    return runner_.Verify(algorithm, items);
+  }
+
+  ChunkRunner& runner_;
+  KeyPool& keys_;
+};
+
 class CudaGpu final : public Gpu {
  public:
   CudaGpu(int ordinal, const cudaDeviceProp& device, const Options& options)
       : ordinal_(ordinal),
-        device_(device),
+        sms_(static_cast<uint32_t>(device.multiProcessorCount)),
         description_(std::string(device.name) + " (sm_" + std::to_string(device.major) +
-                     std::to_string(device.minor) + ", " +
-                     std::to_string(device.multiProcessorCount) + " SMs)"),
-        options_(SizeFor(device, options)),
+                     std::to_string(device.minor) + ", " + std::to_string(sms_) + " SMs)"),
+        options_(SizeFor(options, sms_, device.totalGlobalMem)),
         keys_(Add<KeyPool>()) {}
 
   ~CudaGpu() override {
@@ -99,26 +101,36 @@ class CudaGpu final : public Gpu {
   Result<> Open() { return keys_.Open(); }
 
   Result<std::unique_ptr<GpuWorker>> NewGpuWorker() override {
-    auto& signer = Add<StreamSigner>(load_);
-    SIGMILL_TRY(signer.Open());
-    auto& verifier = Add<StreamVerifier>();
-    SIGMILL_TRY(verifier.Open());
-    return std::make_unique<StreamWorker>(signer, verifier, keys_);
+    auto& runner = Add<ChunkRunner>(streams_++, sms_, load_);
+    SIGMILL_TRY(runner.Open());
+    return std::make_unique<StreamWorker>(runner, keys_);
+  }
+
+  Result<std::shared_ptr<uint8_t[]>> AllocatePinned(size_t bytes) override {
+    const auto on_device = [ordinal = ordinal_, options = options_](auto call) {
+      return Ask<void*>(options, [=](void*& memory) -> Result<> {
+        SIGMILL_TRY(Check(cudaSetDevice(ordinal), "cudaSetDevice"));
+        return call(memory);
+      });
+    };
+    Result<void*> pinned = on_device(
+        [bytes](void*& memory) { return Check(cudaMallocHost(&memory, bytes), "cudaMallocHost"); });
+    SIGMILL_TRY(pinned);
+    return std::shared_ptr<uint8_t[]>(static_cast<uint8_t*>(*pinned), [on_device](void* memory) {
+      if (abandoned) return;
+      std::ignore =
+          on_device([memory](void*&) { return Check(cudaFreeHost(memory), "cudaFreeHost"); });
+    });
   }
 
   [[nodiscard]] const std::string& description() const override { return description_; }
   [[nodiscard]] const Options& options() const override { return options_; }
-  [[nodiscard]] bool Affords(const Options& options) const override {
-    return Fits(options, device_);
-  }
 
   bool Idle() override {
     const std::lock_guard lock(mutex_);
-    // One that is stuck can hold up all, so it is asked first, and is not waited for.
-    const auto stuck = std::ranges::find_if(stations_, &Station::stuck);
-    if (stuck != stations_.end() && !(*stuck)->Idle(false)) return false;
-    return std::ranges::all_of(stations_,
-                               [](const auto& each) { return each->Idle(!each->stuck()); });
+    // One that is stuck can hold up all, so none is waited for then.
+    return std::ranges::none_of(stations_, &Station::stuck) &&
+           std::ranges::all_of(stations_, &Station::Idle);
   }
 
  private:
@@ -138,17 +150,18 @@ class CudaGpu final : public Gpu {
 
   // Stations outlive their workers, because freeing one would wait for all the others.
   template <class Kind, class... Arguments>
-  Kind& Add(Arguments&... arguments) {
+  Kind& Add(Arguments&&... arguments) {
     const std::lock_guard lock(mutex_);
     return static_cast<Kind&>(
         *stations_.emplace_back(std::make_unique<Kind>(ordinal_, options_, arguments...)));
   }
 
   const int ordinal_;
-  const cudaDeviceProp device_;
+  const uint32_t sms_;
   const std::string description_;
   const Options options_;
-  DeviceLoad load_;
+  std::atomic<int> streams_ = 0;
+  std::atomic<uint32_t> load_ = 0;
   std::mutex mutex_;
   std::list<std::unique_ptr<Station>> stations_;
   KeyPool& keys_;

@@ -9,7 +9,6 @@
 #include <memory>
 #include <string>
 
-#include "host/cuda/signer.h"
 #include "kernels/pipeline.h"
 #include "mldsa/backend.h"
 
@@ -17,28 +16,45 @@ namespace sigmill::cuda {
 
 inline constexpr std::string_view kName = "cuda";
 
-// A size of 0 is derived from the device's properties.
+// A size of 0 is derived from the device's properties (sizes.h).
 struct Options {
   uint32_t streams = 0;            // how many workers the engine should run
-  uint32_t slots = 0;              // see Schedule::Limits
-  uint32_t speculate_to = 0;       // the same
-  uint32_t max_width = 0;          // the same
+  uint32_t slots = 0;              // the most messages in a chunk
   uint32_t keys = 0;               // prepared keys that the device can hold
   size_t pinned_bytes = SIZE_MAX;  // that derived sizes keep to, on all devices together
-  std::chrono::milliseconds hang_timeout{10'000};      // for a stream to finish its work
-  std::chrono::milliseconds driver_timeout{20'000};    // for one call to return
-  kernels::Pipeline (*pipeline)(Algorithm) = nullptr;  // rival kernels, for benchmarks
+  std::chrono::milliseconds hang_timeout{10'000};    // for a stream to finish its work
+  std::chrono::milliseconds driver_timeout{20'000};  // for any other call to return
+
+  // For benchmarks and tests. The first two follow the load unless they are set.
+  uint32_t block_warps = 0;
+  uint32_t block_messages = 0;
+  uint32_t block_attempts = kernels::kWarp;  // in a round
+  uint32_t block_shared_bytes = 0;           // at least
+  kernels::Pipeline (*pipeline)(Algorithm) = nullptr;
 
   // Hears of a wipe that fails when nobody waits for it. The next use would fail too, but none may
   // come.
   std::function<void(const Error&)> on_failed_wipe = nullptr;
 };
 
-// Sign runs the signer's rounds until its batch is done. The engine runs them itself, without end,
-// and another of its threads may verify meanwhile.
+struct SigningCounts {
+  uint64_t chunks = 0;
+  uint64_t signatures = 0;
+  uint64_t attempts = 0;
+};
+
+// It gives the device a batch in as few chunks as it can, and waits for each.
 class GpuWorker : public Worker {
  public:
-  virtual Signer& signer() = 0;
+  // Signatures that lie in this pinned memory go to and from the device without a copy on the CPU.
+  // After an error, the device may yet write to them for as long as it is not Idle.
+  virtual void UseDirectly(Bytes pinned) = 0;
+
+  // For a self-test: while this is on, a few messages take several rounds and refill their block.
+  virtual void Cramp(bool on) = 0;
+
+  // Since the last call.
+  virtual SigningCounts TakeCounts() = 0;
 };
 
 // Each worker has a stream of its own, so the copies of one overlap the kernels of the others.
@@ -60,8 +76,9 @@ class Gpu : public Backend {
   // With every size filled in.
   [[nodiscard]] virtual const Options& options() const = 0;
 
-  // Whether it has the memory to spare for that many streams and slots.
-  [[nodiscard]] virtual bool Affords(const Options& options) const = 0;
+  // Pinned memory that all devices can use. It may outlive the back end, and is kept until the
+  // process ends if a stream has been abandoned.
+  virtual Result<std::shared_ptr<uint8_t[]>> AllocatePinned(size_t bytes) = 0;
 
   // Whether no stream has work left. The destructor never waits for a hung stream or a blocked
   // call: if there is one, it abandons all of the back end's memory.

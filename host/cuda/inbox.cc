@@ -20,63 +20,75 @@ constexpr uint32_t kBlockWords = kShake256Rate / 8;
 constexpr uint32_t kMaxDeviceBlocks = 16;
 constexpr uint32_t kLongestWords = kSeedWords + kMaxDeviceBlocks * kBlockWords;
 
-// A steady round brings new messages for a fifth of its slots, so then the longest fit too.
+// A chunk of messages that are longer than this has fewer of them.
 constexpr size_t kMeanWords = kSeedWords + 4 * kBlockWords;
 
 }  // namespace
 
-Inbox::Inbox(uint32_t most) : most_(most), used_(kWordsOf<kernels::Round>) {
-  inputs_.reserve(most);
-}
-
 size_t Inbox::capacity_words() const {
-  return kWordsOf<kernels::Round> + kLongestWords +
-         most_ * (kMeanWords + kWordsOf<kernels::Input> + kWordsOf<kernels::Attempt>);
+  return kLongestWords + most_ * (kMeanWords + kWordsOf<kernels::Input>)+kWordsOf<kernels::Tally> +
+         CeilDiv(most_, 8U);
 }
 
-bool Inbox::full() const {
-  return messages() == most_ || used_ > kWordsOf<kernels::Round> + most_ * kMeanWords;
-}
+bool Inbox::full() const { return messages() == most_ || used_ > most_ * kMeanWords; }
 
-void Inbox::Add(const KeyPlace& key, const Message& message, const uint8_t* rnd, uint32_t place) {
-  const MuInput input(key.tr, message);
-  size_t blocks = input.size() / kShake256Rate + 1;
+void Inbox::Add(kernels::Input input, const WideSeed& tr, const Message& message,
+                const uint8_t* rnd) {
+  const MuInput text(tr, message);
+  size_t blocks = text.size() / kShake256Rate + 1;
   if (message.kind == Message::Kind::kMu || blocks > kMaxDeviceBlocks) blocks = 0;
-  inputs_.push_back({key.device_key, place, used_, static_cast<uint32_t>(blocks)});
-
   if (rnd != nullptr) {
     std::memcpy(words_ + used_, rnd, kSeedBytes);
     used_ += kSeedWords;
   }
+  input.first_word = used_;
+  input.blocks = static_cast<uint32_t>(blocks);
+  inputs_.push_back(input);
+
   const MutableBytes out(reinterpret_cast<uint8_t*>(words_ + used_),
                          blocks == 0 ? kWideSeedBytes : blocks * kShake256Rate);
   if (blocks == 0) {
-    std::ranges::copy(ComputeMu(key.tr, message), out.begin());
+    std::ranges::copy(ComputeMu(tr, message), out.begin());
   } else {
-    PadShake(out, input.Read(0, out));
+    PadShake(out, text.Read(0, out));
   }
   used_ += static_cast<uint32_t>(out.size() / 8);
 }
 
-uint32_t Inbox::AttemptsWord() const { return used_ + messages() * kWordsOf<kernels::Input>; }
+Bytes Inbox::Seal(const kernels::Tally& tally, uint64_t* copy, kernels::Chunk& chunk) {
+  std::ranges::copy(inputs_, reinterpret_cast<kernels::Input*>(words_ + used_));
+  std::ranges::fill(report(), 0);
+  std::memcpy(report().data(), &tally, sizeof tally);
 
-kernels::Attempt* Inbox::attempts() {
-  return reinterpret_cast<kernels::Attempt*>(words_ + AttemptsWord());
+  auto* const inputs = reinterpret_cast<kernels::Input*>(copy + used_);
+  chunk.messages = messages();
+  chunk.words = copy;
+  chunk.inputs = inputs;
+  chunk.tally = reinterpret_cast<kernels::Tally*>(inputs + messages());
+  chunk.verdicts = reinterpret_cast<uint8_t*>(chunk.tally + 1);
+  return {reinterpret_cast<const uint8_t*>(words_), size()};
 }
 
-Bytes Inbox::Seal(kernels::Round round) {
-  round.inputs = messages();
-  round.inputs_word = used_;
-  round.attempts_word = AttemptsWord();
-  std::memcpy(words_, &round, sizeof round);
-  std::ranges::copy(inputs_, reinterpret_cast<kernels::Input*>(words_ + used_));
-  return {reinterpret_cast<const uint8_t*>(words_),
-          size_t{8} * (round.attempts_word + round.attempts * kWordsOf<kernels::Attempt>)};
+size_t Inbox::size() const {
+  return static_cast<size_t>(report().data() - reinterpret_cast<uint8_t*>(words_)) +
+         report().size();
+}
+
+MutableBytes Inbox::report() const {
+  return {
+      reinterpret_cast<uint8_t*>(words_ + used_ + size_t{messages()} * kWordsOf<kernels::Input>),
+      sizeof(kernels::Tally) + messages()};
+}
+
+kernels::Tally Inbox::tally() const {
+  kernels::Tally tally{};
+  std::memcpy(&tally, report().data(), sizeof tally);
+  return tally;
 }
 
 void Inbox::Clear() {
   Wipe(words_, size_t{8} * used_);
-  used_ = kWordsOf<kernels::Round>;
+  used_ = 0;
   inputs_.clear();
 }
 

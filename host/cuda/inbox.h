@@ -1,12 +1,12 @@
-// Writes all that a round needs from the host into pinned memory, for one copy to the device:
-// the Round, the new messages' words, their Inputs, and the Attempts.
+// Writes all that a chunk needs from the host into pinned memory, for one copy to the device: the
+// messages' words, their Inputs, and the report that the device fills in and sends back.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
-#include "host/cuda/key_pool.h"
 #include "kernels/layout.h"
 #include "mldsa/message.h"
 
@@ -14,8 +14,8 @@ namespace sigmill::cuda {
 
 class Inbox {
  public:
-  // For up to that many messages, and as many attempts.
-  explicit Inbox(uint32_t most);
+  // For up to that many messages.
+  explicit Inbox(uint32_t most) : most_(most) { inputs_.reserve(most); }
 
   [[nodiscard]] size_t capacity_words() const;
   void Bind(uint64_t* pinned) { words_ = pinned; }
@@ -24,24 +24,26 @@ class Inbox {
   [[nodiscard]] bool full() const;
   [[nodiscard]] uint32_t messages() const { return static_cast<uint32_t>(inputs_.size()); }
 
-  // `rnd` is null for verifying.
-  void Add(const KeyPlace& key, const Message& message, const uint8_t* rnd, uint32_t place);
+  // Of `input`, only the keys count. `rnd` is null for verifying.
+  void Add(kernels::Input input, const WideSeed& tr, const Message& message, const uint8_t* rnd);
 
-  // After the last message: where the attempts go.
-  kernels::Attempt* attempts();
+  [[nodiscard]] size_t size() const;  // in bytes
 
-  // Completes `round`, and returns the bytes to upload.
-  Bytes Seal(kernels::Round round);
+  // Ends it, and returns the bytes to upload. The chunk then points into their copy.
+  Bytes Seal(const kernels::Tally& tally, uint64_t* copy, kernels::Chunk& chunk);
 
-  // Wipes it, once the device has its copy.
+  // The last of those bytes, which come down again: the tally, and a verdict for each message.
+  [[nodiscard]] MutableBytes report() const;
+  [[nodiscard]] kernels::Tally tally() const;
+  [[nodiscard]] Bytes verdicts() const { return report().last(messages()); }
+
+  // Wipes it, once the device has done with it.
   void Clear();
 
  private:
-  [[nodiscard]] uint32_t AttemptsWord() const;
-
   const uint32_t most_;
   uint64_t* words_ = nullptr;
-  uint32_t used_;  // words, up to the end of the last message
+  uint32_t used_ = 0;  // words, up to the end of the last message
   std::vector<kernels::Input> inputs_;
 };
 

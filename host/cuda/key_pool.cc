@@ -49,11 +49,11 @@ Result<void*> KeyPool::Fill(Algorithm algorithm, Bytes encoded, bool is_private)
   std::ranges::copy(encoded, pinned_staging_);
   const Result<> filled = driver_.Run([this, algorithm, job, size = encoded.size()]() -> Result<> {
     const kernels::Pipeline pipeline = options_.pipeline(algorithm);
-    SIGMILL_TRY(work_.Upload(device_staging_, pinned_staging_, size));
-    SIGMILL_TRY(work_.Launch(pipeline.expand_a, job, 1));
-    SIGMILL_TRY(work_.Launch(pipeline.pack, job, 1));
-    SIGMILL_TRY(work_.Zero(device_staging_, size));
-    return work_.Finish();  // from here on, other streams may read the key
+    SIGMILL_TRY(stream_.Upload(device_staging_, pinned_staging_, size));
+    SIGMILL_TRY(stream_.Launch(pipeline.expand_a, job, 1));
+    SIGMILL_TRY(stream_.Launch(pipeline.pack, job, 1));
+    SIGMILL_TRY(stream_.Zero(device_staging_, size));
+    return stream_.Finish();  // from here on, other streams may read the key
   });
   Wipe(pinned_staging_, encoded.size());
   SIGMILL_TRY(filled);
@@ -62,8 +62,8 @@ Result<void*> KeyPool::Fill(Algorithm algorithm, Bytes encoded, bool is_private)
 
 void KeyPool::Release(void* place) {
   PostWipe([this, place]() -> Result<> {
-    SIGMILL_TRY(work_.Zero(place, key_bytes_));
-    return work_.Finish();
+    SIGMILL_TRY(stream_.Zero(place, key_bytes_));
+    return stream_.Finish();
   });
   const std::lock_guard lock(free_mutex_);
   free_.push_back(place);

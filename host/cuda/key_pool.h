@@ -37,7 +37,7 @@ const KeyPlace& PlaceOf(const Base* key) {
 
 class KeyPool final : public Station {
  public:
-  KeyPool(int device, const Options& options) : Station(device, options) {}
+  KeyPool(int device, const Options& options) : Station(device, "keys", options) {}
 
   Result<std::unique_ptr<SigningKey>> PrepareSigningKey(Algorithm algorithm, Bytes sk);
   Result<std::unique_ptr<VerifyingKey>> PrepareVerifyingKey(Algorithm algorithm, Bytes pk);

@@ -4,18 +4,15 @@
 
 namespace sigmill::cuda {
 
-Station::Station(int device, const Options& options)
+Station::Station(int device, const std::string& name, const Options& options)
     : options_(options),
-      work_(options.hang_timeout),
-      copies_(options.hang_timeout),
-      driver_(options.driver_timeout),
+      driver_("gpu" + std::to_string(device) + "-" + name, options),
       device_(device) {}
 
 Result<> Station::Open() {
   const auto open = [this]() -> Result<> {
     SIGMILL_TRY(Check(cudaSetDevice(device_), "cudaSetDevice"));  // which the thread remembers
-    SIGMILL_TRY(work_.Open());
-    SIGMILL_TRY(copies_.Open());
+    SIGMILL_TRY(stream_.Open());
     Arena device;
     Arena pinned;
     Carve(device, pinned);
@@ -26,17 +23,14 @@ Result<> Station::Open() {
     device = Arena(device_memory_);
     pinned = Arena(pinned_memory_);
     Carve(device, pinned);
-    return Prepare();
+    return {};
   };
   return driver_.Run(open, DriverThread::kWhileOpening);
 }
 
-bool Station::Idle(bool wait) {
-  const auto look = [this, wait]() -> Result<> {
-    if (work_.Idle(wait) && copies_.Idle(wait)) return {};
-    return Error{"a stream is busy"};
-  };
-  return driver_.RunAnyway(look).ok();
+bool Station::Idle() {
+  return driver_.RunAnyway([this] { return stream_.Drain() ? Result<>() : Error{"it is busy"}; })
+      .ok();
 }
 
 Result<> Station::Close() {
@@ -44,15 +38,14 @@ Result<> Station::Close() {
     FirstError step;
     Wipe(pinned_memory_, pinned_bytes_);
     if (device_bytes_ != 0) {
-      step(work_.Zero(device_memory_, device_bytes_));
-      step(work_.Finish());
-      if (!work_.Idle(!work_.hung())) return step.result;
+      step(stream_.Zero(device_memory_, device_bytes_));
+      step(stream_.Finish());
+      if (!stream_.Drain()) return step.result;
       step(Check(cudaFree(device_memory_), "cudaFree"));
     }
     if (pinned_bytes_ != 0) step(Check(cudaFreeHost(pinned_memory_), "cudaFreeHost"));
     device_bytes_ = pinned_bytes_ = 0;
-    step(work_.Close());
-    step(copies_.Close());
+    step(stream_.Close());
     return step.result;
   });
 }

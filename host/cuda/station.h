@@ -1,12 +1,12 @@
-// What a signer, a verifier and the key pool each have to themselves on a device: a stream, memory
-// on the device and pinned, and the thread through which they use them.
+// What a chunk runner and the key pool each have to themselves on a device: a stream, memory on the
+// device and pinned, and the thread through which they use them.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "host/cuda/driver_thread.h"
-#include "host/cuda/gpu.h"
+#include "host/cuda/sizes.h"
 #include "host/cuda/stream.h"
 
 namespace sigmill::cuda {
@@ -29,19 +29,6 @@ class Arena {
   size_t used_ = 0;
 };
 
-// Buffers are sized for this parameter set, and serve all three.
-inline constexpr Algorithm kLargest = Algorithm::kMlDsa87;
-
-constexpr size_t SlotBytes(Algorithm algorithm) {
-  return WithParams(algorithm, []<class P>(P) { return sizeof(kernels::Slot<P>); });
-}
-constexpr size_t MaskBytes(Algorithm algorithm) {
-  return WithParams(algorithm, []<class P>(P) { return P::kL * P::kZBytes; });
-}
-constexpr size_t Stride(Algorithm algorithm) {
-  return kernels::SignatureStride(SignatureBytes(algorithm));
-}
-
 // It may be destroyed only after Close has found it idle, since an errand may still be using it.
 class Station {
  public:
@@ -50,9 +37,9 @@ class Station {
   // Nothing is allocated later.
   Result<> Open();
 
-  // Whether it has no work left, now or else, with `wait`, before that would count as a hang.
-  bool Idle(bool wait);
-  [[nodiscard]] bool stuck() const { return driver_.blocked() || work_.hung() || copies_.hung(); }
+  // Waits until it has no work left, or is found stuck.
+  bool Idle();
+  [[nodiscard]] bool stuck() const { return driver_.blocked(); }
 
   // Wipes and frees whatever Open got, unless it gets stuck. Freeing waits for the whole device, so
   // all of its stations must be idle.
@@ -62,7 +49,7 @@ class Station {
   void Abandon() { driver_.Silence(); }
 
  protected:
-  Station(int device, const Options& options);
+  Station(int device, const std::string& name, const Options& options);
 
   // Has the thread run it soon. Nobody waits for it.
   void PostWipe(DriverThread::Errand wipe) {
@@ -70,16 +57,12 @@ class Station {
   }
 
   const Options options_;
-  Stream work_;
-  Stream copies_;  // for what is to overlap the work
+  Stream stream_;
   DriverThread driver_;
 
  private:
   // Lays out the memory. It is called twice: to measure, and then over the allocations.
   virtual void Carve(Arena& device, Arena& pinned) = 0;
-
-  // The rest of opening, on the driver's thread.
-  virtual Result<> Prepare() { return {}; }
 
   const int device_;
   void* device_memory_ = nullptr;

@@ -1,30 +1,12 @@
 #include "host/cuda/stream.h"
 
+#include <chrono>
 #include <string>
-#include <thread>
-#include <utility>
+#include <tuple>
 
 #include "host/cuda/driver_thread.h"
 
 namespace sigmill::cuda {
-namespace {
-
-// Calls `query` until it gives something other than cudaErrorNotReady, or the time is up.
-template <class Query>
-cudaError_t Poll(std::chrono::milliseconds timeout, Stream::Waiting waiting, Query query) {
-  using std::chrono_literals::operator""us;
-  const auto start = std::chrono::steady_clock::now();
-  while (true) {
-    // The clock is read first, so a process that was suspended does not take that for a hang.
-    const auto waited = std::chrono::steady_clock::now() - start;
-    const cudaError_t status = query();
-    DriverThread::NoteProgress();
-    if (status != cudaErrorNotReady || waited >= timeout) return status;
-    if (waiting == Stream::Waiting::kSleep || waited > 500us) std::this_thread::sleep_for(20us);
-  }
-}
-
-}  // namespace
 
 Result<> Check(cudaError_t status, std::string_view call) {
   DriverThread::NoteProgress();
@@ -41,15 +23,12 @@ Result<> Check(cudaError_t status, std::string_view call) {
 Result<> Stream::Open() {
   SIGMILL_TRY(Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking),
                     "cudaStreamCreateWithFlags"));
-  return Check(cudaEventCreateWithFlags(&mark_, cudaEventDisableTiming),
+  return Check(cudaEventCreateWithFlags(&mark_, cudaEventDisableTiming | cudaEventBlockingSync),
                "cudaEventCreateWithFlags");
 }
 
 Result<> Stream::Close() {
   FirstError step;
-  for (cudaGraphExec_t graph : std::exchange(graphs_, {})) {
-    step(Check(cudaGraphExecDestroy(graph), "cudaGraphExecDestroy"));
-  }
   if (mark_ != nullptr) step(Check(cudaEventDestroy(mark_), "cudaEventDestroy"));
   if (stream_ != nullptr) step(Check(cudaStreamDestroy(stream_), "cudaStreamDestroy"));
   mark_ = nullptr;
@@ -72,50 +51,28 @@ Result<> Stream::Zero(const void* device_data, size_t size) {
                "cudaMemsetAsync");
 }
 
-Result<> Stream::Replay(cudaGraphExec_t graph) {
-  return Check(cudaGraphLaunch(graph, stream_), "cudaGraphLaunch");
-}
-
-Result<cudaGraphExec_t> Stream::Capture(const std::function<Result<>()>& enqueue) {
-  // In this mode other threads may go on allocating.
-  SIGMILL_TRY(Check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal),
-                    "cudaStreamBeginCapture"));
-  FirstError step;
-  step(enqueue());
-  // The capture ends after an error too, or the stream would stay in it.
-  cudaGraph_t graph = nullptr;
-  step(Check(cudaStreamEndCapture(stream_, &graph), "cudaStreamEndCapture"));
-  cudaGraphExec_t executable = nullptr;
-  if (step.result.ok()) {
-    step(Check(cudaGraphInstantiate(&executable, graph, 0), "cudaGraphInstantiate"));
-    if (step.result.ok()) graphs_.push_back(executable);
-  }
-  if (graph != nullptr) step(Check(cudaGraphDestroy(graph), "cudaGraphDestroy"));
-  SIGMILL_TRY(step.result);
-  return executable;
-}
-
 Result<> Stream::Mark() { return Check(cudaEventRecord(mark_, stream_), "cudaEventRecord"); }
 
-Result<> Stream::Await(Waiting waiting) {
-  const cudaError_t status = Poll(hang_timeout_, waiting, [&] { return cudaEventQuery(mark_); });
-  if (status != cudaErrorNotReady) return Check(status, "cudaEventQuery");
-  hung_ = true;
-  return Error{"a stream has hung: no answer in " + std::to_string(hang_timeout_.count()) + " ms"};
+Result<> Stream::Await(bool spin) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(spin ? 1 : 0);
+  do {
+    const cudaError_t status = cudaEventQuery(mark_);
+    if (status != cudaErrorNotReady) return Check(status, "cudaEventQuery");
+  } while (std::chrono::steady_clock::now() < end);
+  DriverThread::NoteProgress(true);
+  return Check(cudaEventSynchronize(mark_), "cudaEventSynchronize");
 }
 
 Result<> Stream::Finish() {
   SIGMILL_TRY(Mark());
-  return Await(Waiting::kSpin);
+  return Await(true);
 }
 
-bool Stream::Idle(bool wait) {
-  if (stream_ == nullptr) return true;
-  const auto timeout = wait ? hang_timeout_ : std::chrono::milliseconds(0);
-  // An error also means that nothing is running any more.
-  hung_ =
-      Poll(timeout, Waiting::kSleep, [&] { return cudaStreamQuery(stream_); }) == cudaErrorNotReady;
-  return !hung_;
+bool Stream::Drain() {
+  const auto busy = [&] { return cudaStreamQuery(stream_) == cudaErrorNotReady; };
+  if (stream_ == nullptr || !busy()) return true;
+  std::ignore = Finish();
+  return !busy();
 }
 
 }  // namespace sigmill::cuda

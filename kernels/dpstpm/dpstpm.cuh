@@ -1,112 +1,110 @@
-// Depth-prior sparse ternary polynomial multiplication (Shen, Yang, Li and Zhao, cuML-DSA).
+// Depth-prior sparse ternary polynomial multiplication (Shen, Yang, Li and Zhao, cuML-DSA), on the
+// integer tensor cores.
 //
-// A table word holds one coefficient of a group of secret rows. A lane sums tau words to get one
-// whole coefficient of c * s for all those rows, so 32 coefficients can be checked, and the attempt
-// dropped, before the next are computed. The signs of c are folded into the addresses (see
-// SparseOffset), so the sum has no branch. Lanes read neighbouring words, and so different banks.
-//
-// The paper gives each field room for all tau terms. Loads cost more than arithmetic here, so ours
-// are half as wide, and twice as many: three terms are added as they are, and that sum is then
-// spread over two accumulators, one for the even fields and one for the odd.
+// c * s is the Toeplitz matrix of c times s, and a ByteMatrix has eight such s as its columns. One
+// of four steps makes 64 whole coefficients of all eight products, so those can be checked, and the
+// attempt dropped, before the next are computed. No address or branch depends on s, or even on c.
 #pragma once
 
 #include <cstdint>
 
-#include "kernels/device.cuh"
-#include "mldsa/ball.h"
+#include "kernels/instructions.cuh"
 
 namespace sigmill::kernels {
 
-struct alignas(16) SparseTable {
-  uint32_t entries[kSparseTableEntries];
+inline constexpr uint32_t kSteps = 4;
+
+// A lane's 16 coefficients of a step, as four quads of neighbours. values[m][quad] is coefficient
+// Start(quad, step) + m of the product with column Column(quad).
+struct Quads {
+  SIGMILL_DEVICE static uint32_t Column(uint32_t quad) { return Lane() % 4 * 2 + quad % 2; }
+  SIGMILL_DEVICE static uint32_t Start(uint32_t quad, uint32_t step) {
+    return quad / 2 * 128 + 32 * step + Lane() / 4 * 4;
+  }
+
+  // Calls body(quad, column, start) for those that are in the first `Columns` columns.
+  template <int Columns, class Body>
+  SIGMILL_DEVICE static void ForEach(uint32_t step, Body body) {
+    SIGMILL_UNROLL
+    for (uint32_t quad = 0; quad < 4; ++quad) {
+      if (Column(quad) < Columns) body(quad, Column(quad), Start(quad, step));
+    }
+  }
+
+  int32_t values[4][4] = {};
 };
 
-template <class P>
-class Dpstpm {
- public:
-  static constexpr int kBits = kSecretBits<P>;
-  static_assert(2 * P::kBeta < 1 << 2 * kBits);
+// A lane's share of a ByteMatrix, which is of column Lane() / 4.
+struct Columns {
+  // The coefficient in a byte of a word. The order lets a step's products share most of their
+  // loads.
+  SIGMILL_DEVICE static uint32_t CoefficientAt(uint32_t word, uint32_t byte) {
+    return 64 * byte + word / 8 * 32 + word % 2 * 16 + Lane() % 4 * 4 + word / 2 % 4;
+  }
 
-  struct Sums {
-    // The lane's coefficient of c * s, for row `Row` of the group.
-    template <int Row>
-    SIGMILL_DEVICE int32_t Product() const {
-      const uint32_t word = Row % 2 == 0 ? even : odd;
-      const uint32_t sum = 2 * kBits == 8 ? __byte_perm(word, 0, 0x4440 + Row / 2)
-                                          : word >> (Row / 2 * 2 * kBits) & ((1U << 2 * kBits) - 1);
-      return static_cast<int32_t>(sum) - P::kBeta;
-    }
-    uint32_t even;
-    uint32_t odd;
-  };
-
-  SIGMILL_DEVICE Dpstpm(SparseTable& table, const uint16_t* offsets) : table_(table) {
-    const auto lane_start = static_cast<uint32_t>(
-        reinterpret_cast<const char*>(&table.entries[Lane()]) - SharedBytes());
+  SIGMILL_DEVICE explicit Columns(const ByteMatrix& matrix) {
     SIGMILL_UNROLL
-    for (int term = 0; term < P::kTau; term += 8) {
-      uint32_t pairs[4];
-      Load4(reinterpret_cast<const uint32_t*>(offsets + term), pairs);
+    for (int i = 0; i < 4; ++i) Load4ReadOnly(matrix.words[i][Lane()], &words[4 * i]);
+  }
+  uint32_t words[16];
+};
+
+// In shared memory. With W[x] the bytes c[x], c[x - 64], c[x - 128] and c[x - 192], where
+// c[x - 256] = -c[x], entry x + 64 holds W[x] and W[x + 128], for x from -64 to 127.
+class Toeplitz {
+ public:
+  SIGMILL_DEVICE void Fill(const Challenge& c) {
+    const uint32_t lane = LaneHere();
+    const uint32_t own = c.lanes[lane];
+    __syncwarp();  // whoever last read it has finished
+    SIGMILL_UNROLL
+    for (uint32_t half = 0; half < 2; ++half) {
+      // Byte b of these is c[lane + 32 * half + 64 * b], and its negative.
+      const uint32_t plus = __byte_perm(0xFF000100, 0, own >> 2 * half & 0x3333);
+      const uint32_t minus = __byte_perm(0x0100FF00, 0, own >> 2 * half & 0x3333);
+      const auto pair = [&](uint32_t low, uint32_t high) SIGMILL_LAMBDA {
+        return __byte_perm(plus, minus, low) | uint64_t{__byte_perm(plus, minus, high)} << 32;
+      };
+      uint64_t* const entries = &entries_[Place(lane)];
+      entries[Place(kWarp * half)] = pair(0x4567, 0x6701);
+      entries[Place(kWarp * half + 64)] = pair(0x5670, 0x7012);
+      entries[Place(kWarp * half + 128)] = pair(0x6701, 0x0123);
+    }
+    __syncwarp();
+  }
+
+  // Adds a step of c times each of `Count` matrices to its sums.
+  template <int Count>
+  SIGMILL_DEVICE void AddProducts(uint32_t step, const Columns* matrices, Quads* sums) const {
+    const uint64_t* const own = &entries_[Place(4 * (8 * step + Lane() / 4 + 3 - Lane() % 4))];
+    // A quad's m-th coefficient meets a word's from `near` places before it, and 32 * `far` more.
+    Unrolled<2 * 7>([&](auto n) SIGMILL_LAMBDA {
+      constexpr int kFar = decltype(n)::kValue / 7;
+      constexpr int kNear = decltype(n)::kValue % 7 - 3;
+      constexpr int kEntry = 64 - 12 + kNear - 32 * kFar;
+      const uint64_t first = own[Place(kEntry)];
+      const uint64_t second = own[Place(kEntry - 16)];
+      const uint32_t rows[4] = {static_cast<uint32_t>(first), static_cast<uint32_t>(first >> 32),
+                                static_cast<uint32_t>(second), static_cast<uint32_t>(second >> 32)};
       SIGMILL_UNROLL
-      for (int i = 0; i < 8; ++i) {  // lane_start + 4 * offset, in one instruction
-        if (term + i < P::kTau) {
-          rows_[term + i] = __dp2a_lo(pairs[i / 2], 4U << (i % 2 * 8), lane_start);
+      for (int m = 0; m < 4; ++m) {
+        if (m < kNear || m > kNear + 3) continue;
+        SIGMILL_UNROLL
+        for (int i = 0; i < Count; ++i) {
+          MatrixMulAdd(sums[i].values[m], rows, &matrices[i].words[2 * (4 * kFar + m - kNear)]);
         }
       }
-    }
-  }
-
-  // Fills the table from a group of the key's secrets.
-  SIGMILL_DEVICE void Select(const uint32_t* secrets) {
-    __syncwarp();
-    SIGMILL_UNROLL
-    for (uint32_t first = 0; first < kN; first += 4 * kWarp) {
-      const uint32_t j = first + 4 * Lane();
-      uint32_t words[4];
-      Load4ReadOnly(secrets + j, words);
-      Store4(&table_.entries[j], words);
-      Store4(&table_.entries[2 * kN + j], words);
-      SIGMILL_UNROLL
-      for (uint32_t& word : words) word = InFields(2 * P::kEta, 1) - word;
-      Store4(&table_.entries[kN + j], words);
-    }
-    __syncwarp();
-  }
-
-  // For coefficient 32 * step + Lane(). With a constant `step`, no address needs computing.
-  SIGMILL_DEVICE Sums Accumulate(uint32_t step) const {
-    constexpr uint32_t kEvenFields = InFields((1U << kBits) - 1, 2);
-    const char* const base = SharedBytes() + 4 * kWarp * step;
-    uint32_t even = 0;
-    uint32_t shifted = 0;  // the odd fields in the places of the even, but with the even among them
-    SIGMILL_UNROLL
-    for (int first = 0; first < P::kTau; first += 3) {
-      uint32_t three = 0;
-      SIGMILL_UNROLL
-      for (int term = first; term < first + 3; ++term) {
-        if (term < P::kTau) three += *reinterpret_cast<const uint32_t*>(base + rows_[term]);
-      }
-      even += three & kEvenFields;
-      shifted += three >> kBits;
-    }
-    // The shift dropped the lowest field, and left each other even one just below its own place.
-    return {even, shifted - (even >> 2 * kBits << kBits)};
+    });
   }
 
  private:
-  // The value in each field, or in every second one.
-  SIGMILL_DEVICE static constexpr uint32_t InFields(uint32_t value, int every) {
-    uint32_t word = 0;
-    for (int field = 0; field < kRowsPerGroup<P>; field += every) word |= value << (field * kBits);
-    return word;
+  // Entries that are four apart are neighbours. The padding keeps Fill free of bank conflicts.
+  static constexpr uint32_t kRun = 48 + 4;
+  SIGMILL_DEVICE static constexpr uint32_t Place(uint32_t entry) {
+    return entry % 4 * kRun + entry / 4;
   }
 
-  SIGMILL_DEVICE static const char* SharedBytes() {
-    return reinterpret_cast<const char*>(dynamic_shared_memory);
-  }
-
-  SparseTable& table_;
-  uint32_t rows_[P::kTau];  // in registers: where each term's row starts, in bytes of shared memory
+  uint64_t entries_[4 * kRun];
 };
 
 }  // namespace sigmill::kernels

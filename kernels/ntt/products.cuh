@@ -5,7 +5,6 @@
 
 #include "kernels/ntt/forward.cuh"
 #include "kernels/ntt/inverse.cuh"
-#include "mldsa/ball.h"
 #include "mldsa/field.h"
 
 namespace sigmill::kernels {
@@ -37,13 +36,6 @@ class ProductSum {
     return w;
   }
 
-  // The coefficients mod± q.
-  SIGMILL_DEVICE Coefficients InvertCentred(const InverseNtt& inverse) const {
-    Coefficients w = Invert<kQ / 2>(inverse);
-    ForEachCoefficient([&](int i) SIGMILL_LAMBDA { w[i] -= kQ / 2; });
-    return w;
-  }
-
  private:
   int64_t sums_[kPerLane] = {};
 };
@@ -55,28 +47,6 @@ SIGMILL_DEVICE void Prepare(const ForwardNtt& forward, Coefficients w, NttPoly& 
   for (int i = 0; i < kPerLane; ++i) w[i] = MulMod(w[i], kProductScale);
   Store4(prepared.halves[0][Lane()], &w[0]);
   Store4(prepared.halves[1][Lane()], &w[4]);
-}
-
-// NTT(c), from the offsets of its terms.
-template <class P>
-SIGMILL_DEVICE Coefficients TransformChallenge(const ForwardNtt& forward, Exchange& exchange,
-                                               const uint16_t* offsets) {
-  auto* const dense = reinterpret_cast<int8_t*>(exchange.words);
-  __syncwarp();
-  reinterpret_cast<uint64_t*>(dense)[Lane()] = 0;
-  __syncwarp();
-  SIGMILL_UNROLL
-  for (uint32_t first = 0; first < P::kTau; first += kWarp) {
-    if (first + Lane() >= P::kTau) continue;
-    const int offset = offsets[first + Lane()];
-    dense[SparsePosition(offset)] = SparseIsNegative(offset) ? -1 : 1;
-  }
-  __syncwarp();
-  Coefficients c;
-  SIGMILL_UNROLL
-  for (int i = 0; i < kPerLane; ++i) c[i] = dense[Lane() + kWarp * i];
-  forward(c);
-  return c;
 }
 
 }  // namespace sigmill::kernels

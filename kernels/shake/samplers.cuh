@@ -30,48 +30,40 @@ SIGMILL_DEVICE void RejNttPoly_vartime(Xof& xof, Take take) {
   }
 }
 
-// A thread's memory for BallSampler. An odd size in words spreads the threads over the banks.
-template <class P>
+// A thread's shared memory for BallSampler, laid out as a Challenge.
 struct BallStorage {
-  static constexpr int kOffsetWords = CeilDiv(P::kTau, 2) | 1;
-
-  SIGMILL_DEVICE uint8_t& owner(int position) {
-    return reinterpret_cast<uint8_t*>(owners)[position];
+  SIGMILL_DEVICE void Place(int i, int j, int /*term*/, bool negative) {
+    auto* const lanes = reinterpret_cast<uint16_t*>(words);
+    const uint32_t from = j, to = i, shift = from / kWarp * 2;
+    const uint32_t before = lanes[from % kWarp];
+    lanes[from % kWarp] =
+        static_cast<uint16_t>((before & ~(3U << shift)) | (negative ? 3U : 1U) << shift);
+    lanes[to % kWarp] |= static_cast<uint16_t>((before >> shift & 3) << (to / kWarp * 2));
   }
-  SIGMILL_DEVICE uint16_t& offset(int term) { return offsets[term]; }
 
-  uint32_t owners[kN / 4];
-  uint16_t offsets[2 * kOffsetWords];
+  uint32_t words[sizeof(Challenge) / 4 + 1];  // an odd size spreads the threads over the banks
 };
 
-// Algorithm 29, as the SparseOffset of each term. Takes a BallStorage of shared memory per thread.
+// Algorithm 29.
 template <class P, class Xof>
-SIGMILL_DEVICE void SampleInBall_vartime(Xof& xof, uint16_t* offsets) {
-  auto& storage = ThreadShared<BallStorage<P>>();
+SIGMILL_DEVICE void SampleInBall_vartime(Xof& xof, BallStorage& storage, Challenge& c) {
   SIGMILL_UNROLL
-  for (uint32_t& word : storage.owners) word = 0;
+  for (uint32_t& word : storage.words) word = 0;
 
   BallSampler<P> sampler;
   for (bool first = true; !sampler.done(); first = false) {
-    CountTrip<14>();
     xof.Permute();
     if (first) sampler = BallSampler<P>(xof.TurnBlock());
     SIGMILL_NO_UNROLL
     for (int word = first ? 1 : 0; word < Xof::kRateWords; ++word) {
-      CountTrip<15>();
       sampler.Feed_vartime(xof.TurnBlock(), storage);
       if (sampler.done()) break;
     }
   }
 
   SIGMILL_UNROLL
-  for (int term = 0; term < P::kTau; term += 8) {
-    uint32_t pairs[4] = {};
-    SIGMILL_UNROLL
-    for (int i = 0; i < 8; ++i) {
-      if (term + i < P::kTau) pairs[i / 2] |= uint32_t{storage.offset(term + i)} << (i % 2 * 16);
-    }
-    Store4(reinterpret_cast<uint32_t*>(offsets + term), pairs);
+  for (uint32_t i = 0; i < sizeof c / 4; i += 4) {
+    Store4(reinterpret_cast<uint32_t*>(&c) + i, &storage.words[i]);
   }
 }
 

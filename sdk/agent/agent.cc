@@ -5,12 +5,14 @@
 #include <thread>
 
 #include "base/descriptor.h"
+#include "base/thread_name.h"
 #include "sdk/agent/answers.h"
 
 namespace sigmill::agent {
 namespace {
 
 void Serve(Answerer& answerer, const Descriptor& connection) {
+  NameThisThread("agent-serve");
   const int yes = 1;
   setsockopt(connection.get(), SOL_SOCKET, SO_PASSCRED, &yes, sizeof yes);
   for (bool open = true; open;) {

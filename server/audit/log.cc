@@ -5,6 +5,7 @@
 #include "base/cause.h"
 #include "base/json.h"
 #include "base/status.h"
+#include "base/thread_name.h"
 
 namespace sigmill::server {
 namespace {
@@ -128,6 +129,7 @@ bool AuditLog::idle() const {
 }
 
 void AuditLog::Serve() {
+  NameThisThread("audit-log");
   std::unique_lock lock(mutex_);
   Time next_maintenance = steady_clock::now();
   for (bool last = false; !last;) {

@@ -43,7 +43,7 @@ void GetSeconds(TomlTable& settings, const std::string& name, std::chrono::secon
 void ReadEngine(TomlTable& settings, EngineOptions& engine) {
   settings.GetChoice("backend", BackendChoices(), engine.backend);
   engine.threads = static_cast<int>(settings.Integer("threads", 1, kMaxThreads).value_or(0));
-  engine.gpu_min_batch = settings.Integer("gpu_min_batch", 1, kMany);
+  engine.gpu_min_batch = settings.Integer("gpu_min_batch", 1, kMany).value_or(engine.gpu_min_batch);
   engine.cuda.streams =
       static_cast<uint32_t>(settings.Integer("gpu_streams", 1, kMaxGpuStreams).value_or(0));
   engine.cuda.slots =

@@ -6,6 +6,7 @@
 #include "base/cause.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "base/thread_name.h"
 #include "keys/layout.h"
 #include "server/config/warnings.h"
 
@@ -81,8 +82,10 @@ std::vector<Watcher*> Reloader::watchers() {
 
 void Reloader::Start() {
   for (Watcher* watcher : watchers()) {
-    std::packaged_task<void(std::shared_ptr<Reloader>)> run(
-        [watcher](const auto& self) { watcher->Run(self->stop_.get_token()); });
+    std::packaged_task<void(std::shared_ptr<Reloader>)> run([watcher](const auto& self) {
+      NameThisThread("reloader");
+      watcher->Run(self->stop_.get_token());
+    });
     std::future<void> ended = run.get_future();
     threads_.emplace_back(std::thread(std::move(run), shared_from_this()), std::move(ended));
   }

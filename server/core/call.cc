@@ -219,7 +219,7 @@ std::optional<Submission> Call::Prepare(Ready& ready) {
     for (const Outcome::Share& share : outcome.shares) undone -= share.items;
     if (undone != 0) Refund(undone);
     core_.metrics_.CountWork(signs_, record_.key, algorithm, undone, outcome);
-    if (!outcome.status.ok() || !work_->Advance()) {
+    if (!outcome.status.ok() || !work_->Advance(outcome)) {
       return Proceed(outcome.status, std::exchange(next, nullptr));
     }
     executor_.Post([this, again, next = std::exchange(next, nullptr)] { Run(*again, next); });

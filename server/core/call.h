@@ -1,7 +1,7 @@
 // One call, from its arrival to its answer. Every door takes it through the same three steps:
 //
 //   1. Admit:    Identify, and then the Admit function for what is asked.
-//   2. Sign:     add the items to the work that this gave, lending their buffers, and Run.
+//   2. Sign:     add the items to the work that this gave, and Run.
 //   3. Release:  with any outcome, just before the answer is written.
 //
 // No step blocks. A door that fails at one goes straight to Release. Each reply of a stream is a
@@ -99,7 +99,7 @@ class Call {
 
   // 3. Release. `next` gets the status to answer with, and must write the answer at once. It is OK
   // only if the work would still be admitted now and, for signatures, the audit log has its line.
-  // Otherwise the lent buffers have been zeroed. `next` may destroy the call.
+  // Otherwise the signatures have been zeroed. `next` may destroy the call.
 
   void Release(absl::Status outcome, Next next);
 

@@ -1,6 +1,7 @@
 #include "server/core/key_clerk.h"
 
 #include "base/cause.h"
+#include "base/thread_name.h"
 
 namespace sigmill::server {
 
@@ -21,6 +22,7 @@ bool KeyClerk::idle() const {
 }
 
 void KeyClerk::Serve(const std::stop_token& stop) {
+  NameThisThread("key-changes");
   for (std::unique_lock lock(mutex_); sent_.wait(lock, stop, [&] { return !errands_.empty(); });) {
     Errand errand = std::move(errands_.front());
     lock.unlock();

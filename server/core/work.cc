@@ -41,20 +41,18 @@ absl::Status Work::Note(const absl::StatusOr<Message>& item, absl::Status verdic
   return verdict;
 }
 
-absl::Status Signing::Add(const absl::StatusOr<Message>& item,
-                          absl::FunctionRef<uint8_t*(size_t)> lend) {
+absl::Status Signing::Add(const absl::StatusOr<Message>& item) {
   absl::Status verdict = Check(item);
   if (verdict.ok()) verdict = grant_.Allow(*item);
-  if (verdict.ok()) items_.push_back({*item, lend(SignatureBytes(algorithm()))});
+  if (verdict.ok()) items_.push_back(*item);
   if (verdict.ok() && item->kind == Message::Kind::kMu) ++record_.mu;
   return Note(item, std::move(verdict));
 }
 
 absl::Status Signing::Add(const absl::StatusOr<Message>& item, std::string& signature) {
-  return Add(item, [&](size_t size) {
-    signature.resize(size);
-    return reinterpret_cast<uint8_t*>(signature.data());
-  });
+  SIGMILL_RETURN_IF_ERROR(Add(item));
+  copies_.push_back(&signature);
+  return absl::OkStatus();
 }
 
 absl::Status Signing::StartLarge(std::string context) {
@@ -81,8 +79,8 @@ absl::Status Signing::FinishLarge(std::string& signature) {
   Sha256Digest digest{};
   SIGMILL_RETURN_IF_ERROR(large_->audit_hasher.Finish(digest.data()));
   record_.digests = {digest};
-  signature.resize(SignatureBytes(algorithm()));
-  items_.push_back({Message::Mu(large_->mu), reinterpret_cast<uint8_t*>(signature.data())});
+  items_.push_back(Message::Mu(large_->mu));
+  copies_.push_back(&signature);
   return absl::OkStatus();
 }
 
@@ -91,16 +89,24 @@ std::optional<Request> Signing::ForEngine() {
   return SignRequest{key().pair, items_, deterministic_};
 }
 
+bool Signing::Advance(const Outcome& outcome) {
+  signatures_ = outcome.signatures;
+  const size_t size = SignatureBytes(algorithm());
+  for (size_t i = 0; i < copies_.size(); ++i)
+    *copies_[i] = AsText({signatures_.get() + i * size, size});
+  return false;
+}
+
 absl::Status Signing::Readmit(const Access& now) const {
   SIGMILL_ASSIGN_OR_RETURN(const SigningGrant grant,
                            now.ToSign({key().name, key().version}, deterministic_));
-  for (const SignRequest::Item& item : items_)
-    SIGMILL_RETURN_IF_ERROR(grant.Allow(Judged(item.message)));
+  for (const Message& item : items_) SIGMILL_RETURN_IF_ERROR(grant.Allow(Judged(item)));
   return CheckSamePair(key(), *grant.key);
 }
 
 void Signing::Withhold() {
-  for (const SignRequest::Item& item : items_) Wipe(item.signature, SignatureBytes(algorithm()));
+  if (signatures_ != nullptr) Wipe(signatures_.get(), signature_bytes());
+  for (std::string* copy : copies_) Wipe(copy->data(), copy->size());
 }
 
 absl::Status Verifying::Add(const absl::StatusOr<Message>& item, Bytes signature) {
@@ -115,7 +121,7 @@ std::optional<Request> Verifying::ForEngine() {
   return VerifyRequest{key_, items_};
 }
 
-bool Verifying::Advance() {
+bool Verifying::Advance(const Outcome& /*outcome*/) {
   const uint32_t version = versions_.empty() ? 0 : versions_[tried_++]->version;
   auto item = items_.begin();
   for (Verdict& verdict : verdicts_) {

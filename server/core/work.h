@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "base/hasher.h"
 #include "server/audit/record.h"
 #include "server/core/rules/access.h"
@@ -32,7 +31,7 @@ class Work {
   virtual std::optional<Request> ForEngine() = 0;  // nothing if no item needs it
 
   // Once the engine has done that. Returns whether there is more for it.
-  virtual bool Advance() { return false; }
+  virtual bool Advance(const Outcome& outcome) = 0;
 
   // Whether all that was admitted would be admitted under `now` too, and under the same key pair.
   [[nodiscard]] virtual absl::Status Readmit(const Access& now) const = 0;
@@ -55,10 +54,16 @@ class Signing final : public Work {
   [[nodiscard]] const KeyRules& rules() const { return *grant_.rules; }
   [[nodiscard]] Algorithm algorithm() const { return key().pair->algorithm(); }
 
-  // `item` is an error if the door could not read it. If the item passes, `lend` gives the place
-  // for its signature, of the size that it is told.
-  absl::Status Add(const absl::StatusOr<Message>& item, absl::FunctionRef<uint8_t*(size_t)> lend);
+  // `item` is an error if the door could not read it. A door takes one of these two for all of its
+  // items. The second gets a copy of the signature once there is one.
+  absl::Status Add(const absl::StatusOr<Message>& item);
   absl::Status Add(const absl::StatusOr<Message>& item, std::string& signature);
+
+  // Once the call has run: those of the items that had no fault, end to end.
+  [[nodiscard]] const SignatureBuffer& signatures() const { return signatures_; }
+  [[nodiscard]] size_t signature_bytes() const {
+    return items_.size() * SignatureBytes(algorithm());
+  }
 
   // In place of those: one pure message of any size, in pieces. Its SHA-256 is always logged.
   absl::Status StartLarge(std::string context);
@@ -79,12 +84,15 @@ class Signing final : public Work {
   }
 
   std::optional<Request> ForEngine() override;
+  bool Advance(const Outcome& outcome) override;
   [[nodiscard]] absl::Status Readmit(const Access& now) const override;
   void Withhold() override;
 
   const SigningGrant grant_;
   const bool deterministic_;
-  std::vector<SignRequest::Item> items_;
+  std::vector<Message> items_;
+  SignatureBuffer signatures_;
+  absl::InlinedVector<std::string*, 1> copies_;
   std::unique_ptr<Large> large_;
 };
 
@@ -116,7 +124,7 @@ class Verifying final : public Work {
   }
 
   std::optional<Request> ForEngine() override;
-  bool Advance() override;
+  bool Advance(const Outcome& outcome) override;
   [[nodiscard]] absl::Status Readmit(const Access& now) const override;
   void Withhold() override;
 

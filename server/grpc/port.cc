@@ -8,6 +8,7 @@
 
 #include "base/limits.h"
 #include "base/status.h"
+#include "base/thread_name.h"
 #include "server/grpc/doors/doors.h"
 #include "server/grpc/tls_credentials.h"
 
@@ -118,8 +119,10 @@ void GrpcPort::RescueThreads() {
 void GrpcPort::Drain(std::chrono::seconds patience) {
   listener_->Close();
   if (!board_->stopping.exchange(true)) Announce();
-  const std::future<void> down = std::async(
-      std::launch::async, [&] { server_->Shutdown(std::chrono::system_clock::now() + patience); });
+  const std::future<void> down = std::async(std::launch::async, [&] {
+    NameThisThread("grpc-shutdown");
+    server_->Shutdown(std::chrono::system_clock::now() + patience);
+  });
   // gRPC also waits for each client to take its leave, which a frozen one never does.
   for (Clock::time_point busy = Clock::now(); down.wait_for(20ms) == std::future_status::timeout;) {
     if (std::ranges::any_of(threads_, &ServingThread::held)) busy = Clock::now();

@@ -1,4 +1,5 @@
 #include "server/grpc/serving_thread.h"
+#include "base/thread_name.h"
 
 namespace sigmill::server {
 namespace {
@@ -46,6 +47,7 @@ void ServingThread::Handle(void* tag, bool ok) {
 }
 
 void ServingThread::Serve() {
+  NameThisThread("grpc-serve");
   served_here = this;
   void* tag = nullptr;
   for (bool ok = false; queue_->Next(&tag, &ok);) {

@@ -46,7 +46,10 @@ class UnaryRpc final : public Rpc {
 
   void Release(absl::Status outcome) {
     if (outcome.ok() && sequel_.complete) sequel_.complete();
-    if (outcome.ok()) outcome = SerializeReply(*reply_, sequel_.encoded, out_);
+    if (outcome.ok()) {
+      outcome = SerializeReply(
+          *reply_, sequel_.encoded ? sequel_.encoded() : std::vector<grpc::Slice>(), out_);
+    }
     call_->Release(outcome, Owning([this](const absl::Status& status) { Answer(status); }));
   }
 

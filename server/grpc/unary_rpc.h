@@ -13,8 +13,8 @@ namespace sigmill::server {
 
 // What a reply has beside its message.
 struct Sequel {
-  grpc::Slice encoded = {};             // further fields, already in the wire format
-  std::function<void()> complete = {};  // fills in what waited for the engine
+  std::function<void()> complete = {};                     // fills in what waited for the engine
+  std::function<std::vector<grpc::Slice>()> encoded = {};  // further fields, in the wire format
 };
 
 // A handler admits the call and adds its items. The request and the reply outlive the call.

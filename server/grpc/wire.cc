@@ -184,14 +184,13 @@ absl::Status CheckNoUnknownFields(const google::protobuf::Message& message) {
                                                  message.GetTypeName()));
 }
 
-absl::Status SerializeReply(const google::protobuf::Message& reply, const grpc::Slice& encoded,
-                            grpc::ByteBuffer& wire) {
-  std::array parts = {grpc::Slice(reply.ByteSizeLong()), encoded};
-  if (!reply.SerializeToArray(const_cast<uint8_t*>(parts[0].begin()),
-                              static_cast<int>(parts[0].size()))) {
+absl::Status SerializeReply(const google::protobuf::Message& reply,
+                            std::vector<grpc::Slice> encoded, grpc::ByteBuffer& wire) {
+  const grpc::Slice& own = encoded.emplace_back(reply.ByteSizeLong());
+  if (!reply.SerializeToArray(const_cast<uint8_t*>(own.begin()), static_cast<int>(own.size()))) {
     return absl::InternalError("the reply could not be serialised");
   }
-  grpc::ByteBuffer(parts.data(), encoded.size() == 0 ? 1 : 2).Swap(&wire);
+  grpc::ByteBuffer(encoded.data(), encoded.size()).Swap(&wire);
   return absl::OkStatus();
 }
 

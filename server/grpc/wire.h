@@ -5,6 +5,8 @@
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/status.h>
 
+#include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "google/protobuf/message.h"
 #include "server/core/rules/access.h"
@@ -33,8 +35,8 @@ std::optional<size_t> ParseAllButList(grpc::ByteBuffer& wire, int list_number,
 absl::Status CheckNoUnknownFields(const google::protobuf::Message& message);
 
 // `encoded` holds further fields of the reply, and is not copied.
-absl::Status SerializeReply(const google::protobuf::Message& reply, const grpc::Slice& encoded,
-                            grpc::ByteBuffer& wire);
+absl::Status SerializeReply(const google::protobuf::Message& reply,
+                            std::vector<grpc::Slice> encoded, grpc::ByteBuffer& wire);
 
 // The status's hints go into the trailing metadata.
 grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context);

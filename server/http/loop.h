@@ -7,6 +7,7 @@
 #include <set>
 #include <thread>
 
+#include "base/thread_name.h"
 #include "server/http/exchange.h"
 
 namespace sigmill::server {
@@ -39,7 +40,10 @@ class HttpLoop final : public GatheringExecutor {
 
  private:
   std::vector<Call::Ready> gathered_;
-  std::thread thread_{[this, busy = boost::asio::make_work_guard(context)] { context.run(); }};
+  std::thread thread_{[this, busy = boost::asio::make_work_guard(context)] {
+    NameThisThread("http-api");
+    context.run();
+  }};
 };
 
 }  // namespace sigmill::server

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/time/clock.h"
+#include "base/thread_name.h"
 
 namespace sigmill::server {
 namespace {
@@ -63,6 +64,7 @@ void History::Read(absl::FunctionRef<void(const View&)> read) {
 }
 
 void History::Run(const std::stop_token& stop) {
+  NameThisThread("history");
   std::condition_variable_any never;
   std::unique_lock lock(mutex_);
   for (Clock::time_point start = Clock::now(); !stop.stop_requested();) {

@@ -10,6 +10,7 @@
 #include <boost/beast/http/span_body.hpp>
 #include <boost/beast/http/write.hpp>
 
+#include "base/thread_name.h"
 #include "server/http/tls.h"
 
 namespace sigmill::server {
@@ -136,7 +137,10 @@ class BeastPort final : public HttpPort {
       : listener_(listener),
         tls_(tls, false),
         site_{std::move(routes), std::move(admit), std::move(hosts), listener.counts().most} {
-    thread_ = std::thread([this, busy = asio::make_work_guard(site_.loop)] { site_.loop.run(); });
+    thread_ = std::thread([this, busy = asio::make_work_guard(site_.loop)] {
+      NameThisThread("monitoring");
+      site_.loop.run();
+    });
     listener_.Start([this](Descriptor connection, int /*listening_socket*/) {
       asio::post(site_.loop, [this, connection = std::move(connection)]() mutable {
         const std::optional<TlsContext> context = tls_.Current();

@@ -28,10 +28,10 @@ void ReadEngine(const Engine& engine, Readings& readings) {
     add("sigmill_key_cache_evictions_total", "Prepared keys that made room for others.",
         device.key_cache_evictions);
     if (device.backend != cuda::kName) continue;
-    add("sigmill_gpu_rounds_total", "Rounds of signing.", device.rounds);
-    add("sigmill_gpu_attempts_total", "Attempts at a signature in those rounds.", device.attempts);
-    add("sigmill_gpu_slots_total", "The attempts that those rounds had room for.", device.slots);
-    add("sigmill_gpu_signatures_total", "Signatures that those rounds gave.", device.signatures);
+    add("sigmill_gpu_rounds_total", "Chunks that were signed, each in one launch.", device.chunks);
+    add("sigmill_gpu_attempts_total", "Attempts at a signature in those chunks.", device.attempts);
+    add("sigmill_gpu_slots_total", "The attempts that those chunks had room for.", device.slots);
+    add("sigmill_gpu_signatures_total", "Signatures that those chunks gave.", device.signatures);
   }
   const QueueLimits held = engine.unanswered();
   readings.Add("sigmill_queue_items",

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "base/status.h"
+#include "base/thread_name.h"
 #include "server/net/sockets.h"
 
 namespace sigmill::server {
@@ -108,6 +109,7 @@ bool Listener::Watch(const Descriptor& socket, uint32_t events) {
 }
 
 void Listener::Serve(const Take& take) {
+  NameThisThread("listener");
   while (true) {
     // One at a time, since accepting may displace the connection that the next is about.
     epoll_event event = {};

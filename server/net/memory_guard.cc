@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "absl/strings/str_cat.h"
+#include "base/thread_name.h"
 #include "server/net/allocator.h"
 
 namespace sigmill::server {
@@ -39,6 +40,7 @@ size_t MemoryGuard::Resident() const {
 size_t MemoryGuard::Mark() const { return std::max(budget_, own_ + budget_ / 4 * 3); }
 
 void MemoryGuard::Watch(const std::stop_token& stop) {
+  NameThisThread("memory-guard");
   constexpr size_t kBytesPerMillisecond = size_t{2} << 20;  // that can arrive
   std::mutex mutex;
   std::condition_variable_any never;

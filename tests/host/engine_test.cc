@@ -57,7 +57,7 @@ TEST_F(EngineTest, ABackEndThatFailsItsSelfTestTakesNoWork) {
   Start();
   EXPECT_THAT(log.text(), HasSubstr("ERROR " + BestCpu() + ": not used: the ML-DSA-44 self-test"));
   Work work(key, 3);
-  EXPECT_THAT(Who(engine->Run(work.request())), testing::AnyOf("avx2", "portable", "reference"));
+  EXPECT_THAT(Who(work.Run(*engine)), testing::AnyOf("avx2", "portable", "reference"));
   EXPECT_TRUE(work.Correct());
 
   options.backend = BestCpu();
@@ -124,10 +124,17 @@ TEST_F(EngineTest, OnlyAnIdleEngineBorrowsTheCallersThread) {
   Start();
   Work idle(key, 1);
   std::thread::id finisher;
-  const auto done = [&](const Outcome&) { finisher = std::this_thread::get_id(); };
+  Buffer signature;
+  const auto done = [&](const Outcome& outcome) {
+    finisher = std::this_thread::get_id();
+    signature.assign(outcome.signatures.get(), outcome.signatures.get() + MlDsa44::kSignatureBytes);
+  };
   ASSERT_TRUE(engine->Submit(idle.request(), done, {.lend_thread = true}).ok());
   EXPECT_EQ(finisher, std::this_thread::get_id());
-  EXPECT_TRUE(idle.Correct());
+  const auto cpu = NewBestCpuBackend();
+  const auto worker = Must(cpu->NewWorker());
+  Must(idle.SignOn(*worker, *Must(worker->PrepareSigningKey(key->algorithm(), key->private_key))));
+  EXPECT_EQ(signature, idle.signatures()[0]);
 
   Occupy();
   Submit(key, 1, {.lend_thread = true});  // on this thread, it would never return
@@ -185,11 +192,13 @@ TEST_F(EngineTest, HedgedSignaturesAllDiffer) {
   Start();
   std::set<Buffer> seen;
   const auto sign = [&](size_t count, bool deterministic) {
-    std::vector<Buffer> signatures(count, Buffer(SignatureBytes(key->algorithm())));
-    std::vector<SignRequest::Item> items(count);
-    for (size_t i = 0; i < count; ++i) items[i].signature = signatures[i].data();
-    ASSERT_EQ(Who(engine->Run(SignRequest{key, items, deterministic})), BestCpu());
-    for (const Buffer& signature : signatures) ASSERT_TRUE(seen.insert(signature).second);
+    const std::vector<Message> items(count);
+    const Outcome outcome = engine->Run(SignRequest{key, items, deterministic});
+    ASSERT_EQ(Who(outcome), BestCpu());
+    for (size_t i = 0; i < count; ++i) {
+      const uint8_t* const signature = outcome.signatures.get() + i * MlDsa44::kSignatureBytes;
+      ASSERT_TRUE(seen.emplace(signature, signature + MlDsa44::kSignatureBytes).second);
+    }
   };
   sign(1, true);  // which a wiped rnd would give again
   for (const size_t count : {1, 1, 30, 1, 100, 3, 31, 32, 33}) sign(count, false);
@@ -198,7 +207,7 @@ TEST_F(EngineTest, HedgedSignaturesAllDiffer) {
 
 TEST_F(EngineTest, AFaultyItemIsRefusedBeforeItCanJoinABatch) {
   Start();
-  const SignRequest::Item item{Message::Mu(AsBytes("short")), nullptr};
+  const Message item = Message::Mu(AsBytes("short"));
   EXPECT_TRUE(absl::IsInvalidArgument(engine->Run(SignRequest{key, {&item, 1}}).status));
   EXPECT_TRUE(engine->Run(SignRequest{key, {}}).status.ok());
 }
@@ -209,7 +218,7 @@ TEST_F(EngineTest, VerifyAfterSignFailsClosed) {
   EXPECT_EQ(Who(engine->Run(Work(key, 3).request())), BestCpu());
   tap.flip_a_bit = true;
   Work work(key, 3);
-  EXPECT_THAT(Who(engine->Run(work.request())), HasSubstr("does not verify"));
+  EXPECT_THAT(Who(work.Run(*engine)), HasSubstr("does not verify"));
   EXPECT_TRUE(work.Zeroed());
   EXPECT_EQ(engine->backends().at(0).wrong_results, 1U);
 }

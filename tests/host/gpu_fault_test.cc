@@ -7,9 +7,9 @@
 namespace sigmill {
 namespace {
 
+using kernels::Chunk;
 using std::chrono::milliseconds;
 using testing::HasSubstr;
-constexpr size_t kStride = kernels::SignatureStride(MlDsa44::kSignatureBytes);
 
 class GpuFault : public GpuEngine {
  protected:
@@ -24,12 +24,11 @@ class GpuFault : public GpuEngine {
 TEST_P(GpuFault, AtEachCallOfABatchInTurn) {
   options.gpu_retry_delay = milliseconds(1);
   options.cuda.streams = 1;
-  options.cuda.speculate_to = options.cuda.max_width = 24;
   Start();
   std::vector<std::shared_ptr<const KeyPair>> keys;  // kept, or their wiping would add calls
   uint64_t failures = 0;
   for (const std::string_view name : {"cudaMemcpyAsync", "cudaMemsetAsync", "cudaLaunchKernel",
-                                      "cudaGraphLaunch", "cudaEventRecord", "cudaEventQuery"}) {
+                                      "cudaEventRecord", "cudaEventQuery"}) {
     const uint64_t failed_over = Total(&BackendStatus::failed_over_items);
     for (uint64_t turn = 0;; ++turn) {
       uint64_t calls = 0;
@@ -50,7 +49,7 @@ TEST_P(GpuFault, AtEachCallOfABatchInTurn) {
     }
     EXPECT_GT(Total(&BackendStatus::failed_over_items), failed_over) << name;
   }
-  EXPECT_GT(failures, 30U);
+  EXPECT_GT(failures, 20U);
 }
 
 TEST_P(GpuFault, AtEachCallOfOpeningAndClosingInTurn) {
@@ -59,12 +58,13 @@ TEST_P(GpuFault, AtEachCallOfOpeningAndClosingInTurn) {
   for (const std::string_view name :
        {"cudaGetDeviceCount", "cudaGetDeviceProperties", "cudaSetDevice",
         "cudaStreamCreateWithFlags", "cudaEventCreateWithFlags", "cudaMalloc", "cudaMallocHost",
-        "cudaStreamBeginCapture", "cudaMemcpyAsync", "cudaStreamEndCapture", "cudaGraphInstantiate",
-        "cudaGraphDestroy", "cudaStreamQuery", "cudaFree", "cudaFreeHost", "cudaGraphExecDestroy",
-        "cudaEventDestroy", "cudaStreamDestroy"}) {
+        "cudaMemcpyAsync", "cudaStreamQuery", "cudaFree", "cudaFreeHost", "cudaEventDestroy",
+        "cudaStreamDestroy"}) {
     simt::Reset({.seed = GetParam()});
-    // The key pool, the signer and the verifier make these calls, and the seed picks among them.
-    uint64_t passes = name.starts_with("cudaGet") ? 0 : GetParam() % 3;
+    // The key pool and the stream make these calls, and some are made for the engine's buffers too.
+    // The seed picks among them.
+    const bool thrice = name.ends_with("Host") || name == "cudaSetDevice";
+    uint64_t passes = name.starts_with("cudaGet") ? 0 : GetParam() % (thrice ? 3 : 2);
     std::atomic<bool> failed = false;
     simt::InterceptCalls([&](const simt::Call& call) {
       if (call.name != name || passes-- != 0) return cudaSuccess;
@@ -96,26 +96,53 @@ TEST_P(GpuFault, AStickyErrorAsksForARestartAndSparesTheOtherGpu) {
 TEST_P(GpuFault, AHangThatResumesAfterTheFailoverChangesNothing) {
   options.gpu_retry_delay = milliseconds(1);
   options.cuda.hang_timeout = milliseconds(50);
+  options.cuda.slots = 40;
+  options.cuda.streams = 1;
   Start();
-  HangNextRound();
-  Work work(key, 3, false);
+  HangNextChunk();
+  Work work(key, 20, false);  // enough for a pinned buffer, to which its download is on the way
   ASSERT_EQ(work.Submit(*engine), absl::OkStatus());
-  EXPECT_EQ(Who(work.Wait()), BestCpu());
+  std::vector<Outcome> outcomes = {work.Wait()};
+  EXPECT_EQ(Who(outcomes[0]), BestCpu());
   EXPECT_TRUE(work.Correct());
   EXPECT_THAT(log.text(), HasSubstr("a stream has hung"));
-  const std::vector<Buffer> released = work.signatures();
 
-  EXPECT_EQ(SignCorrectly({key, 3}), BestCpu());
+  // These take all of the pinned memory that is free.
+  while (outcomes.size() < 3 || IsAnywhere({Sample(outcomes.back().signatures.get())})) {
+    outcomes.push_back(engine->Run(work.request()));
+    ASSERT_EQ(Who(outcomes.back()), BestCpu());
+  }
+  const auto released = [&] {
+    Buffer all;
+    for (const Outcome& outcome : outcomes) {
+      std::copy_n(outcome.signatures.get(), 20 * MlDsa44::kSignatureBytes, std::back_inserter(all));
+    }
+    return all;
+  };
+  const Buffer before = released();
   EXPECT_EQ(Gpus(), 0U) << "the device stays out while its stream hangs";
   simt::Resume();
   EXPECT_TRUE(Eventually([&] { return Gpus() == 1; }));
-  EXPECT_EQ(work.signatures(), released);
+  EXPECT_TRUE(released() == before);
+}
+
+TEST_P(GpuFault, ARequestThatFailsOverInPartKeepsWhatWasSigned) {
+  options.cuda.slots = 8;
+  options.backend = "cuda";
+  options.gpus = {};
+  Start();
+  simt::InterceptCalls([downloads = 0](const simt::Call& call) mutable {
+    return call.name == "cudaMemsetAsync" && ++downloads == 7 ? cudaErrorUnknown : cudaSuccess;
+  });
+  EXPECT_EQ(SignCorrectly({key, 100}), "cuda");
+  EXPECT_EQ(Total(&BackendStatus::signatures), 100U);
+  EXPECT_GT(Total(&BackendStatus::failed_over_items), 0U);
 }
 
 TEST_P(GpuFault, NewWorkDoesNotWaitForAHangToBeDeclared) {
   options.cuda.streams = 1;
   Start();
-  HangNextRound();
+  HangNextChunk();
   Work stuck(key, 3);
   ASSERT_EQ(stuck.Submit(*engine), absl::OkStatus());
   ASSERT_TRUE(Eventually([&] { return hanging.load(); }));
@@ -140,22 +167,23 @@ TEST_P(GpuFault, AWipeThatFailsOnAnIdleDeviceIsNoticedAndMadeUpFor) {
 TEST_P(GpuFault, ShutdownDoesNotWaitForAHungStream) {
   options.cuda.hang_timeout = milliseconds(50);
   Start();
-  HangNextRound();
+  HangNextChunk();
   EXPECT_EQ(SignCorrectly({key, 3}), BestCpu());
   engine.reset();  // the simulator reports a call that would block
   EXPECT_TRUE(cuda::HasAbandonedStreams());
 }
 
-// In preparing a key, in a round, and in verifying. The caller's buffers are freed while the call
-// is still blocked, so AddressSanitizer would see any later use of them.
+// In preparing a key, and at the start and the end of a chunk. The caller's buffers are freed while
+// the call is still blocked, so AddressSanitizer would see any later use of them.
 TEST_P(GpuFault, ACallThatBlocksInTheDriverIsNoticedAndItsWorkTakenBack) {
   options.gpu_retry_delay = milliseconds(1);
   options.cuda.driver_timeout = milliseconds(2000);
   options.cuda.streams = 1;
   Start();
-  const std::array<std::string_view, 3> names = {"cudaEventQuery", "cudaGraphLaunch",
-                                                 "cudaLaunchKernel"};
-  if (GetParam() == 3) SignCorrectly({key, 3});  // prepares its keys
+  const std::array<std::string_view, 3> names = {"cudaEventQuery", "cudaMemcpyAsync",
+                                                 "cudaMemsetAsync"};
+  if (GetParam() > 1) SignCorrectly({key, 3});  // prepares its keys
+  AwaitStreams();
   FailOnce(names[GetParam() - 1], simt::kBlock);
   EXPECT_EQ(SignCorrectly({key, 3}), BestCpu());
   EXPECT_THAT(log.text(), HasSubstr("a call into the driver has not returned in 2000 ms"));
@@ -170,7 +198,7 @@ TEST_P(GpuFault, ACallThatBlocksInTheDriverIsNoticedAndItsWorkTakenBack) {
 TEST_P(GpuFault, ShutdownDoesNotWaitForABlockedCall) {
   options.cuda.driver_timeout = milliseconds(2000);
   Start();
-  FailOnce(GetParam() == 1 ? "cudaGraphLaunch" : "cudaFree", simt::kBlock);
+  FailOnce(GetParam() == 1 ? "cudaLaunchKernel" : "cudaFree", simt::kBlock);
   SignCorrectly({key, 3});
   engine.reset();
   EXPECT_TRUE(cuda::HasAbandonedStreams());
@@ -180,7 +208,8 @@ TEST_P(GpuFault, WorkThatFailsOverKeepsItsDeadlineAndItsLane) {
   std::mutex mutex;
   std::vector<size_t> batches;
   std::promise<void> go;
-  options.on_batch = [&, held = go.get_future().share()](std::string_view, size_t items) {
+  options.on_batch = [&, held = go.get_future().share()](std::string_view backend, size_t items) {
+    if (backend == "cuda") return;
     held.wait();
     const std::lock_guard lock(mutex);
     batches.push_back(items);
@@ -196,13 +225,14 @@ TEST_P(GpuFault, WorkThatFailsOverKeepsItsDeadlineAndItsLane) {
   submit(1, {.bulk = true});  // holds the CPU's one worker
   ASSERT_TRUE(Eventually([&] { return engine->backends().back().key_cache_misses == 1; }));
 
-  // The GPU has taken both, and is in a round with them, when it fails.
-  HangNextRound();
+  // The GPU takes both when it has finished a first chunk, and then fails.
+  HangNextChunk();
+  submit(9);
+  ASSERT_TRUE(Eventually([&] { return hanging.load(); }));
   std::atomic<bool> gone = false;
   Work& bulk = submit(40);
-  ASSERT_TRUE(Eventually([&] { return hanging.load(); }));
   Work& unwanted = submit(20, {.cancelled = [&] { return gone.load(); }});
-  FailOnce("cudaGraphLaunch", cudaErrorUnknown);
+  FailOnce("cudaLaunchKernel", cudaErrorUnknown);
   simt::Resume();
   ASSERT_TRUE(Eventually([&] { return Total(&BackendStatus::failed_over_items) == 60; }));
   gone = true;
@@ -217,12 +247,9 @@ TEST_P(GpuFault, WorkThatFailsOverKeepsItsDeadlineAndItsLane) {
 }
 
 TEST_P(GpuFault, AReusedYIsCaughtByTheSample) {
-  options.verify_after_sign = true;  // which these signatures would pass
   Start();
-  After(pipeline.crh, [](const kernels::Batch& batch) {
-    for (const kernels::Input& input : batch.inputs()) {
-      std::ranges::fill(batch.seeds[input.place].rho_2, 7);
-    }
+  After(pipeline.crh, [](const Chunk& chunk) {  // these signatures verify
+    for (auto& seeds : std::span(chunk.seeds, chunk.messages)) std::ranges::fill(seeds.rho_2, 7);
   });
   EXPECT_EQ(SignCorrectly({key, 4, false}), BestCpu());
   EXPECT_THAT(log.text(), HasSubstr("out of service: a sampled signature differs"));
@@ -230,80 +257,58 @@ TEST_P(GpuFault, AReusedYIsCaughtByTheSample) {
   EXPECT_EQ(Gpus(), 0U);
 }
 
-// The sample that is signed ahead is of the first request, and so cannot find this.
-TEST_P(GpuFault, EveryRoundOfABusyStreamIsSampled) {
+// Only the last request of a chunk is wrong, so the sample finds it only if it may be of any.
+TEST_P(GpuFault, TheSampleIsOfAnyRequestOfAChunk) {
   options.backend = "cuda";
   options.cuda.streams = 1;
-  options.cuda.slots = 64;
   Start();
-  HangNextRound();
-  Work first(key, 12, false);
-  Work later(key, 12, false);
-  ASSERT_EQ(first.Submit(*engine), absl::OkStatus());
-  ASSERT_TRUE(Eventually([&] { return hanging.load(); }));
-  ASSERT_EQ(later.Submit(*engine), absl::OkStatus());
-  After(pipeline.retire, [rounds = 0](const kernels::Batch& batch) mutable {
-    for (uint32_t i = 0; rounds > 0 && i < batch.results[0]; ++i) {
-      batch.signatures[(batch.round().outbox_first + i) * kStride + 1000] ^= 4;
-    }
-    ++rounds;
-  });
-  simt::Resume();
-  EXPECT_TRUE(absl::IsUnavailable(later.Wait().status) && later.Zeroed());
-  EXPECT_TRUE(first.Wait().status.ok() ? first.Correct() : first.Zeroed());
-  EXPECT_EQ(Total(&BackendStatus::wrong_results), 1U);
+  After(pipeline.crh, [](const Chunk& chunk) { chunk.seeds[chunk.messages - 1].rho_2[0] ^= 1; });
+  std::array works = {Work(TestKey(2), 1), Work(key, 1)};
+  for (int tries = 0; tries < 1000 && Gpus() == 1; ++tries) {
+    std::array<std::promise<void>, 2> done;
+    std::array<Submission, 2> both = {
+        {{works[0].request(), [&](const Outcome&) { done[0].set_value(); }},
+         {works[1].request(), [&](const Outcome&) { done[1].set_value(); }}}};
+    engine->Submit(both);
+    for (auto& each : done) each.get_future().wait();
+    AwaitStreams();
+  }
+  EXPECT_THAT(log.text(), HasSubstr("a sampled signature differs"));
 }
 
-// The sample finds the bit only by luck, once in 12. Either way it is never released.
-TEST_P(GpuFault, OneFlippedBitIsCaughtByVerifyAfterSign) {
+TEST_P(GpuFault, OneFlippedBitIsCaughtByDefault) {
   options.cuda.streams = 1;
-  options.cuda.speculate_to = 96;
-  options.cuda.max_width = 8;
   for (const bool deterministic : {false, true}) {
-    if (!deterministic) options.verify_after_sign = true;
-    if (deterministic) options.verify_after_sign.reset();  // it is the default
-    bool caught_by_verifying = false;
-    for (int tries = 0; tries < 12 && !caught_by_verifying; ++tries) {
-      simt::WatchKernels(nullptr);
-      const size_t logged = log.text().size();
-      Start();
-      After(pipeline.retire, [flipped = false](const kernels::Batch& batch) mutable {
-        if (batch.results[0] == 0 || std::exchange(flipped, true)) return;
-        batch.signatures[batch.round().outbox_first * kStride + 1000] ^= 4;
-      });
-      EXPECT_EQ(SignCorrectly({key, 12, deterministic}), BestCpu());
-      EXPECT_EQ(Total(&BackendStatus::wrong_results), 1U);
-      caught_by_verifying = log.text().find("does not verify", logged) != std::string::npos;
-    }
-    EXPECT_TRUE(caught_by_verifying);
+    simt::WatchKernels(nullptr);
+    const size_t logged = log.text().size();
+    Start();
+    After(pipeline.sign, [](const Chunk& chunk) {
+      chunk.signatures[GetParam() * MlDsa44::kSignatureBytes + 1000] ^= 4;
+    });
+    EXPECT_EQ(SignCorrectly({key, 30, deterministic}), BestCpu());
+    EXPECT_EQ(Total(&BackendStatus::wrong_results), 1U);
+    EXPECT_THAT(log.text().substr(logged), HasSubstr("a new signature does not verify"));
   }
 }
 
 // Each fault shows only on the last stream, and only when a message waits for another round, or
-// when a new one takes a place while others are waiting.
+// when a new one takes a slot while others are waiting. Either leaves the signatures valid.
 TEST_P(GpuFault, TheSelfTestReachesRequeueingAndRefillOnEveryStream) {
   options.cuda.streams = 3;
-  options.cuda.speculate_to = 128;
-  options.cuda.max_width = 14;
+  options.cuda.block_attempts = 32;
   for (const bool in_refill : {false, true}) {
     std::vector<const void*> streams;
-    std::map<uint32_t, kernels::Seeds> earlier;  // by place
-    After(pipeline.crh, [&](const kernels::Batch& batch) {
-      if (batch.attempts().empty()) return;
-      if (std::ranges::count(streams, batch.inbox) == 0) streams.push_back(batch.inbox);
-      if (streams.size() < 3 || batch.inbox != streams[2]) return;
-      const kernels::Attempt& oldest = batch.attempts()[0];
-      if (!in_refill && oldest.number > 0) batch.seeds[oldest.place].rho_2[0] ^= oldest.number;
-      for (const kernels::Input& input : batch.inputs()) {
-        const kernels::Seeds& first =
-            earlier.emplace(input.place, batch.seeds[input.place]).first->second;
-        if (in_refill && oldest.number > 0) {
-          std::ranges::copy(first.rho_2, batch.seeds[input.place].rho_2);
-        }
-      }
+    After<MlDsa44>(Stage::kPlan, [&](const Chunk& chunk, const auto& /*workspace*/) {
+      if (std::ranges::count(streams, chunk.words) == 0) streams.push_back(chunk.words);
+      const auto [oldest, number] = PlanOfBlock().attempts[0];
+      if (streams.size() < 3 || chunk.words != streams[2] || chunk.width > 4) return;
+      if (PlanOfBlock().slots[0] == 0 || number == 0) return;
+      const auto [newest, its_number] = PlanOfBlock().attempts[3];
+      if (!in_refill) chunk.seeds[oldest].rho_2[0] ^= number;
+      if (in_refill && its_number == 0) chunk.seeds[newest].rho_2[0] ^= 1;
     });
     EXPECT_THAT(Engine::Start(options).status().ToString(), HasSubstr("self-test failed"));
-    simt::WatchKernels(nullptr);
+    simt::WatchBarriers(nullptr);
   }
 }
 
@@ -340,9 +345,7 @@ TEST_P(GpuFault, AMachineWithoutAGpuRaisesNoAlarm) {
 TEST_P(GpuFault, ADeviceReturnsOnlyAfterItsSelfTest) {
   options.gpu_retry_delay = milliseconds(1);
   Start();
-  After(pipeline.crh, [](const kernels::Batch& batch) {
-    for (const kernels::Input& input : batch.inputs()) batch.seeds[input.place].mu[0] ^= 1;
-  });
+  After(pipeline.crh, [](const Chunk& chunk) { chunk.seeds[0].mu[0] ^= 1; });
   EXPECT_EQ(SignCorrectly({key, 3}), BestCpu());
   ASSERT_TRUE(Eventually([&] { return Logged("self-test failed"); }));
   EXPECT_EQ(Gpus(), 0U);
@@ -361,7 +364,7 @@ TEST_P(GpuFault, WithTheBackEndNamedNothingFallsBackToTheCpu) {
     return call.name == "cudaLaunchKernel" ? cudaErrorUnknown : cudaSuccess;
   });
   Work work(key, 3);
-  EXPECT_TRUE(absl::IsUnavailable(engine->Run(work.request()).status));
+  EXPECT_TRUE(absl::IsUnavailable(work.Run(*engine).status));
   EXPECT_TRUE(work.Zeroed());
   EXPECT_EQ(Total(&BackendStatus::failures), 2U) << "the second GPU was tried";
   EXPECT_TRUE(absl::IsUnavailable(work.Submit(*engine)));

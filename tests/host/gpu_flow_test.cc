@@ -1,4 +1,4 @@
-// The engine over simulated GPUs that work: routing, filling the rounds, tuning, and keys.
+// The engine over simulated GPUs that work: routing, filling the chunks, buffers, and keys.
 #include <list>
 
 #include "host/work_queue.h"
@@ -44,22 +44,21 @@ TEST_P(GpuFlow, UnderLoadTheCpuAndEveryGpuWork) {
 
 TEST_P(GpuFlow, OnlyTheGpusThatAreNamedAreUsed) {
   options.gpus = {1};
-  options.gpu_min_batch.reset();
   options.cuda.slots = 8;
   Start();
   EXPECT_EQ(engine->backends().size(), 2U);
   EXPECT_EQ(engine->backends()[0].device, "1");
-  EXPECT_THAT(log.text(), HasSubstr("cuda: takes batches of "));
   options.gpus = {2};
   EXPECT_THAT(Engine::Start(options).status().ToString(), HasSubstr("there is no GPU 2"));
 }
 
-TEST_P(GpuFlow, AThousandSingleCallsShareRounds) {
+TEST_P(GpuFlow, AThousandSingleCallsShareAChunk) {
   options.backend = "cuda";
   options.cuda.streams = 1;
   options.cuda.slots = 4096;
+  options.cuda.block_attempts = 32;
   Start();
-  HangNextRound();
+  HangNextChunk();
   std::list<Work> works;
   const std::array keys = {key, TestKey(2), TestKey(3)};
   for (size_t n = 0; n < 1001; ++n) {
@@ -67,41 +66,86 @@ TEST_P(GpuFlow, AThousandSingleCallsShareRounds) {
               absl::OkStatus());
     ASSERT_TRUE(Eventually([&] { return hanging.load(); }));
   }
-  uint32_t most_new = 0;
-  After(pipeline.crh, [&](const kernels::Batch& batch) {
-    if (batch.round().attempts > 0) most_new = std::max(most_new, batch.round().inputs);
-  });
   simt::Resume();
   ExpectAllCorrectOnTheGpu(works);
-  simt::WatchKernels(nullptr);
-  EXPECT_EQ(most_new, 1000U);
-  EXPECT_LT(Total(&BackendStatus::rounds), 80U);
-  EXPECT_LT(Total(&BackendStatus::attempts), 5000U) << "the scheme's mean is 4.36 for each";
+  EXPECT_EQ(Total(&BackendStatus::chunks), 2U);
+  EXPECT_EQ(Total(&BackendStatus::signatures), 1001U);
+  EXPECT_LT(Total(&BackendStatus::attempts), 5200U) << "the scheme's mean is 4.36 for each";
+  EXPECT_NEAR(1.0 * Total(&BackendStatus::attempts) / Total(&BackendStatus::slots), 1001.0 / 8192,
+              0.01);
 }
 
-TEST_P(GpuFlow, EachRoundIsRefilledAcrossRequests) {
+TEST_P(GpuFlow, EachChunkIsFilledAcrossRequests) {
   options.backend = "cuda";
   options.cuda.streams = 1;
   options.cuda.slots = 16;
   Start();
-  HangNextRound();
+  HangNextChunk();
   std::list<Work> works;
-  size_t left = 0;
-  for (const size_t size : {16, 1, 30, 5, 9, 40, 2}) {
+  for (const size_t size : {16, 9, 30, 15, 9, 40, 12}) {
     ASSERT_EQ(works.emplace_back(key, size, false).Submit(*engine), absl::OkStatus());
     ASSERT_TRUE(Eventually([&] { return hanging.load(); }));
-    left += size;
   }
-  left -= 16;
-  int part_empty_rounds = 0;
-  After(pipeline.crh, [&](const kernels::Batch& batch) {
-    left -= batch.round().inputs;
-    if (left > 0 && batch.round().attempts < 16) ++part_empty_rounds;
-  });
   simt::Resume();
   ExpectAllCorrectOnTheGpu(works);
-  simt::WatchKernels(nullptr);
-  EXPECT_EQ(std::pair(left, part_empty_rounds), std::pair(size_t{0}, 0));
+  EXPECT_EQ(Total(&BackendStatus::chunks), CeilDiv(131U, 16U));
+}
+
+TEST_P(GpuFlow, LargeRequestsGetPinnedBuffersWhileThoseLast) {
+  options.backend = "cuda";
+  options.cuda.slots = 20;
+  Start();
+  const auto is_pinned = [](const Outcome& outcome) {
+    return IsAnywhere({Sample(outcome.signatures.get())});
+  };
+  const auto settle = [&](size_t count) {
+    Work work(key, count, false);
+    Outcome outcome = work.Run(*engine);
+    EXPECT_TRUE(work.Correct());
+    simt::Resume();  // which runs the device's wipe
+    AwaitStreams();
+    return outcome;
+  };
+  EXPECT_FALSE(is_pinned(settle(3)));
+  std::vector<Outcome> held;
+  while (held.size() < 3) held.push_back(settle(30));
+  EXPECT_TRUE(is_pinned(held[0]) && is_pinned(held[1]) && !is_pinned(held[2]));
+  held.erase(held.begin());
+  EXPECT_TRUE(is_pinned(settle(30)));
+
+  const Buffer last = Sample(held[0].signatures.get());
+  engine.reset();
+  EXPECT_EQ(Sample(held[0].signatures.get()), last) << "a buffer outlives its engine";
+}
+
+TEST_P(GpuFlow, VerifyAfterSignCanBeTurnedOff) {
+  for (const bool verifies : {true, false}) {
+    if (!verifies) options.verify_after_sign = false;
+    Start();
+    uint32_t verified = 0;
+    After(pipeline.compare_challenge,
+          [&](const kernels::Chunk& chunk) { verified += chunk.messages; });
+    EXPECT_EQ(SignCorrectly({key, 5, false}), "cuda");
+    simt::WatchKernels(nullptr);
+    EXPECT_EQ(verified, verifies ? 5U : 0U);
+  }
+}
+
+TEST_P(GpuFlow, AProgramThatMayBeShortStartsItsGpusOnlyForWorkThatPays) {
+  options.gpus = {};
+  options.gpus_after = std::chrono::milliseconds(1);
+  std::atomic<int> calls = 0;
+  simt::InterceptCalls([&](const simt::Call&) { return ++calls, cudaSuccess; });
+  Start();
+  for (int n = 0; n < 200; ++n) ASSERT_EQ(SignCorrectly({key, 2}), BestCpu());
+  EXPECT_EQ(calls, 0) << "no GPU would take these";
+  ASSERT_TRUE(Eventually([&] { return SignCorrectly({key, 10}) == "cuda"; }));
+  engine.reset();
+  simt::InterceptCalls(nullptr);
+
+  options.gpus = {0};
+  Start();
+  EXPECT_EQ(SignCorrectly({key, 3}), "cuda") << "one that is named starts at once";
 }
 
 TEST_P(GpuFlow, ParameterSetsKeysAndVerifyingMixOnOneStream) {
@@ -110,14 +154,14 @@ TEST_P(GpuFlow, ParameterSetsKeysAndVerifyingMixOnOneStream) {
   options.cuda.slots = 12;
   Start();
   Work earlier(key, 5);
-  ASSERT_EQ(Who(engine->Run(earlier.request())), "cuda");
+  ASSERT_EQ(Who(earlier.Run(*engine)), "cuda");
   std::list<Work> works;
   for (uint8_t k = 0; k < 40; ++k)
     works.emplace_back(TestKey(k % 25, kAlgorithms[k % 3]), 1 + k % 2);
   for (Work& work : works) ASSERT_EQ(work.Submit(*engine), absl::OkStatus());
   std::vector<VerifyRequest::Item> claims;
-  for (const SignRequest::Item& item : earlier.request().items) {
-    claims.push_back({item.message, earlier.signatures()[claims.size() / 2 * 2]});
+  for (const Message& message : earlier.request().items) {
+    claims.push_back({message, earlier.signatures()[claims.size() / 2 * 2]});
   }
   EXPECT_EQ(Who(engine->Run(VerifyRequest{{key, &key->public_key}, claims})), "cuda");
   for (size_t n = 0; n < claims.size(); ++n) EXPECT_EQ(claims[n].valid, n % 2 == 0);
@@ -125,9 +169,8 @@ TEST_P(GpuFlow, ParameterSetsKeysAndVerifyingMixOnOneStream) {
   EXPECT_GT(Total(&BackendStatus::key_cache_evictions), 50U) << "the device holds 12 keys";
 }
 
-TEST_P(GpuFlow, ASlowCompletionHoldsUpNoRound) {
+TEST_P(GpuFlow, ASlowCompletionHoldsUpNoOtherStream) {
   options.backend = "cuda";
-  options.cuda.streams = 1;
   Start();
   Work slow(key, 1, false);
   std::promise<void> entered;
@@ -138,25 +181,9 @@ TEST_P(GpuFlow, ASlowCompletionHoldsUpNoRound) {
   };
   ASSERT_EQ(engine->Submit(slow.request(), done), absl::OkStatus());
   entered.get_future().wait();
-  const uint64_t rounds = Total(&BackendStatus::rounds);
-  Work next(key, 1);
-  ASSERT_EQ(next.Submit(*engine), absl::OkStatus());
-  EXPECT_TRUE(Eventually([&] { return Total(&BackendStatus::rounds) > rounds; }));
+  EXPECT_EQ(SignCorrectly({key, 1}), "cuda");
   let_go.set_value();
-  EXPECT_EQ(Who(next.Wait()), "cuda");
-}
-
-TEST_P(GpuFlow, TuningTriesSizesOnTheDeviceAndServesWithItsChoice) {
-  options.gpu_tuning_time = std::chrono::hours(1);
-  options.cuda.streams = 0;
-  options.cuda.slots = 2;
-  engine = Engine::Start(options).value();
-  EXPECT_THAT(log.text(), HasSubstr("a second with 2 streams of 2 slots"));
-  EXPECT_THAT(log.text(), HasSubstr("a second with 3 streams of 2 slots"));
-  const size_t streams = (engine->saturating_items() - 256) / 8;  // the rest is the CPU's
-  EXPECT_THAT(log.text(), HasSubstr("is in service with " + std::to_string(streams) + " streams"));
-  ASSERT_TRUE(Eventually([&] { return engine->idle_gpu_streams() == streams; }));
-  EXPECT_THAT(SignCorrectly({key, 3}), HasSubstr("cuda"));
+  engine.reset();
 }
 
 TEST_P(GpuFlow, AKeyLeavesTheDeviceWithItsPairAndNoOtherDoes) {
@@ -174,7 +201,7 @@ TEST_P(GpuFlow, AKeyLeavesTheDeviceWithItsPairAndNoOtherDoes) {
 
 TEST_P(GpuFlow, AKeyThatIsRemovedInUseIsWipedWhenItsWorkEnds) {
   Start();
-  HangNextRound();
+  HangNextChunk();
   std::optional<Work> work(std::in_place, TestKey(2), 3);
   const Buffer secret = Sample(&work->request().key->private_key[MlDsa44::kKeyOffset]);
   ASSERT_EQ(work->Submit(*engine), absl::OkStatus());
@@ -211,7 +238,8 @@ class Routing : public testing::Test {
   }
 
   const GpuShare gpu = {.streams = 4, .slots = 4, .min_batch = 1000};
-  WorkQueue queue{{.count = 16, .make_way = true}, std::chrono::hours(1)};
+  BufferPool buffers;
+  WorkQueue queue{{.count = 16, .make_way = true}, buffers, std::chrono::hours(1)};
   Work work{TestKey(1), 100};
   std::atomic<int> running = 0;
   std::atomic<bool> leave = false;
@@ -220,9 +248,9 @@ class Routing : public testing::Test {
 
 TEST_F(Routing, FewCpuWorkersRunWhileAGpuIsAtWork) {
   StartWorkers();
-  EXPECT_TRUE(Eventually([&] { return running >= 4; }));
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));  // for a fifth to show itself
-  EXPECT_EQ(running, 4);
+  EXPECT_TRUE(Eventually([&] { return running >= 6; }));
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));  // for a seventh to show itself
+  EXPECT_EQ(running, 6);
   queue.GpuLeft(gpu);
   EXPECT_TRUE(Eventually([&] { return running == 16; }));
 

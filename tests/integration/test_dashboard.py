@@ -250,7 +250,7 @@ def test_a_fall_back_to_the_cpu_cannot_be_missed(api, serve, visit, tmp_path):
         server.stub.SignBatch(request)
         return gpu.locator(f'[data-column="{column}"]').inner_text() not in ("", "0%")
 
-    eventually(lambda: shows("Share") and shows("Rounds filled"))
+    eventually(lambda: shows("Share") and shows("Chunks filled"))
     order(tmp_path / "orders", "sticky")
     eventually(
         lambda: server.stub.SignBatch(request) and not server.metric("backend_up", backend="cuda")

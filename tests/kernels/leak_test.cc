@@ -6,10 +6,8 @@
 #include <random>
 
 #include "cpu_fallback/reference/scheme.h"
-#include "mldsa/ball.h"
 #include "tests/kernels/traced_kernels.h"
-#include "tests/simt/simt.h"
-#include "tests/support/engine.h"
+#include "tests/support/gpu.h"
 
 namespace sigmill::cuda {
 namespace {
@@ -20,7 +18,7 @@ using testing::IsEmpty;
 
 // What is public of an attempt.
 struct Fate {
-  enum class Check : uint8_t { kNone, kR0, kZ };
+  enum class Check : uint8_t { kNone, kR0, kZ, kCt0 };
   Check fails = Check::kNone;
   int row = 0;
   int coefficient = 0;
@@ -41,48 +39,52 @@ class Attempt {
       key_.s2[row].fill(row % 2 == 0 ? P::kEta : kQ - P::kEta);
       key_.s1[row % P::kL].fill(row % 3 == 0 ? P::kEta : kQ - P::kEta);
     }
+    if (fate.fails == Fate::Check::kCt0) key_.t0[fate.row].fill(1 << (kD - 1));
     if (fate.first_term < 0) c_ = ref::SampleInBall_vartime<P>(Shake256().Absorb(AsBytes("c")));
     for (int n = 0; fate.first_term >= 0 && n < P::kTau; ++n) {
       c_[(fate.first_term + n) % kN] = fate.first_term % 2 == 0 ? 1 : kQ - 1;
     }
   }
 
-  // Each kernel's trace, from preparing the key to the end of the first round.
+  // Each stage's trace, from preparing the key to the end of the first round.
   std::map<std::string, uint64_t> Trace(kernels::Pipeline (*traced)(Algorithm)) {
     simt::Reset({.trace = true});
     const kernels::Pipeline p = traced(P::kAlgorithm);
     std::map<std::string, uint64_t> traces;
     simt::WatchKernels([&](const simt::KernelEvent& event) {
-      const kernels::Batch* const rejecting = event.As(p.reject.entry);
-      if (rejecting != nullptr && !traces.contains("Reject")) {
-        event.has_run ? CheckOutcome(*rejecting) : Rewrite(*rejecting);
-      }
-      if (!event.has_run) return false;
-      if (event.As(p.pack.entry) != nullptr) traces.emplace("Pack", event.trace.whole);
-      // This kernel's first store is c~, which is public, and all that follows depends on that
-      // alone.
-      if (event.As(p.sample_in_ball.entry) != nullptr) {
-        traces.emplace("SampleInBall", event.trace.before_first_store);
-      }
-      for (const auto* kernel : {&p.crh, &p.expand_mask, &p.compute_w, &p.reject, &p.retire}) {
-        if (event.As(kernel->entry) != nullptr) traces.emplace(kernel->name, event.trace.whole);
-      }
+      if (event.has_run && event.As(p.pack.entry) != nullptr) traces["Pack"] = event.trace.whole;
+      if (event.has_run && event.As(p.crh.entry) != nullptr) traces["CRH"] = event.trace.whole;
       return false;
+    });
+    simt::WatchBarriers([&](const simt::BarrierEvent& event) {
+      constexpr std::array kNames = {"Start",  "ExpandMask", "Compute_w", "SampleInBall",
+                                     "Reject", "Retire",     "Plan"};
+      if (event.number >= kNames.size()) return;
+      auto& workspace =
+          *static_cast<kernels::Workspace<P>*>(ArgumentOf(event.call, p.sign.entry)->workspaces);
+      // SampleInBall's first store is c~, which is public, and all that follows depends on that
+      // alone.
+      const bool ball = StageOf(event) == Stage::kSampleInBall;
+      traces[kNames[event.number]] = ball ? event.trace.before_first_store : event.trace.whole;
+      if (ball) Rewrite(workspace);
+      if (StageOf(event) == Stage::kReject) CheckOutcome(workspace.slots[0]);
     });
     Buffer sk(P::kPrivateKeyBytes);
     ref::SkEncode(key_, sk.data());
     Buffer signature(P::kSignatureBytes);
     const Seed rnd = {secret_};
     {
-      const auto gpu = Must(OpenDevice(0, {.slots = 1, .pipeline = traced}));
+      const auto gpu =
+          Must(OpenDevice(0, {.block_warps = 1, .block_attempts = 1, .pipeline = traced}));
       const auto worker = Must(gpu->NewWorker());
       const auto key = Must(worker->PrepareSigningKey(P::kAlgorithm, sk));
       const SignItem item{key.get(), {}, rnd.data(), signature.data()};
       Must(worker->Sign(P::kAlgorithm, {&item, 1}));
     }
     simt::WatchKernels(nullptr);
+    simt::WatchBarriers(nullptr);
     EXPECT_THAT(simt::Violations(), IsEmpty());
-    EXPECT_EQ(traces.size(), 7U);
+    EXPECT_EQ(traces.size(), 9U);
     return traces;
   }
 
@@ -109,37 +111,47 @@ class Attempt {
     return ref::InverseNtt(ref::ScalarVectorNtt(ref::Ntt(c_), ref::Ntt(s)));
   }
 
-  void Rewrite(const kernels::Batch& batch) {
+  void Rewrite(kernels::Workspace<P>& workspace) {
     std::mt19937 common(1);  // once the checks have passed, w0 - c*s2 and w1 are public
     const bool passes = fate_.fails == Fate::Check::kNone;
     r0_ = Draw<P::kK>(passes ? common : random_, P::kGamma2 - P::kBeta, Fate::Check::kR0);
     z_ = Draw<P::kL>(random_, P::kGamma1 - P::kBeta, Fate::Check::kZ);
 
-    auto& slot = *static_cast<kernels::Slot<P>*>(batch.slots);
+    auto& slot = workspace.slots[0];
     const auto w0 = r0_ + TimesC(key_.s2);
     for (int row = 0; row < P::kK; ++row)
       std::ranges::transform(w0[row], slot.w0[row], [](int32_t a) { return Centered(a); });
-    if (passes) std::memset(slot.w1, 0, sizeof slot.w1);
+    if (passes) std::memset(slot.transcript.w1, 0, sizeof slot.transcript.w1);
     ref::BitPack(z_ - TimesC(key_.s1), P::kZBits, P::kGamma1,
-                 reinterpret_cast<uint8_t*>(batch.masks));
-    for (int j = 0, term = 0; j < kN; ++j) {
-      if (c_[j] != 0) slot.offsets[term++] = SparseOffset(j, c_[j] != 1);
-    }
+                 reinterpret_cast<uint8_t*>(workspace.masks));
+    slot.transcript.c = {};
+    for (int j = 0; j < kN; ++j)
+      slot.transcript.c.lanes[j % 32] |= (Centered(c_[j]) & 3) << (j / 32 * 2);
   }
 
-  void CheckOutcome(const kernels::Batch& batch) const {
-    const auto& slot = *static_cast<const kernels::Slot<P>*>(batch.slots);
+  void CheckOutcome(const kernels::Slot<P>& slot) const {
+    const bool rejected = PlanOfBlock().rejected[0] != 0;
     if (fate_.fails != Fate::Check::kNone) {
-      EXPECT_EQ(slot.accepted, 0U);
+      EXPECT_TRUE(rejected);
       return;
     }
-    EXPECT_TRUE(slot.accepted == 1 || fate_.first_term >= 0);
-    for (int j = 0; j < kN; ++j) {
-      for (int row = 0; row < P::kK; ++row) ASSERT_EQ(Lift(slot.w0[row][j]), r0_[row][j]);
-      for (int row = 0; row < P::kL; ++row) {
+    const auto ct0 = TimesC(key_.t0);
+    Buffer hints;
+    Buffer ends;
+    for (int row = 0; row < P::kK; ++row) {
+      for (int j = 0; j < kN; ++j) {
+        if (std::abs(Centered(r0_[row][j]) + Centered(ct0[row][j])) > P::kGamma2)
+          hints.push_back(j);
+        if (row >= P::kL) continue;
         ASSERT_EQ(Lift(P::kGamma1 - static_cast<int32_t>(slot.z[row][j])), z_[row][j]);
       }
+      ends.push_back(hints.size());
     }
+    EXPECT_EQ(rejected, hints.size() > P::kOmega);
+    EXPECT_TRUE(!rejected || fate_.first_term >= 0);
+    hints.resize(P::kOmega);
+    hints.insert(hints.end(), ends.begin(), ends.end());
+    EXPECT_TRUE(rejected || std::equal(hints.begin(), hints.end(), slot.hints));
   }
 
   const Fate fate_;
@@ -152,7 +164,7 @@ class Attempt {
 };
 
 template <class P>
-std::vector<std::string> KernelsThatDiffer(
+std::vector<std::string> StagesThatDiffer(
     const Fate& fate, kernels::Pipeline (*traced)(Algorithm) = kernels::TracedPipeline) {
   const auto first = Attempt<P>(fate, 0).Trace(traced);
   std::vector<std::string> names;
@@ -168,16 +180,25 @@ TEST(CudaLeaks, SecretsChangeNoBranchAndNoAddress) {
       using enum Fate::Check;
       for (const Fate& fate :
            {Fate{}, Fate{kR0, 0, 3}, Fate{kR0, P::kK - 1, kN - 1}, Fate{kZ, P::kL - 1, 200}}) {
-        EXPECT_THAT(KernelsThatDiffer<P>(fate), IsEmpty())
+        EXPECT_THAT(StagesThatDiffer<P>(fate), IsEmpty())
             << Name(P::kAlgorithm) << " " << fate.coefficient;
       }
     });
   }
 }
 
+// Here the two have different hints, which must not show.
+TEST(CudaLeaks, NorDoHintsBeforeTheBoundOnCt0HasPassed) {
+  for (const int row : {0, 3}) {
+    EXPECT_THAT(
+        StagesThatDiffer<MlDsa44>({.fails = Fate::Check::kCt0, .row = row, .first_term = 0}),
+        IsEmpty());
+  }
+}
+
 TEST(CudaLeaks, APlantedOneIsFound) {
   for (const auto leaky : {kernels::TracedPipelineWithBranch, kernels::TracedPipelineWithAddress}) {
-    EXPECT_THAT(KernelsThatDiffer<MlDsa44>({}, leaky), ElementsAre("Reject"));
+    EXPECT_THAT(StagesThatDiffer<MlDsa44>({}, leaky), ElementsAre("Start"));
   }
 }
 

@@ -5,20 +5,20 @@ namespace sigmill::kernels {
 namespace {
 
 template <bool Branch>
-__global__ void LeakyReject(Batch batch) {
-  const uint32_t secret = batch.masks[Lane()] & 1;
+__global__ void LeakySign(Chunk chunk) {
+  const uint32_t secret = chunk.seeds[0].rho_2[Lane() % 8] >> Lane() & 1;
   if constexpr (Branch) {
     if (secret != 0) __asm__ volatile("nop");
   } else {
-    __asm__ volatile("" : : "r"(batch.masks[secret]));
+    __asm__ volatile("" : : "r"(chunk.seeds[0].mu[secret]));
   }
-  Reject<MlDsa44>(batch);
+  Sign<MlDsa44>(chunk);
 }
 
 template <bool Branch>
 Pipeline WithLeak(Algorithm algorithm) {
   Pipeline pipeline = PipelineFor(algorithm);
-  if (algorithm == Algorithm::kMlDsa44) pipeline.reject.entry = LeakyReject<Branch>;
+  if (algorithm == Algorithm::kMlDsa44) pipeline.sign.entry = LeakySign<Branch>;
   return pipeline;
 }
 

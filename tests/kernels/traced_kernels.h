@@ -7,8 +7,8 @@ namespace sigmill::kernels {
 
 Pipeline TracedPipeline(Algorithm algorithm);
 
-// The same with a planted leak in ML-DSA-44's Reject: a branch on a bit of y, or a load whose
-// address has one.
+// The same with a planted leak at the start of ML-DSA-44's signing: a branch on a bit of rho'', or
+// a load whose address has one.
 Pipeline TracedPipelineWithBranch(Algorithm algorithm);
 Pipeline TracedPipelineWithAddress(Algorithm algorithm);
 

@@ -24,7 +24,7 @@ namespace sigmill::ptx {
 struct Entry {
   std::string_view name;  // in lower case
   int algorithm;          // or -1 for all
-  std::variant<void (*)(kernels::Batch), void (*)(kernels::KeyJob)> function;
+  std::variant<void (*)(kernels::Chunk), void (*)(kernels::KeyJob)> function;
 };
 std::vector<Entry> Entries();
 
@@ -73,12 +73,21 @@ inline uint32_t Atomic(uint64_t address, uint32_t add, uint32_t bits) {
 inline void SyncWarp(uint32_t mask, int line) {
   simt::Meet(simt::Meeting::kSyncWarp, mask, 0, 0, line);
 }
+inline void SyncThreads(int line) { simt::Meet(simt::Meeting::kSyncThreads, ~0U, 0, 0, line); }
 inline uint32_t Ballot(bool vote, uint32_t mask, int line) {
   return simt::Meet(simt::Meeting::kBallot, mask, vote ? 1 : 0, 0, line);
 }
 inline uint32_t Shuffle(uint32_t value, uint32_t lane, uint32_t clamp, uint32_t mask, int line) {
   if (clamp != 31) std::abort();  // a warp in segments
   return simt::Meet(simt::Meeting::kShuffle, mask, value, lane, line);
+}
+
+// mma.m8n8k16 has the fragments of the first quarter of mma.m16n8k32.
+[[gnu::noinline]] inline Vector<uint32_t, 4> MatrixProduct(Vector<uint32_t, 4> a,
+                                                           Vector<uint32_t, 2> b,
+                                                           Vector<uint32_t, 4> c) {
+  simt::MatrixMulAdd(reinterpret_cast<int32_t*>(c.at), a.at, b.at);
+  return c;
 }
 
 template <class T>
@@ -126,6 +135,10 @@ SIGMILL_INLINE uint32_t FunnelLeft(uint32_t low, uint32_t high, uint32_t amount)
   return (uint64_t{high} << 32 | low) << (amount & 31) >> 32;
 }
 
+SIGMILL_INLINE uint32_t FunnelRight(uint32_t low, uint32_t high, uint32_t amount) {
+  return (uint64_t{high} << 32 | low) >> (amount & 31);
+}
+
 // Without a sign; there is no overload for one.
 template <std::unsigned_integral T>
 SIGMILL_INLINE T ExtractBits(T a, uint8_t position, uint8_t length) {
@@ -156,9 +169,5 @@ inline uint32_t ReverseBits(uint32_t a) {
 
 // The left shift that brings the highest set bit to the top.
 inline uint32_t ShiftToTop(uint32_t a) { return a == 0 ? ~0U : std::countl_zero(a); }
-
-SIGMILL_INLINE uint32_t Dp2aLow(uint32_t halves, uint32_t bytes, uint32_t sum) {
-  return sum + (halves & 0xFFFF) * (bytes & 0xFF) + (halves >> 16) * (bytes >> 8 & 0xFF);
-}
 
 }  // namespace sigmill::ptx

@@ -26,8 +26,8 @@ void Replace(kernels::Kernel<Arguments>& kernel, Algorithm algorithm) {
 kernels::Pipeline TranslatedPipeline(Algorithm algorithm) {
   kernels::Pipeline pipeline = kernels::PipelineFor(algorithm);
   // Every member is named, so a new kernel cannot be left out.
-  auto& [key_bytes, a, b, c, d, e, f, g, h, i, j, k] = pipeline;
-  [&](auto&... kernel) { (Replace(kernel, algorithm), ...); }(a, b, c, d, e, f, g, h, i, j, k);
+  auto& [key_bytes, workspace_bytes, transcript_bytes, a, b, c, d, e, f, g] = pipeline;
+  [&](auto&... kernel) { (Replace(kernel, algorithm), ...); }(a, b, c, d, e, f, g);
   return pipeline;
 }
 

@@ -32,19 +32,19 @@ EXPRESSIONS = {
     "shl": "ShiftLeft({a}, {raw[1]})",
     "shr": "ShiftRight({a}, {raw[1]})",
     "shf.l.wrap": "FunnelLeft({a}, {b}, {c})",
+    "shf.r.wrap": "FunnelRight({a}, {b}, {c})",
     "bfi": "InsertBits({a}, {b}, {raw[2]}, {raw[3]})",
     "bfe": "ExtractBits({a}, {raw[1]}, {raw[2]})",
     "prmt": "Permute({a}, {b}, {c})",
     "popc": "std::popcount({a})",
     "brev": "ReverseBits({a})",
     "bfind.shiftamt": "ShiftToTop({a})",
-    "dp2a.lo.u32": "Dp2aLow({a}, {b}, {c})",
     "selp": "{raw[2]} ? {a} : {b}",
     "cvta.to.global": "{a}",
     "cvta.shared": "Shared({a})",
     "vote.sync.ballot": "Ballot({raw[0]}, {b}, {line})",
 }
-ONLY_32_BITS = ("mad.lo.cc", "madc.hi", "lop3", "shf.", "prmt", "brev", "bfind", "dp2a")
+ONLY_32_BITS = ("mad.lo.cc", "madc.hi", "lop3", "shf.", "prmt", "brev", "bfind")
 PREDICATES = {
     "mov": "{0} != 0",
     "and": "{0} && {1}",
@@ -116,6 +116,19 @@ def move_halves(bits: int, target: str, source: str) -> str:
     return f"{{ {low} = {value(source)}; {high} = {value(source)} >> {bits}; }}"
 
 
+def matrix_product(target: str, *sources: str) -> str:
+    """The registers that the smaller shape lacks are left at zero."""
+    a, b, c, d = (
+        [value(name.strip()) for name in vector.strip("{}").split(",")]
+        for vector in (*sources, target)
+    )
+    lists = ", ".join(
+        f"{{{', '.join(f'uint32_t({name})' for name in names)}}}" for names in (a, b, c)
+    )
+    copies = "".join(f" {name} = v.at[{i}];" for i, name in enumerate(d))
+    return f"{{ const auto v = MatrixProduct({lists});{copies} }}"
+
+
 def expression(stem: str, suffix: str, operands: list[str], line: int) -> str:
     type_ = c_type(suffix)
     raw = [value(operand) for operand in operands]
@@ -145,6 +158,10 @@ def instruction(opcode: str, operands: list[str], line: int) -> str:
         return f"goto {operands[0].lstrip('$')};"
     if opcode == "bar.warp.sync":
         return f"SyncWarp({value(operands[0])}, {line});"
+    if (opcode, operands) == ("bar.sync", ["0"]):
+        return f"SyncThreads({line});"
+    if re.fullmatch(r"mma.sync.aligned.(m16n8k32|m8n8k16).row.col.s32.s8.s8.s32", opcode):
+        return matrix_product(*operands)
     if opcode == "shfl.sync.idx.b32":
         target, _, in_range = operands[0].partition("|")
         shuffled = f"{value(target)} = Shuffle({', '.join(map(value, operands[1:]))}, {line});"
@@ -190,7 +207,7 @@ def translate(ptx: str) -> str:
             level = re.search(r"AlgorithmE(\d)", line)
             name = entry[3][: int(entry[2])].lower()
             kernels.append(f'{{"{name}", {level[1] if level else -1}, &{entry[1]}}}')
-            argument = "KeyJob" if "KeyJob" in line else "Batch"
+            argument = "KeyJob" if "KeyJob" in line else "Chunk"
             out.append(f"void {entry[1]}(kernels::{argument} argument)")
         else:
             # Inline assembly may have a whole block on one line. A vector's braces are no block.

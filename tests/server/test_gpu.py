@@ -3,6 +3,7 @@
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness import eventually, order
@@ -42,11 +43,11 @@ def sign_under_all_keys(cli, where, lines):
 @pytest.mark.parametrize(
     ("fault", "logged"),
     [
-        ("error", "cudaGraphLaunch: simulated error"),
+        ("error", "cudaLaunchKernel\\(\\w+\\): simulated error"),
         ("sticky", "Restart Sigmill"),
         ("hang", "a stream has hung"),
         ("block", "a call into the driver has not returned"),
-        ("flip", "does not verify|a sampled signature differs"),
+        ("flip", "does not verify"),
         ("reuse", "a sampled signature differs"),
     ],
 )
@@ -64,7 +65,7 @@ def test_each_fault_leaves_the_cpus_bytes(cli, keys, gpu, tmp_path, fault, logge
     eventually(lambda: server.metric("backend_up") == (1 if fault == "sticky" else 2))
 
 
-def test_a_thousand_concurrent_single_calls_share_rounds(api, gpu, pyca):
+def test_a_thousand_concurrent_single_calls_share_chunks(api, gpu, pyca):
     server = gpu("--backend", "cuda", "--gpu-streams", 1, "--gpu-slots", 256)
     messages = [b"%d" % n for n in range(1000)]
     calls = [
@@ -74,8 +75,8 @@ def test_a_thousand_concurrent_single_calls_share_rounds(api, gpu, pyca):
     public = pyca("k44").public_key()
     for call, message in zip(calls, messages, strict=True):
         public.verify(call.result().signature, message)
-    assert server.metric("gpu_attempts_total") / server.metric("gpu_rounds_total") > 63
-    assert server.metric("gpu_attempts_total") < 5200  # the scheme's mean is 4.36 for each
+    assert server.metric("gpu_signatures_total") / server.metric("gpu_rounds_total") > 30
+    assert 4 < server.metric("gpu_attempts_total") / 1000 < 9  # the scheme's mean is 4.36 for each
 
 
 def test_a_driver_that_loads_late_shows_until_its_gpu_signs(api, gpu, tmp_path):
@@ -113,3 +114,22 @@ def test_the_real_runtime_is_not_started_before_the_driver_is_ready(cli, serve, 
 def test_sizes_that_are_set_are_kept(gpu):
     server = gpu(config="[engine]\ngpu_streams = 3\ngpu_slots = 20")
     assert "is in service with 3 streams of 20 slots" in server.log.read_text()
+
+
+def test_every_thread_has_a_name(gpu):
+    server = gpu("--gpu-streams", 2)
+    threads = Path(f"/proc/{server.process.pid}/task")
+
+    def names():
+        return [file.read_text().strip() for file in threads.glob("*/comm")]
+
+    ours = {"gpu0-stream1", "gpu0-driver1", "gpu0-keys", "gpu0-watch", "cpu-worker1", "grpc-serve"}
+    eventually(lambda: ours < set(names()) and "start" not in names())
+    assert names().count("sigmill-simt") == 2, "the main one, and the simulator's own"
+
+
+def test_a_short_command_never_starts_the_gpu(cli, keys, tmp_path):
+    (tmp_path / "lines").write_text("a line\n" * 100)
+    sign = ["sign", "--keys", keys, "--key", "k44", "--lines", tmp_path / "lines"]
+    assert "cuda" not in cli.run(*sign, program="sigmill-simt").stderr
+    assert " on cuda" in cli.run(*sign, "--backend", "cuda", program="sigmill-simt").stderr

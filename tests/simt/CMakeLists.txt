@@ -1,7 +1,7 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 sigmill_library(simt
-  SOURCES graphs.cc grid.cc machine.cc memory.cc requests.cc runtime.cc
+  SOURCES grid.cc machine.cc memory.cc requests.cc runtime.cc
   LINKS Boost::context)
 target_include_directories(sigmill_simt PUBLIC include)
 # The sanitizers do not know about the fibers' stacks.
@@ -33,7 +33,7 @@ function(sigmill_simulated_kernels name)
     SOURCES ${wrappers}
     EXPORT ${arg_EXPORT}
     RENAME ${renames}
-    OPTIONS -DSIMT_KERNELS -DSIGMILL_COUNT_TRIPS -I${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include
+    OPTIONS -DSIMT_KERNELS -I${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include
             -O2 -fno-strict-aliasing -fno-tree-vectorize ${arg_OPTIONS}
             "SHELL:-fno-sanitize=all -fsanitize=thread"  # as one, or CMake drops a repeated flag
             $<$<CXX_COMPILER_ID:GNU>:--param=tsan-instrument-func-entry-exit=0>)
@@ -46,4 +46,4 @@ sigmill_simulated_kernels(kernels_simt
   EXPORT "*PipelineForE*")
 sigmill_library(cuda_simt
   SOURCES ${SIGMILL_CUDA_HOST_SOURCES} driver.cc
-  LINKS sigmill_harvest sigmill_kernels_simt)
+  LINKS sigmill_mldsa sigmill_kernels_simt)

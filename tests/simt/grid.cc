@@ -6,7 +6,6 @@
 #include <memory>
 #include <numeric>
 #include <sstream>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -27,6 +26,13 @@ namespace fcontext = boost::context::detail;
 constexpr size_t kStackBytes = size_t{64} * 1024;
 constexpr unsigned kWarpSize = 32;
 
+// A lane's registers in a matrix product.
+struct Fragments {
+  int32_t* c;
+  const uint32_t* a;
+  const uint32_t* b;
+};
+
 struct Thread {
   enum class State : uint8_t { kRunnable, kMeeting, kDone };
   fcontext::fcontext_t context;
@@ -37,6 +43,7 @@ struct Thread {
   int line;
   uint32_t value;  // what it brings to the meeting, and then what it takes away
   unsigned source_lane;
+  Fragments fragments;
   Trace trace;
   bool has_stored;
 };
@@ -47,11 +54,37 @@ struct Warp {
   WarpRequests requests;
 };
 
+// By the layout of mma.m16n8k32's fragments in NVIDIA's PTX ISA.
+void MultiplyMatrices(std::span<Thread> lanes) {
+  int8_t rows[16][32];
+  int8_t columns[8][32];
+  for (size_t lane = 0; lane < kWarpSize; ++lane) {
+    const Fragments& own = lanes[lane].fragments;
+    const size_t group = lane / 4;
+    const size_t k = lane % 4 * 4;
+    for (size_t i = 0; i < 4; ++i)
+      std::memcpy(&rows[group + i % 2 * 8][k + i / 2 * 16], &own.a[i], 4);
+    for (size_t i = 0; i < 2; ++i) std::memcpy(&columns[group][k + i * 16], &own.b[i], 4);
+  }
+  for (size_t lane = 0; lane < kWarpSize; ++lane) {
+    for (size_t i = 0; i < 4; ++i) {
+      const int8_t* const row = rows[lane / 4 + i / 2 * 8];
+      lanes[lane].fragments.c[i] +=
+          std::inner_product(row, row + 32, columns[lane % 4 * 2 + i % 2], 0);
+    }
+  }
+}
+
 class Executor {
  public:
   Executor(const Grid& grid, const DeviceMemory& memory, std::mt19937_64& random,
-           Counters* counters, Trace* trace)
-      : grid_(grid), memory_(memory), random_(random), counters_(counters), trace_(trace) {}
+           const Probes& probes)
+      : grid_(grid),
+        memory_(memory),
+        random_(random),
+        counters_(probes.counters),
+        trace_(probes.trace),
+        on_barrier_(probes.on_barrier) {}
 
   std::optional<std::string> Run() {
     running = this;
@@ -63,7 +96,6 @@ class Executor {
       if (!violation_) RunBlock(block);
     }
     running = nullptr;
-    if (counters_ != nullptr) counters_->footprint += footprint_.size();
     return violation_;
   }
 
@@ -91,9 +123,7 @@ class Executor {
         Stop(shared ? "race on shared memory" : "race on global memory");
       }
     }
-    if (counters_ == nullptr) return;
-    warp_->requests.Add(instruction, lane(), address, size, shared);
-    if (!shared) footprint_.insert(address / 32 * 2 + (access == Access::kRead ? 0 : 1));
+    if (counters_ != nullptr && shared) warp_->requests.Add(instruction, lane(), address, size);
   }
 
   [[gnu::always_inline]] void Note(const void* instruction, uintptr_t offset) {
@@ -118,8 +148,9 @@ class Executor {
     return self.value;
   }
 
-  void CountTrip(int mark) {
-    if (counters_ != nullptr) warp_->requests.Mark(lane(), mark);
+  void MatrixMulAdd(const Fragments& fragments) {
+    thread_->fragments = fragments;
+    Meet(Meeting::kMatrixProduct, ~0U, 0, 0, 0);
   }
 
   [[nodiscard]] unsigned thread_index() const { return thread_->index; }
@@ -189,22 +220,31 @@ class Executor {
       warps[i].lanes = rest.first(std::min<size_t>(kWarpSize, rest.size()));
     }
 
-    do {
+    for (unsigned barriers = 0;; ++barriers) {
       std::vector<Warp*> runnable;
       for (Warp& warp : warps) runnable.push_back(&warp);
       while (!runnable.empty() && !violation_) {
         const auto turn = runnable.begin() + static_cast<ptrdiff_t>(random_() % runnable.size());
         if (!RunWarp(**turn)) runnable.erase(turn);
       }
-    } while (!violation_ && PassBlockBarrier(threads));
-    for (const Warp& warp : warps) {
-      if (counters_ != nullptr) warp.requests.Finish(*counters_);
+      const Trace stretch = TakeTrace(threads);
+      if (violation_ || !PassBlockBarrier(threads)) return;
+      if (!on_barrier_) continue;
+      const Counters counted = counters_ != nullptr ? std::exchange(*counters_, {}) : Counters();
+      on_barrier_({grid_.call, block, barriers, stretch, counted});
     }
-    if (trace_ == nullptr) return;
-    for (const Thread& thread : threads) {
-      trace_->whole += thread.trace.whole;
-      trace_->before_first_store += thread.trace.before_first_store;
+  }
+
+  // Since the last barrier of the block.
+  Trace TakeTrace(std::span<Thread> threads) {
+    Trace stretch;
+    if (trace_ == nullptr) return stretch;
+    for (Thread& thread : threads) {
+      stretch += std::exchange(thread.trace, {});
+      thread.has_stored = false;
     }
+    *trace_ += stretch;
+    return stretch;
   }
 
   // Runs each lane to its next meeting. Returns whether the warp can go on by itself.
@@ -233,6 +273,7 @@ class Executor {
       return false;
     }
 
+    if (first->meeting == Meeting::kMatrixProduct) MultiplyMatrices(warp.lanes);
     uint32_t brought[kWarpSize];
     uint32_t ballot = 0;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
@@ -273,8 +314,8 @@ class Executor {
   std::mt19937_64& random_;
   Counters* const counters_;
   Trace* const trace_;
+  const BarrierWatcher& on_barrier_;
   RaceDetector races_;
-  std::unordered_set<uintptr_t> footprint_;
   std::optional<std::string> violation_;
   Allocation shared_;
   Allocation global_;  // the one last used
@@ -305,8 +346,8 @@ void HookRange(const void* pointer, size_t size, Access access, const void* inst
 }  // namespace
 
 std::optional<std::string> RunGrid(const Grid& grid, const DeviceMemory& memory,
-                                   std::mt19937_64& random, Counters* counters, Trace* trace) {
-  return Executor(grid, memory, random, counters, trace).Run();
+                                   std::mt19937_64& random, const Probes& probes) {
+  return Executor(grid, memory, random, probes).Run();
 }
 
 void CheckAccess(const void* pointer, unsigned size, bool is_store) {
@@ -326,7 +367,10 @@ uint32_t Atomic(uint32_t* address, uint32_t add, uint32_t bits) {
   return std::exchange(*address, (*address + add) | bits);
 }
 
-void CountTrip(int mark) { Executor::running->CountTrip(mark); }
+void MatrixMulAdd(int32_t* c, const uint32_t* a, const uint32_t* b) {
+  Executor::running->MatrixMulAdd({c, a, b});
+}
+
 dim3 ThreadIdx() { return dim3(Executor::running->thread_index()); }
 dim3 BlockIdx() { return dim3(Executor::running->block_index()); }
 dim3 BlockDim() { return dim3(Executor::running->grid().block_threads); }

@@ -24,10 +24,16 @@ struct Grid {
   int device;
 };
 
+struct Probes {
+  Counters* counters;  // each may be null
+  Trace* trace;
+  const BarrierWatcher& on_barrier;
+};
+
 // Blocks run one at a time, and their warps and lanes in turns, all in a shuffled order. The first
 // violation ends the launch, and is returned. Device memory must be open. Grids take turns.
 std::optional<std::string> RunGrid(const Grid& grid, const DeviceMemory& memory,
-                                   std::mt19937_64& random, Counters* counters, Trace* trace);
+                                   std::mt19937_64& random, const Probes& probes);
 
 // Checks a load or a store of the thread that is running, for code without the compiler's hooks.
 void CheckAccess(const void* pointer, unsigned size, bool is_store);

@@ -85,28 +85,15 @@ cudaError_t Machine::Validate(const Work& work, int device) {
 cudaError_t Machine::Enqueue(CUstream_st& stream, const Work& work) {
   if (const cudaError_t status = Validate(work, stream.device); status != cudaSuccess)
     return status;
-  stream.capture ? stream.capture->nodes.push_back(work) : stream.queue.push_back(work);
-  return cudaSuccess;
-}
-
-cudaError_t Machine::ForbidInCapture(const CUstream_st* stream, const std::string& call) {
-  for (CUstream_st& other : streams) {
-    if (!other.capture) continue;
-    if (stream != nullptr ? &other != stream
-                          : other.capture->thread != std::this_thread::get_id()) {
-      continue;
-    }
-    other.capture->spoilt = true;
-    return Violation(cudaErrorStreamCaptureUnsupported, call + " during a capture");
-  }
+  stream.queue.push_back(work);
   return cudaSuccess;
 }
 
 void Machine::RunKernel(const Grid& grid) {
-  Counters* const totals = config.count ? &counters[grid.call.entry] : nullptr;
   Trace trace;
-  if (const auto violation =
-          RunGrid(grid, memory, random, totals, config.trace ? &trace : nullptr)) {
+  const Probes probes = {config.count ? &counters : nullptr, config.trace ? &trace : nullptr,
+                         barrier_watcher};
+  if (const auto violation = RunGrid(grid, memory, random, probes)) {
     sticky[grid.device] = Violation(cudaErrorIllegalAddress, *violation);
   } else if (watcher) {
     watcher({grid.call, grid.device, true, trace});
@@ -125,9 +112,7 @@ void Machine::Step(CUstream_st& stream) {
     }
     stand_in ? stand_in(grid->call) : RunKernel(*grid);
   } else if (const auto* copy = std::get_if<Copy>(&work)) {
-    if (!stand_in || copy->in_graph || copy->kind == cudaMemcpyHostToDevice) {
-      std::memcpy(copy->to, copy->from, copy->size);
-    }
+    std::memcpy(copy->to, copy->from, copy->size);
   } else if (const auto& fill = std::get<Fill>(work); !stand_in) {
     std::memset(fill.to, fill.value, fill.size);
   }
@@ -154,8 +139,6 @@ cudaError_t Machine::Drain(CUstream_st& stream) {
 }
 
 cudaError_t Machine::Synchronize(int device, const std::string& call) {
-  if (const cudaError_t status = ForbidInCapture(nullptr, call); status != cudaSuccess)
-    return status;
   for (CUstream_st& stream : streams) {
     if (stream.device == device && Drain(stream) == cudaErrorNotReady) {
       return Violation(cudaErrorUnknown, call + " would wait for ever on a hung stream");
@@ -202,12 +185,22 @@ cudaError_t StreamApi(const char* name, cudaStream_t stream, const Body& body) {
         cudaErrorInvalidResourceHandle,
         std::string(name) + " on the default stream, or on one that is gone");
   }
-  const cudaError_t status = Api(name, device, body);
-  WithMachine([&](Machine& m) {  // any failure spoils a capture
-    if (status == cudaSuccess || !Contains(m.streams, stream) || !stream->capture) return;
-    stream->capture->spoilt = true;
-  });
-  return status;
+  return Api(name, device, body);
+}
+
+cudaError_t WaitingApi(const char* name, int device, const Body& body) {
+  World& world = TheWorld();
+  while (true) {
+    uint64_t resumes = 0;
+    const cudaError_t status = Api(name, device, [&](Machine& m) {
+      resumes = world.resumes;
+      return body(m);
+    });
+    if (status != cudaErrorNotReady) return status;
+    std::unique_lock lock = EnterMachine();
+    world.resumed.wait(lock,
+                       [&] { return own_machine == world.resets && world.resumes != resumes; });
+  }
 }
 
 void Reset(const Config& config) {
@@ -235,11 +228,14 @@ void WatchKernels(std::function<bool(const KernelEvent&)> watcher) {
   WithMachine([&](Machine& m) { m.watcher = std::move(watcher); });
 }
 
+void WatchBarriers(BarrierWatcher watcher) {
+  WithMachine([&](Machine& m) { m.barrier_watcher = std::move(watcher); });
+}
+
 void StandIn(std::function<void(const KernelCall&)> kernel) {
   WithMachine([&](Machine& m) {
     m.stand_in = std::move(kernel);
     m.memory.LeaveOpen();
-    for (std::vector<uint8_t>& bytes : m.pinned) std::ranges::fill(bytes, 0);
   });
 }
 
@@ -267,8 +263,8 @@ void InspectMemory(const std::function<void(Space, std::span<const uint8_t>)>& i
   });
 }
 
-std::map<void (*)(), Counters> TakeCounters() {
-  std::map<void (*)(), Counters> counters;
+Counters TakeCounters() {
+  Counters counters;
   WithMachine([&](Machine& m) { counters = std::exchange(m.counters, {}); });
   return counters;
 }

@@ -8,9 +8,7 @@
 #include <deque>
 #include <functional>
 #include <list>
-#include <optional>
 #include <string>
-#include <thread>
 #include <variant>
 #include <vector>
 
@@ -25,7 +23,6 @@ struct Copy {
   const void* from;
   size_t size;
   cudaMemcpyKind kind;
-  bool in_graph = false;
 };
 struct Fill {
   void* to;
@@ -36,34 +33,19 @@ using Work = std::variant<Grid, Copy, Fill>;
 
 }  // namespace simt
 
-struct CUgraph_st {
-  int device = 0;
-  std::vector<simt::Work> nodes;  // with their arguments as they were when captured
-};
-
-struct CUgraphExec_st : CUgraph_st {
-  cudaStream_t stream = nullptr;  // of its first launch
-};
-
 struct CUstream_st {
-  struct Capture {
-    std::thread::id thread;
-    std::vector<simt::Work> nodes;
-    bool spoilt = false;
-  };
-
   int device = 0;
   std::deque<simt::Work> queue;
   uint64_t completed = 0;
   bool hung = false;
   bool resumed = false;  // the first in the queue has hung once
-  std::optional<Capture> capture;
 };
 
 struct CUevent_st {
   int device = 0;
   cudaStream_t stream = nullptr;
-  uint64_t after = 0;  // this much of the stream's work
+  uint64_t after = 0;   // this much of the stream's work
+  bool sleeps = false;  // whoever waits for it
 };
 
 namespace simt {
@@ -88,9 +70,6 @@ struct Machine {
   cudaError_t Validate(const Work& work, int device);
   cudaError_t Enqueue(CUstream_st& stream, const Work& work);
 
-  // Fails, and spoils the capture, if the stream is in one. Or, if null, any stream of this thread.
-  cudaError_t ForbidInCapture(const CUstream_st* stream, const std::string& call);
-
   // Brings the stream up to `goal`. Other streams get turns in between, now and then.
   cudaError_t Advance(CUstream_st& stream, uint64_t goal);
   cudaError_t Drain(CUstream_st& stream);
@@ -106,14 +85,13 @@ struct Machine {
   std::list<std::vector<uint8_t>> pinned;
   std::list<CUstream_st> streams;
   std::list<CUevent_st> events;
-  std::list<CUgraph_st> graphs;
-  std::list<CUgraphExec_st> executables;
   std::vector<std::string> violations;
   std::function<cudaError_t(const Call&)> interceptor;
   std::function<bool(const KernelEvent&)> watcher;
   std::function<void(const KernelCall&)> stand_in;
   std::chrono::nanoseconds stand_in_time{};
-  std::map<void (*)(), Counters> counters;
+  Counters counters;
+  BarrierWatcher barrier_watcher;
 
  private:
   void Step(CUstream_st& stream);
@@ -128,6 +106,10 @@ void WithMachine(const std::function<void(Machine&)>& body);
 // What all calls have in common: a missing driver, sticky errors, and injected faults.
 using Body = std::function<cudaError_t(Machine&)>;
 cudaError_t Api(const char* name, int device, const Body& body);
+
+// The same, but it waits for Resume and tries again for as long as the body is not ready.
+cudaError_t WaitingApi(const char* name, int device, const Body& body);
+
 cudaError_t StreamApi(const char* name, cudaStream_t stream, const Body& body);
 
 }  // namespace simt

@@ -1,11 +1,11 @@
 // Lets a test inject faults into sigmill-simt from outside. Whenever the file that SIMT_ORDERS
 // names exists, the program carries out the word in it, and removes it:
 //
-//   error, sticky   the next round's launch fails, for once or for good
+//   error, sticky   the next launch fails, for once or for good
 //   hang, block     its stream hangs, or the call never returns, until
 //   resume
-//   flip            a bit changes in the next signature
-//   reuse           the next new messages all get the same rho'', and so the same y
+//   flip            a bit changes in the next chunk's first signature
+//   reuse           the next chunk's messages all get the same rho'', and so the same y
 //   driver          the driver comes; if SIMT_NO_DRIVER is set, there is none before
 #include <algorithm>
 #include <csignal>
@@ -22,41 +22,35 @@
 namespace sigmill::kernels {
 namespace {
 
-// Until `strike` returns true, shows it each run of the kernel under each parameter set.
-void AfterKernel(Kernel<Batch> Pipeline::* kernel, bool (*strike)(const Batch&, Algorithm)) {
+// After the next run of the kernel, under any parameter set.
+void AfterKernel(Kernel<Chunk> Pipeline::* kernel, void (*strike)(const Chunk&)) {
   simt::WatchKernels([=, struck = false](const simt::KernelEvent& event) mutable {
     for (const Algorithm algorithm : kAlgorithms) {
-      const Batch* const batch = event.As((PipelineFor(algorithm).*kernel).entry);
-      if (batch != nullptr && event.has_run && !struck) struck = strike(*batch, algorithm);
+      const Chunk* const chunk = event.As((PipelineFor(algorithm).*kernel).entry);
+      if (chunk != nullptr && event.has_run && !std::exchange(struck, true)) strike(*chunk);
     }
     return false;
   });
 }
 
-bool FlipABit(const Batch& batch, Algorithm algorithm) {
-  if (batch.results[0] == 0) return false;
-  batch.signatures[batch.round().outbox_first * SignatureStride(SignatureBytes(algorithm)) + 99] ^=
-      4;
-  return true;
+void FlipABit(const Chunk& chunk) { chunk.signatures[99] ^= 4; }
+
+void ReuseY(const Chunk& chunk) {
+  for (Seeds& seeds : std::span(chunk.seeds, chunk.messages)) std::ranges::fill(seeds.rho_2, 7);
 }
 
-bool ReuseY(const Batch& batch, Algorithm /*algorithm*/) {
-  for (const Input& input : batch.inputs()) std::ranges::fill(batch.seeds[input.place].rho_2, 7);
-  return !batch.inputs().empty() && !batch.attempts().empty();
-}
-
-void FailNextRound(cudaError_t error) {
+void FailNextLaunch(cudaError_t error) {
   simt::InterceptCalls([error](const simt::Call& call) mutable {
-    return call.name == "cudaGraphLaunch" ? std::exchange(error, cudaSuccess) : cudaSuccess;
+    return call.name == "cudaLaunchKernel" ? std::exchange(error, cudaSuccess) : cudaSuccess;
   });
 }
 
 void CarryOut(const std::string& order) {
-  if (order == "error") return FailNextRound(cudaErrorUnknown);
-  if (order == "sticky") return FailNextRound(cudaErrorIllegalAddress);
-  if (order == "block") return FailNextRound(simt::kBlock);
+  if (order == "error") return FailNextLaunch(cudaErrorUnknown);
+  if (order == "sticky") return FailNextLaunch(cudaErrorIllegalAddress);
+  if (order == "block") return FailNextLaunch(simt::kBlock);
   if (order == "resume") return simt::Resume();
-  if (order == "flip") return AfterKernel(&Pipeline::retire, FlipABit);
+  if (order == "flip") return AfterKernel(&Pipeline::sign, FlipABit);
   if (order == "reuse") return AfterKernel(&Pipeline::crh, ReuseY);
   if (order == "driver") return simt::SetDriver(cudaSuccess);
   if (order != "hang") std::abort();

@@ -1,4 +1,4 @@
-// The CUDA runtime's API, but for graphs.
+// The CUDA runtime's API.
 #include <cuda_runtime.h>
 
 #include "tests/simt/machine.h"
@@ -62,7 +62,6 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaMalloc(void** pointer, size_t size) {
   return Api(__func__, current_device, [&](Machine& m) {
-    if (const cudaError_t status = m.ForbidInCapture(nullptr, "cudaMalloc")) return status;
     if (m.memory.BytesInUse(current_device) + size > m.config.memory_bytes) {
       return cudaErrorMemoryAllocation;
     }
@@ -85,7 +84,6 @@ cudaError_t cudaFree(void* pointer) {
 
 cudaError_t cudaMallocHost(void** pointer, size_t size) {
   return Api(__func__, current_device, [&](Machine& m) {
-    if (const cudaError_t status = m.ForbidInCapture(nullptr, "cudaMallocHost")) return status;
     simt::FillWithGarbage(m.pinned.emplace_back(size), m.random);
     *pointer = m.pinned.back().data();
     return cudaSuccess;
@@ -137,16 +135,14 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   // Nothing can be queued on the default stream.
   if (stream == nullptr) return Api(__func__, current_device, [](Machine&) { return cudaSuccess; });
-  return StreamApi(__func__, stream, [&](Machine& m) {
-    if (const cudaError_t status = m.ForbidInCapture(stream, "cudaStreamQuery")) return status;
-    return m.Drain(*stream);
-  });
+  return StreamApi(__func__, stream, [&](Machine& m) { return m.Drain(*stream); });
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return Api(__func__, current_device, [&](Machine& m) {
     *event = &m.events.emplace_back();
     (*event)->device = current_device;
+    (*event)->sleeps = (flags & cudaEventBlockingSync) != 0;
     return cudaSuccess;
   });
 }
@@ -163,15 +159,23 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     if (!simt::Contains(m.events, event) || event->device != stream->device) {
       return m.Violation(cudaErrorInvalidResourceHandle, "event of another device, or none");
     }
-    // CUDA allows this, but such an event can only order the nodes of a graph.
-    if (const cudaError_t status = m.ForbidInCapture(stream, "cudaEventRecord")) return status;
-    *event = {stream->device, stream, stream->completed + stream->queue.size()};
+    *event = {stream->device, stream, stream->completed + stream->queue.size(), event->sleeps};
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   return Api(__func__, event->device, [&](Machine& m) {
+    if (event->stream == nullptr) return cudaSuccess;
+    if (m.config.slow && event->stream->completed < event->after) return cudaErrorNotReady;
+    return m.Advance(*event->stream, event->after);
+  });
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return simt::WaitingApi(__func__, event->device, [&](Machine& m) {
+    // CUDA allows this, but then spins for as long as the stream takes, or hangs.
+    if (!event->sleeps) return m.Violation(cudaErrorInvalidValue, "a wait that takes a core");
     return event->stream == nullptr ? cudaSuccess : m.Advance(*event->stream, event->after);
   });
 }
@@ -189,13 +193,9 @@ const char* cudaGetErrorName(cudaError_t error) {
   SIMT_NAME(cudaErrorInvalidDevice);
   SIMT_NAME(cudaErrorNoKernelImageForDevice);
   SIMT_NAME(cudaErrorInvalidResourceHandle);
-  SIMT_NAME(cudaErrorIllegalState);
   SIMT_NAME(cudaErrorNotReady);
   SIMT_NAME(cudaErrorIllegalAddress);
   SIMT_NAME(cudaErrorLaunchFailure);
-  SIMT_NAME(cudaErrorStreamCaptureUnsupported);
-  SIMT_NAME(cudaErrorStreamCaptureInvalidated);
-  SIMT_NAME(cudaErrorStreamCaptureWrongThread);
   return "cudaErrorUnknown";
 }
 

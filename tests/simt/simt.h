@@ -3,11 +3,9 @@
 
 #include <cuda_runtime.h>
 
-#include <array>
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,10 +17,11 @@ struct Config {
   uint64_t seed = 1;
   int devices = 1;
   int sms = 2;
-  size_t memory_bytes = size_t{2} << 30;  // of each device
-  cudaError_t driver = cudaSuccess;       // or why there is none
-  bool count = false;                     // whether to keep Counters, which is slow
-  bool trace = false;                     // whether to keep each kernel's Trace
+  size_t memory_bytes = size_t{64} << 20;  // of each device; so little keeps a chunk short
+  cudaError_t driver = cudaSuccess;        // or why there is none
+  bool count = false;                      // whether to keep Counters, which is slow
+  bool slow = false;   // whether a query finds work that has not run, and leaves it
+  bool trace = false;  // whether to keep each kernel's Trace
 };
 
 // Starts over. All memory, streams and events that exist become invalid.
@@ -48,8 +47,25 @@ void InterceptCalls(std::function<cudaError_t(const Call&)> interceptor);
 // Hashes of what each thread of a launch did: every load and store, by instruction and address, and
 // in code compiled with -fsanitize-coverage=trace-pc, every basic block. No value goes into them.
 struct Trace {
+  void operator+=(const Trace& other) {
+    whole += other.whole;
+    before_first_store += other.before_first_store;
+  }
   uint64_t whole = 0;
   uint64_t before_first_store = 0;  // each thread's, to global memory
+};
+
+// The argument of a launch, if it is of that kernel.
+template <class Argument>
+const Argument* ArgumentOf(const KernelCall& call, void (*kernel)(Argument)) {
+  if (call.entry != reinterpret_cast<void (*)()>(kernel)) return nullptr;
+  return reinterpret_cast<const Argument*>(call.argument);
+}
+
+// Of shared memory.
+struct Counters {
+  uint64_t wavefronts = 0;
+  uint64_t bank_conflicts = 0;  // wavefronts beyond the fewest that the requests' sizes allow
 };
 
 // Sees each kernel as its turn comes, and again when it has run. Device memory is open to it, so it
@@ -57,8 +73,7 @@ struct Trace {
 struct KernelEvent {
   template <class Argument>
   [[nodiscard]] const Argument* As(void (*kernel)(Argument)) const {
-    if (call.entry != reinterpret_cast<void (*)()>(kernel)) return nullptr;
-    return reinterpret_cast<const Argument*>(call.argument);
+    return ArgumentOf(call, kernel);
   }
   const KernelCall& call;
   int device;
@@ -67,9 +82,21 @@ struct KernelEvent {
 };
 void WatchKernels(std::function<bool(const KernelEvent&)> watcher);
 
+// Sees a block each time that all of its threads are at a __syncthreads, as a watcher of kernels
+// does. The trace and the counters are of the stretch since the last one.
+struct BarrierEvent {
+  const KernelCall& call;
+  unsigned block;
+  unsigned number;  // the block has passed this many before
+  Trace trace;
+  Counters counters;
+};
+using BarrierWatcher = std::function<void(const BarrierEvent&)>;
+void WatchBarriers(BarrierWatcher watcher);
+
 // Makes the device finish at once, for timing the host. From now on `kernel` is called in the place
-// of each kernel, memsets do nothing, and of the downloads only those in graphs arrive; so the rest
-// of pinned memory stays as this leaves it, which is zeroed.
+// of each kernel, and memsets do nothing. With null, it only stops guarding device memory, which
+// takes long on a large device.
 void StandIn(std::function<void(const KernelCall&)> kernel);
 std::chrono::nanoseconds StandInTime();  // the processor time that the device has taken since
 
@@ -83,21 +110,7 @@ void InspectMemory(const std::function<void(Space, std::span<const uint8_t>)>& i
 // The same shared memory, for a watcher.
 std::span<const uint8_t> SharedMemory();
 
-// Totals for a kernel, over its launches. A request is one load or store by a warp.
-struct Counters {
-  uint64_t warps = 0;
-  uint64_t global_requests = 0;
-  uint64_t sectors = 0;    // of 32 bytes
-  uint64_t footprint = 0;  // distinct sectors that each launch reads, and that it writes
-  uint64_t shared_requests = 0;
-  uint64_t wavefronts = 0;
-  uint64_t bank_conflicts = 0;  // wavefronts beyond the fewest that the requests' sizes allow
-  uint64_t idle_lanes = 0;      // in all requests
-
-  // trips[m][n] is how many warps passed __prof_trigger(m) more than n times.
-  std::array<std::vector<uint64_t>, 16> trips{};
-  std::array<uint64_t, 16> mark_conflicts{};  // bank_conflicts, by the latest __prof_trigger
-};
-std::map<void (*)(), Counters> TakeCounters();
+// Of all launches since the last call, but for what a watcher of barriers has seen.
+Counters TakeCounters();
 
 }  // namespace simt

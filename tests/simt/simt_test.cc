@@ -2,7 +2,6 @@
 #include "tests/simt/simt.h"
 
 #include "cpu_fallback/reference/sampling.h"
-#include "mldsa/ball.h"
 #include "tests/known_answers/unlucky_stream.h"
 #include "tests/simt/test_kernels.h"
 #include "tests/support/engine.h"
@@ -196,63 +195,27 @@ TEST_F(Simt, FailsCallsHangsStreamsAndCorruptsResults) {
   EXPECT_EQ(bench.Read()[0], 42U);
 }
 
-cudaGraphExec_t Instantiate(cudaStream_t stream) {
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t executable = nullptr;
-  EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
-  EXPECT_EQ(cudaGraphInstantiate(&executable, graph, 0), cudaSuccess);
-  EXPECT_EQ(cudaGraphDestroy(graph), cudaSuccess);
-  return executable;
-}
-
-TEST_F(Simt, AGraphRunsOnlyWhenItIsLaunchedAndKeepsItsArguments) {
+TEST_F(Simt, AWaitForAnEventMustSleepAndLastsAsLongAsAHang) {
+  simt::Reset({.slow = true});
   const Bench bench;
-  ASSERT_EQ(bench.Fill(1), cudaSuccess);
-  ASSERT_EQ(cudaStreamBeginCapture(bench.stream, cudaStreamCaptureModeThreadLocal), cudaSuccess);
-  ASSERT_EQ(bench.Fill(0), cudaSuccess);
-  ASSERT_EQ(bench.Launch(Bug::kNone), cudaSuccess);  // its argument is gone after this line
-  cudaGraphExec_t graph = Instantiate(bench.stream);
-  for (int replay = 0; replay < 2; ++replay) {
-    EXPECT_EQ(bench.Read()[0], 0x01010101U);
-    ASSERT_EQ(cudaGraphLaunch(graph, bench.stream), cudaSuccess);
-    EXPECT_EQ(bench.Read()[0], 33U + 16 + 0x01010101);
-    ASSERT_EQ(bench.Fill(1), cudaSuccess);
-  }
-  EXPECT_THAT(simt::Violations(), IsEmpty());
-}
+  cudaEvent_t spinning = nullptr;
+  cudaEvent_t sleeping = nullptr;
+  ASSERT_EQ(cudaEventCreateWithFlags(&spinning, 0), cudaSuccess);
+  ASSERT_EQ(cudaEventCreateWithFlags(&sleeping, cudaEventBlockingSync), cudaSuccess);
+  EXPECT_NE(cudaEventSynchronize(spinning), cudaSuccess);
+  EXPECT_THAT(simt::Violations(), ElementsAre(HasSubstr("takes a core")));
 
-TEST_F(Simt, CatchesEachMisuseOfAGraph) {
-  const Bench bench;
-  const Bench other;
-  cudaGraph_t none = nullptr;
-  void* memory = nullptr;
-  const auto begin = [&] {
-    return cudaStreamBeginCapture(bench.stream, cudaStreamCaptureModeThreadLocal);
-  };
-  for (const auto& forbidden : std::initializer_list<std::function<cudaError_t()>>{
-           [&] { return cudaStreamQuery(bench.stream); }, [&] { return cudaMalloc(&memory, 1); },
-           [&] { return cudaFree(other.device); }, begin}) {
-    ASSERT_EQ(begin(), cudaSuccess);
-    EXPECT_NE(forbidden(), cudaSuccess);
-    EXPECT_EQ(cudaStreamEndCapture(bench.stream, &none), cudaErrorStreamCaptureInvalidated);
-  }
-  ASSERT_EQ(begin(), cudaSuccess);
-  std::thread([&] { EXPECT_NE(cudaStreamEndCapture(bench.stream, &none), cudaSuccess); }).join();
-
-  ASSERT_EQ(begin(), cudaSuccess);
-  ASSERT_EQ(bench.Fill(0), cudaSuccess);
-  cudaGraphExec_t graph = Instantiate(bench.stream);
-  ASSERT_EQ(cudaGraphLaunch(graph, bench.stream), cudaSuccess);
-  EXPECT_NE(cudaGraphLaunch(graph, other.stream), cudaSuccess);
-  ASSERT_EQ(cudaFree(bench.device), cudaSuccess);
-  EXPECT_NE(cudaGraphLaunch(graph, bench.stream), cudaSuccess);
-  ASSERT_EQ(cudaGraphExecDestroy(graph), cudaSuccess);
-  EXPECT_NE(cudaGraphLaunch(graph, bench.stream), cudaSuccess);
-  EXPECT_THAT(simt::Violations(),
-              ElementsAre(HasSubstr("cudaStreamQuery during"), HasSubstr("cudaMalloc during"),
-                          HasSubstr("cudaFree during"), HasSubstr("within a capture"),
-                          HasSubstr("another thread"), HasSubstr("two streams"),
-                          HasSubstr("out-of-bounds"), HasSubstr("or none")));
+  std::atomic<bool> hung = false;
+  simt::WatchKernels([&](const simt::KernelEvent&) { return hung = true; });
+  ASSERT_EQ(bench.Launch(Bug::kNone), cudaSuccess);
+  ASSERT_EQ(cudaEventRecord(sleeping, bench.stream), cudaSuccess);
+  EXPECT_EQ(cudaEventQuery(sleeping), cudaErrorNotReady);
+  EXPECT_FALSE(hung) << "on a slow device, a query runs nothing";
+  auto waited = std::async(std::launch::async, cudaEventSynchronize, sleeping);
+  ASSERT_TRUE(Eventually([&] { return hung.load(); }));
+  EXPECT_EQ(waited.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  simt::Resume();
+  EXPECT_EQ(waited.get(), cudaSuccess);
 }
 
 TEST_F(Simt, TheRuntimeLooksForTheDriverOnlyOnce) {
@@ -263,19 +226,14 @@ TEST_F(Simt, TheRuntimeLooksForTheDriverOnlyOnce) {
   EXPECT_EQ(cudaGetDeviceCount(&count), cudaErrorInsufficientDriver);
 }
 
-TEST_F(Simt, CountsBankConflictsSectorsAndIdleLanes) {
+TEST_F(Simt, CountsBankConflicts) {
   simt::Reset({.count = true});
   const Bench bench;
   ASSERT_EQ(bench.Launch(Bug::kCostly), cudaSuccess);
   ASSERT_EQ(cudaStreamQuery(bench.stream), cudaSuccess);
-  const simt::Counters counters = simt::TakeCounters().begin()->second;
-  EXPECT_EQ(counters.warps, 4U);
+  const simt::Counters counters = simt::TakeCounters();
   EXPECT_EQ(counters.wavefronts, 4U * 4);
   EXPECT_EQ(counters.bank_conflicts, 4U * 3);
-  EXPECT_EQ(counters.sectors, 4U * 16);
-  EXPECT_GT(counters.footprint, 0U);
-  EXPECT_LE(counters.footprint, counters.sectors);
-  EXPECT_EQ(counters.idle_lanes, 4U * 2 * 16);
 }
 
 TEST_F(Simt, TheKernelsSamplersSqueezeOnDemand) {
@@ -288,18 +246,17 @@ TEST_F(Simt, TheKernelsSamplersSqueezeOnDemand) {
             cudaSuccess);
   Unlucky unlucky{reinterpret_cast<uint64_t*>(input.device),
                   reinterpret_cast<int32_t*>(output.device),
-                  reinterpret_cast<uint16_t*>(output.device + kN)};
+                  reinterpret_cast<Challenge*>(output.device + kN)};
   void* arguments[] = {&unlucky};
   ASSERT_EQ(cudaLaunchKernel(UnluckySamplers(), dim3(1), dim3(1), arguments, 512, output.stream),
             cudaSuccess);
-  const std::vector<uint32_t> words = output.Read(kN + 32);
+  const std::vector<uint32_t> words = output.Read(kN + 16);
 
   EXPECT_TRUE(std::ranges::equal(std::span(output.host, kN), reference::RejNttPoly_vartime(stream),
                                  {}, [](uint32_t a) { return static_cast<int32_t>(a); }));
   reference::Poly c{};
-  for (int term = 0; term < MlDsa87::kTau; ++term) {
-    const auto offset = static_cast<uint16_t>(words[kN + term / 2] >> (term % 2 * 16));
-    c[SparsePosition(offset)] = SparseIsNegative(offset) ? kQ - 1 : 1;
+  for (int j = 0; j < kN; ++j) {
+    c[j] = std::array{0, 1, 2, kQ - 1}[words[kN + j % 32 / 2] >> (j % 2 * 16 + j / 32 * 2) & 3];
   }
   stream.used = 0;
   EXPECT_EQ(c, reference::SampleInBall_vartime<MlDsa87>(stream));

@@ -99,7 +99,7 @@ __global__ void PlantedKernel(Planted planted) {
       out = atomicAdd(&planted.words[1000], 1) - planted.words[1001];
       break;
     case Bug::kCostly:
-      // Half of the lanes, four to each of four banks, and each to a sector of its own.
+      // Half of the lanes, four to each of four banks.
       if (t % 2 == 0) planted.words[4 * ThreadIndex()] = shared[4 * t];
       break;
     default:
@@ -121,7 +121,7 @@ __global__ void UnluckyKernel(Unlucky unlucky) {
   GivenStream<kShake128Rate> uniform{unlucky.stream};
   RejNttPoly_vartime(uniform, [&](int j, int32_t a) { unlucky.uniform[j] = a; });
   GivenStream<kShake256Rate> ball{unlucky.stream};
-  SampleInBall_vartime<MlDsa87>(ball, unlucky.offsets);
+  SampleInBall_vartime<MlDsa87>(ball, ThreadShared<BallStorage>(), *unlucky.c);
 }
 
 }  // namespace

@@ -40,11 +40,11 @@ inline constexpr uint32_t kPlantedWords = 1024;  // in shared memory too
 // For two blocks of two warps.
 void (*PlantedBug())(Planted);
 
-// For one thread, with ML-DSA-87's BallStorage.
+// For one thread, with shared memory for a BallStorage.
 struct Unlucky {
   const uint64_t* stream;
   int32_t* uniform;
-  uint16_t* offsets;
+  Challenge* c;
 };
 void (*UnluckySamplers())(Unlucky);
 

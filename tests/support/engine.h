@@ -34,9 +34,7 @@ class Work {
         deterministic_(deterministic),
         signatures_(count, Buffer(SignatureBytes(key_->algorithm()), 0xEE)) {
     for (size_t i = 0; i < count; ++i) messages_.push_back("message " + std::to_string(i));
-    for (size_t i = 0; i < count; ++i) {
-      items_.push_back({Message::Pure(AsBytes(messages_[i])), signatures_[i].data()});
-    }
+    for (const std::string& message : messages_) items_.push_back(Message::Pure(AsBytes(message)));
   }
 
   [[nodiscard]] SignRequest request() const { return {key_, items_, deterministic_}; }
@@ -49,18 +47,21 @@ class Work {
     return engine.Submit(
         request(), [promise = promise_](const Outcome& o) { promise->set_value(o); }, terms);
   }
-  Outcome Wait() { return promise_->get_future().get(); }
+  // These two leave zeros if the engine gives no signatures.
+  Outcome Wait() { return Keep(promise_->get_future().get()); }
+  Outcome Run(Engine& engine) { return Keep(engine.Run(request())); }
 
   // Deterministic, and straight on a back end's worker.
-  Result<> SignOn(Worker& worker, const SigningKey& key) {
-    return worker.Sign(key_->algorithm(), ItemsFor(key));
+  Result<> SignOn(Worker& worker, const SigningKey& key, const VerifyingKey* verifier = nullptr) {
+    const std::vector<const VerifyingKey*> verifiers(verifier != nullptr ? items_.size() : 0,
+                                                     verifier);
+    return worker.Sign(key_->algorithm(), ItemsFor(key), {verifiers});
   }
   std::vector<SignItem> ItemsFor(const SigningKey& key) {
     static constexpr Seed kRnd{};
     std::vector<SignItem> items(items_.size());
-    std::ranges::transform(items_, items.begin(), [&](const SignRequest::Item& item) {
-      return SignItem{&key, item.message, kRnd.data(), item.signature};
-    });
+    for (size_t i = 0; i < items.size(); ++i)
+      items[i] = {&key, items_[i], kRnd.data(), signatures_[i].data()};
     return items;
   }
 
@@ -80,7 +81,7 @@ class Work {
 
   [[nodiscard]] bool VerifyOn(Worker& worker, const VerifyingKey& key) const {
     std::vector<VerifyItem> items(items_.size());
-    for (size_t i = 0; i < items.size(); ++i) items[i] = {&key, items_[i].message, signatures_[i]};
+    for (size_t i = 0; i < items.size(); ++i) items[i] = {&key, items_[i], signatures_[i]};
     Must(worker.Verify(key_->algorithm(), items));
     return std::ranges::all_of(items, &VerifyItem::valid);
   }
@@ -90,11 +91,21 @@ class Work {
   }
 
  private:
+  Outcome Keep(Outcome outcome) {
+    const uint8_t* next = outcome.signatures.get();
+    for (Buffer& signature : signatures_) {
+      const size_t size = signature.size();
+      signature = next != nullptr ? Buffer(next, next + size) : Buffer(size);
+      if (next != nullptr) next += size;
+    }
+    return outcome;
+  }
+
   std::shared_ptr<const KeyPair> key_;
   bool deterministic_;
   std::vector<std::string> messages_;
   std::vector<Buffer> signatures_;
-  std::vector<SignRequest::Item> items_;
+  std::vector<Message> items_;
   std::shared_ptr<std::promise<Outcome>> promise_ = std::make_shared<std::promise<Outcome>>();
 };
 

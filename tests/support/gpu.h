@@ -25,13 +25,77 @@ inline Buffer Sample(const void* at) {
 }
 
 // Shows the device's memory after each run of this kernel.
-inline void After(const kernels::Kernel<kernels::Batch>& kernel,
-                  std::function<void(const kernels::Batch&)> look) {
+inline void After(const kernels::Kernel<kernels::Chunk>& kernel,
+                  std::function<void(const kernels::Chunk&)> look) {
   simt::WatchKernels([entry = kernel.entry, look = std::move(look)](const auto& event) {
     if (event.has_run && event.As(entry) != nullptr) look(*event.As(entry));
     return false;
   });
 }
+
+// What a block of the signing kernel has just done, at each of its barriers.
+enum class Stage : uint8_t { kPlan, kExpandMask, kComputeW, kSampleInBall, kReject, kRetire };
+inline Stage StageOf(const simt::BarrierEvent& event) {
+  return static_cast<Stage>(event.number % 6);
+}
+
+// The start of its shared memory (kernels/plan.cuh).
+struct PlanView {
+  std::array<std::pair<uint32_t, uint32_t>, kernels::kWarp> attempts;  // the message and the number
+  std::array<uint32_t, kernels::kWarp> rejected;
+  std::array<uint32_t, kernels::kWarp> slots;
+};
+inline const PlanView& PlanOfBlock() {
+  return *reinterpret_cast<const PlanView*>(simt::SharedMemory().data());
+}
+
+// Shows the device's memory after each such stage of any block.
+template <class P>
+void After(Stage stage, std::function<void(const kernels::Chunk&, kernels::Workspace<P>&)> look) {
+  simt::WatchBarriers([stage, look = std::move(look)](const simt::BarrierEvent& event) {
+    const auto* const chunk =
+        ArgumentOf(event.call, kernels::PipelineFor(P::kAlgorithm).sign.entry);
+    if (chunk == nullptr || StageOf(event) != stage) return;
+    look(*chunk, static_cast<kernels::Workspace<P>*>(chunk->workspaces)[event.block]);
+  });
+}
+
+// The back end alone, with one stream and one key.
+class Cuda : public testing::Test {
+ protected:
+  using P = MlDsa44;
+  using Workspace = kernels::Workspace<P>;
+
+  void Open(const cuda::Options& options = {}, const simt::Config& config = {},
+            Algorithm algorithm = Algorithm::kMlDsa44) {
+    Close();
+    simt::Reset(config);
+    gpu = Must(cuda::OpenDevice(0, options));
+    worker = Must(gpu->NewGpuWorker());
+    pair = TestKey(1, algorithm);
+    key = Must(worker->PrepareSigningKey(algorithm, pair->private_key));
+    verifier = Must(worker->PrepareVerifyingKey(algorithm, pair->public_key.bytes));
+  }
+  void Close() {
+    simt::WatchKernels(nullptr);
+    simt::WatchBarriers(nullptr);
+    simt::InterceptCalls(nullptr);
+    key.reset();
+    verifier.reset();
+    worker.reset();
+    gpu.reset();
+    EXPECT_THAT(simt::Violations(), testing::IsEmpty());
+  }
+  void SetUp() override { simt::Reset(); }
+  void TearDown() override { Close(); }
+
+  const kernels::Pipeline pipeline = kernels::PipelineFor(Algorithm::kMlDsa44);
+  std::unique_ptr<cuda::Gpu> gpu;
+  std::unique_ptr<cuda::GpuWorker> worker;
+  std::shared_ptr<const KeyPair> pair;
+  std::unique_ptr<SigningKey> key;
+  std::unique_ptr<VerifyingKey> verifier;
+};
 
 // An engine over two simulated GPUs, of which it uses the first unless a test says otherwise.
 class GpuEngine : public testing::TestWithParam<uint64_t> {
@@ -43,10 +107,11 @@ class GpuEngine : public testing::TestWithParam<uint64_t> {
     options.gpu_min_batch = 3;
     options.gpu_retry_delay = std::chrono::hours(1);
     options.cuda = {.streams = 2,
-                    .speculate_to = 4,
                     .keys = 12,
                     .hang_timeout = std::chrono::hours(1),
-                    .driver_timeout = std::chrono::hours(1)};
+                    .driver_timeout = std::chrono::hours(1),
+                    .block_warps = 1,
+                    .block_attempts = 4};
     options.log = log.Writer();
   }
   void TearDown() override {
@@ -87,11 +152,11 @@ class GpuEngine : public testing::TestWithParam<uint64_t> {
     return who;
   }
 
-  // The next round stops in the middle, until simt::Resume.
-  void HangNextRound() {
+  // The next chunk stops in the middle, until simt::Resume.
+  void HangNextChunk() {
     hanging = false;
     simt::WatchKernels([this](const simt::KernelEvent& event) {
-      return event.As(pipeline.compute_w.entry) != nullptr && !hanging.exchange(true);
+      return event.As(pipeline.sign.entry) != nullptr && !hanging.exchange(true);
     });
   }
 

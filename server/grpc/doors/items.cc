@@ -20,11 +20,19 @@ static_assert(MlDsa87::kSignatureBytes + 2 * (limits::kIdBytes + kFieldHeadBytes
 constexpr size_t kErrorMessageBytes = 2000;                         // at most
 static_assert(kErrorMessageBytes + 16 < MlDsa44::kSignatureBytes);  // with its code and tags
 
-// Writes the head of a field that holds `size` bytes, and returns where those go.
-uint8_t* StartField(uint32_t number, size_t size, uint8_t* out) {
+// The head of a field that holds `size` bytes.
+void StartField(uint32_t number, size_t size, std::string& out) {
   using google::protobuf::io::CodedOutputStream;
-  out = CodedOutputStream::WriteTagToArray(number << 3 | kDelimited, out);
-  return CodedOutputStream::WriteVarint64ToArray(size, out);
+  uint8_t head[16];
+  uint8_t* const length = CodedOutputStream::WriteTagToArray(number << 3 | kDelimited, head);
+  out += AsText({head, CodedOutputStream::WriteVarint64ToArray(size, length)});
+}
+
+grpc::Slice SliceOf(const Signing& signing) {
+  if (signing.signatures() == nullptr) return {};
+  return {signing.signatures().get(), signing.signature_bytes(),
+          [](void* owner) { delete static_cast<SignatureBuffer*>(owner); },
+          new SignatureBuffer(signing.signatures())};
 }
 
 size_t ResultBytes(const v1::Item& item, Algorithm algorithm) {
@@ -76,29 +84,39 @@ int ItemsThatFit(const Items& items, int first, Algorithm algorithm) {
   return end - first;
 }
 
-grpc::Slice AddAndEncode(Signing& signing, Items::const_iterator first, int count) {
-  const grpc::Slice encoded(ReplyBytes(first, count, signing.algorithm()));
-  auto* out = const_cast<uint8_t*>(encoded.begin());
-
+EncodedResults::EncodedResults(Signing& signing, Items::const_iterator first, int count)
+    : signing_(&signing) {
+  const size_t size = SignatureBytes(signing.algorithm());
   signing.Reserve(count);
-  v1::SignResult rest;  // all but the signature
-  const auto start_result = [&](size_t more) {
-    out = StartField(kResultsField, rest.ByteSizeLong() + more, out);
-    out = rest.SerializeWithCachedSizesToArray(out);
-  };
+  gaps_.reserve(count);
+  v1::SignResult result;
   for (int i = 0; i < count; ++i) {
-    rest.Clear();
-    rest.set_id(EchoedId(first[i]));
-    const absl::Status added = signing.Add(ToMessage(first[i]), [&](size_t size) {
-      start_result(kFieldHeadBytes + size);
-      out = StartField(v1::SignResult::kSignatureFieldNumber, size, out) + size;
-      return out - size;
-    });
-    if (added.ok()) continue;
-    SetError(added, *rest.mutable_error());
-    start_result(0);
+    result.Clear();
+    result.set_id(EchoedId(first[i]));
+    const absl::Status added = signing.Add(ToMessage(first[i]));
+    if (!added.ok()) SetError(added, *result.mutable_error());
+    const size_t own = result.ByteSizeLong();
+    StartField(kResultsField, own + (added.ok() ? kFieldHeadBytes + size : 0), rest_);
+    if (own != 0) result.AppendToString(&rest_);
+    if (!added.ok()) continue;
+    StartField(v1::SignResult::kSignatureFieldNumber, size, rest_);
+    gaps_.push_back(rest_.size());
   }
-  return encoded.sub(0, out - encoded.begin());
+}
+
+std::vector<grpc::Slice> EncodedResults::operator()() const {
+  const size_t size = SignatureBytes(signing_->algorithm());
+  const grpc::Slice signatures = SliceOf(*signing_);
+  const grpc::Slice rest(rest_);
+  std::vector<grpc::Slice> slices;
+  slices.reserve(2 * gaps_.size() + 2);
+  size_t done = 0;
+  for (size_t i = 0; i < gaps_.size(); done = gaps_[i++]) {
+    slices.push_back(rest.sub(done, gaps_[i]));
+    slices.push_back(signatures.sub(i * size, (i + 1) * size));
+  }
+  if (done < rest.size()) slices.push_back(rest.sub(done, rest.size()));
+  return slices;
 }
 
 }  // namespace sigmill::server

@@ -24,8 +24,19 @@ size_t ReplyBytes(Items::const_iterator first, int count, Algorithm algorithm);
 // How many items, from `first` on, have results that fit in one reply.
 int ItemsThatFit(const Items& items, int first, Algorithm algorithm);
 
-// Adds the items, and returns their results in the wire format, with a gap for each signature. The
-// engine signs straight into those, which spares a copy and most allocations.
-grpc::Slice AddAndEncode(Signing& signing, Items::const_iterator first, int count);
+// The results of a batch, in the wire format. The signatures stay where the engine has put them.
+class EncodedResults {
+ public:
+  // Adds the items, and encodes all but their signatures.
+  EncodedResults(Signing& signing, Items::const_iterator first, int count);
+
+  // Once the call has run.
+  std::vector<grpc::Slice> operator()() const;
+
+ private:
+  const Signing* signing_;
+  std::string rest_;
+  std::vector<size_t> gaps_;  // where in that each signature belongs
+};
 
 }  // namespace sigmill::server

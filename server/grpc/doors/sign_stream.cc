@@ -37,7 +37,7 @@ struct Piece {
 
   std::shared_ptr<const v1::SignStreamRequest> request;
   v1::SignStreamResponse reply;
-  grpc::Slice results;
+  std::optional<EncodedResults> results;
   size_t bytes = kPieceOverheadBytes;
   std::optional<absl::Status> outcome;
   Call call;
@@ -176,7 +176,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
     const int count = std::min(most, ItemsThatFit(items, next_item_, signing->algorithm()));
     piece.request = uncut_;
     piece.reply.set_key_version(signing->key().version);
-    piece.results = AddAndEncode(*signing, items.begin() + next_item_, count);
+    piece.results.emplace(*signing, items.begin() + next_item_, count);
     piece.bytes += ReplyBytes(items.begin() + next_item_, count, signing->algorithm());
     next_item_ += count;
     if (next_item_ == items.size()) {  // the request stays in memory until its last piece goes
@@ -214,7 +214,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
     window_.pop_front();
     writing_ = true;
     absl::Status outcome = *piece->outcome;
-    if (outcome.ok()) outcome = SerializeReply(piece->reply, piece->results, outgoing_);
+    if (outcome.ok()) outcome = SerializeReply(piece->reply, (*piece->results)(), outgoing_);
     piece->call.Release(
         outcome,
         Owning(Step([this, piece](const absl::Status& status) { Write(*piece, status); })));

@@ -53,7 +53,7 @@ Handled HandleSignBatch(Call& call, const v1::SignBatchRequest& request,
   SIGMILL_RETURN_IF_ERROR(
       call.CheckRoom(*signing, ReplyBytes(items.begin(), items.size(), signing->algorithm())));
   reply.set_key_version(signing->key().version);
-  return Sequel{.encoded = AddAndEncode(*signing, items.begin(), items.size())};
+  return Sequel{.encoded = EncodedResults(*signing, items.begin(), items.size())};
 }
 
 template <class Request>

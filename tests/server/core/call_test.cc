@@ -88,7 +88,7 @@ class Asking {
 
   [[nodiscard]] bool Withheld() const {
     return std::ranges::all_of(signatures, [](const std::string& signature) {
-      return signature == std::string(MlDsa44::kSignatureBytes, 0);
+      return signature == std::string(signature.size(), 0);
     });
   }
 
@@ -162,14 +162,14 @@ class CallTest : public testing::Test {
   std::list<Asking> asked;
 };
 
-TEST_F(CallTest, ItSignsIntoTheLentBuffersAndHasItsLineBeforeTheAnswer) {
+TEST_F(CallTest, ItFillsInTheSignaturesAndHasItsLineBeforeTheAnswer) {
   Asking& asking = Ask();
   ASSERT_EQ(asking.Sign(), absl::OkStatus());
   EXPECT_TRUE(audit.Lines().empty());
   ASSERT_EQ(asking.Release(), absl::OkStatus());
 
   sigmill::Work expected(TestKey(1), 1);
-  Engine::Start(TappedEngine(tap)).value()->Run(expected.request());
+  expected.Run(*Engine::Start(TappedEngine(tap)).value());
   ASSERT_TRUE(expected.Correct());
   EXPECT_THAT(asking.signatures, Each(AsText(expected.signatures()[0])));
   const auto lines = audit.Lines();

@@ -21,25 +21,19 @@ enum cudaError_t : int {
   cudaErrorInvalidDevice = 101,
   cudaErrorNoKernelImageForDevice = 209,
   cudaErrorInvalidResourceHandle = 400,
-  cudaErrorIllegalState = 401,
   cudaErrorNotReady = 600,
   cudaErrorIllegalAddress = 700,
   cudaErrorLaunchFailure = 719,
-  cudaErrorStreamCaptureUnsupported = 900,
-  cudaErrorStreamCaptureInvalidated = 901,
-  cudaErrorStreamCaptureWrongThread = 908,
   cudaErrorUnknown = 999,
 };
 
 enum cudaMemcpyKind : uint8_t { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2 };
-enum cudaStreamCaptureMode : uint8_t { cudaStreamCaptureModeThreadLocal = 1 };
 inline constexpr unsigned cudaStreamNonBlocking = 1;
+inline constexpr unsigned cudaEventBlockingSync = 1;
 inline constexpr unsigned cudaEventDisableTiming = 2;
 
 using cudaStream_t = struct CUstream_st*;
 using cudaEvent_t = struct CUevent_st*;
-using cudaGraph_t = struct CUgraph_st*;
-using cudaGraphExec_t = struct CUgraphExec_st*;
 
 struct cudaDeviceProp {
   char name[256];
@@ -89,10 +83,10 @@ struct KernelCall {
 cudaError_t Launch(const KernelCall& call, dim3 grid, dim3 block, size_t shared,
                    cudaStream_t stream);
 
-enum class Meeting : uint8_t { kSyncWarp, kShuffle, kBallot, kSyncThreads };
+enum class Meeting : uint8_t { kSyncWarp, kShuffle, kBallot, kMatrixProduct, kSyncThreads };
 uint32_t Meet(Meeting kind, unsigned mask, uint32_t value, unsigned source_lane, int line);
 uint32_t Atomic(uint32_t* address, uint32_t add, uint32_t bits);
-void CountTrip(int mark);
+void MatrixMulAdd(int32_t* c, const uint32_t* a, const uint32_t* b);  // mma.m16n8k32, of s8
 [[gnu::const]] dim3 ThreadIdx();
 [[gnu::const]] dim3 BlockIdx();
 [[gnu::const]] dim3 BlockDim();
@@ -116,13 +110,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventQuery(cudaEvent_t event);
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
-                                 unsigned long long flags);
-cudaError_t cudaGraphDestroy(cudaGraph_t graph);
-cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
 const char* cudaGetErrorName(cudaError_t error);
 const char* cudaGetErrorString(cudaError_t error);
 
@@ -171,19 +159,18 @@ __forceinline__ bool __any_sync(unsigned mask, bool vote, int line = __builtin_L
 }
 __forceinline__ uint32_t atomicAdd(uint32_t* at, uint32_t add) { return simt::Atomic(at, add, 0); }
 __forceinline__ uint32_t atomicOr(uint32_t* at, uint32_t bits) { return simt::Atomic(at, 0, bits); }
-__forceinline__ void __prof_trigger(int mark) { simt::CountTrip(mark); }
 
 __forceinline__ uint32_t min(uint32_t a, uint32_t b) { return a < b ? a : b; }
 __forceinline__ uint32_t max(uint32_t a, uint32_t b) { return a > b ? a : b; }
 __forceinline__ int __mulhi(int a, int b) { return static_cast<int>(int64_t{a} * b >> 32); }
 __forceinline__ uint4 __ldg(const uint4* at) { return *at; }
-__forceinline__ uint32_t __dp2a_lo(uint32_t halves, uint32_t bytes, uint32_t sum) {
-  return sum + (halves & 0xFFFF) * (bytes & 0xFF) + (halves >> 16) * (bytes >> 8 & 0xFF);
-}
 __forceinline__ int __popc(uint32_t a) { return __builtin_popcount(a); }
 __forceinline__ int __ffs(int a) { return __builtin_ffs(a); }
 __forceinline__ uint32_t __funnelshift_l(uint32_t low, uint32_t high, uint32_t shift) {
   return static_cast<uint32_t>((uint64_t{high} << 32 | low) << (shift & 31) >> 32);
+}
+__forceinline__ uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
+  return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> (shift & 31));
 }
 __forceinline__ uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selectors) {
   const auto pick = [&](int i) __attribute__((always_inline)) {

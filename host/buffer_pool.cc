@@ -1,0 +1,54 @@
+#include "host/buffer_pool.h"
+
+#include <boost/interprocess/managed_external_buffer.hpp>
+
+namespace sigmill {
+namespace {
+
+// A download of its own costs about as much as copying this on the CPU.
+constexpr size_t kLeastPinnedBytes = size_t{32} << 10;
+
+}  // namespace
+
+struct BufferPool::Heap {
+  Heap(SignatureBuffer pinned, size_t size)
+      : memory(std::move(pinned)),
+        bytes(memory.get(), size),
+        allocator(boost::interprocess::create_only, memory.get(), size) {}
+
+  const SignatureBuffer memory;
+  const Bytes bytes;
+  std::mutex mutex;
+  boost::interprocess::managed_external_buffer allocator;
+};
+
+Result<Bytes> BufferPool::Pin(cuda::Gpu& gpu, size_t bytes) {
+  const std::lock_guard pinning(pinning_);
+  if (heap_ == nullptr) {
+    Result<SignatureBuffer> memory = gpu.AllocatePinned(bytes);
+    SIGMILL_TRY(memory);
+    const std::lock_guard lock(mutex_);
+    heap_ = std::make_shared<Heap>(*std::move(memory), bytes);
+  }
+  return heap_->bytes;
+}
+
+SignatureBuffer BufferPool::New(size_t bytes) {
+  std::shared_ptr<Heap> heap;
+  if (bytes >= kLeastPinnedBytes) {
+    const std::lock_guard lock(mutex_);
+    heap = heap_;
+  }
+  void* pinned = nullptr;
+  if (heap != nullptr) {
+    const std::lock_guard lock(heap->mutex);
+    pinned = heap->allocator.allocate(bytes, std::nothrow);
+  }
+  if (pinned == nullptr) return std::make_shared_for_overwrite<uint8_t[]>(bytes);
+  return {static_cast<uint8_t*>(pinned), [heap](void* place) {
+            const std::lock_guard lock(heap->mutex);
+            heap->allocator.deallocate(place);
+          }};
+}
+
+}  // namespace sigmill

@@ -1,0 +1,30 @@
+// Memory for signatures. Once a GPU has given the pool pinned memory, large buffers come from that
+// while it lasts, and signatures reach them without a copy on the CPU.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+
+#include "host/cuda/gpu.h"
+#include "host/request.h"
+
+namespace sigmill {
+
+class BufferPool {
+ public:
+  // The first call gets that much memory from the GPU. Each returns all that the pool has.
+  Result<Bytes> Pin(cuda::Gpu& gpu, size_t bytes);
+
+  // It is not initialised, and may outlive the pool.
+  SignatureBuffer New(size_t bytes);
+
+ private:
+  struct Heap;
+
+  std::mutex pinning_;  // held during the call into the driver
+  std::mutex mutex_;
+  std::shared_ptr<Heap> heap_;
+};
+
+}  // namespace sigmill
