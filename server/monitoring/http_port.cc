@@ -137,6 +137,7 @@ class BeastPort final : public HttpPort {
       : listener_(listener),
         tls_(tls, false),
         site_{std::move(routes), std::move(admit), std::move(hosts), listener.counts().most} {
+    asio::post(site_.maker, [] { NameThisThread("page-maker"); });
     thread_ = std::thread([this, busy = asio::make_work_guard(site_.loop)] {
       NameThisThread("monitoring");
       site_.loop.run();

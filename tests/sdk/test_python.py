@@ -167,6 +167,7 @@ def test_a_restart_is_waited_for_and_a_deadline_is_not(guarded, check):
     with sigmill.Client(server.address, token="sign") as client, ThreadPoolExecutor() as pool:
         client.sign("k44", b"")
         server.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
         with pytest.raises(sigmill.DeadlineExceeded):
             client.sign("k44", b"", timeout=0.05)
         waiting = [pool.submit(client.sign, "k44", m) for m in (b"small", bytes(2**21))]
