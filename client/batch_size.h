@@ -12,7 +12,7 @@ class BatchSize {
  public:
   using Clock = std::chrono::steady_clock;
 
-  static constexpr size_t kMost = 256;
+  static constexpr size_t kMost = 1024;
 
   // A quota can be raised at any time, and only a larger call finds that out.
   static constexpr std::chrono::seconds kQuotaMemory{60};

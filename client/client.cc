@@ -7,52 +7,65 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/thread_name.h"
+#include "client/channel_pool.h"
 #include "client/connection.h"
 #include "client/items.h"
 #include "client/key_calls.h"
 #include "client/merger.h"
+#include "client/packed.h"
 #include "client/upload.h"
 
 namespace sigmill::client {
 namespace {
 
-constexpr size_t kItemsPerCall = BatchSize::kMost;
+constexpr size_t kItemsPerBatch = 256;
 constexpr size_t kBytesPerCall = limits::kRequestBytes / 4;  // and one item more
 constexpr size_t kCallsInFlight = 8;
+constexpr size_t kLeastPacked = 32;  // fewer do not pay for a stream
 
+// Sends the items from `first` on, up to `end` at most, in one call. Returns how many it has taken.
 // add(i, request) adds item i to a copy of `blank`, and returns its size. take(i, reply) gets the
-// results from item i on. Both are called on several threads.
+// results from item i on.
 template <class Request, class Reply, class Add, class Take>
-absl::Status CallInChunks(Connection& connection, Connection::Method<Request, Reply> method,
-                          const Request& blank, size_t count, Add add, Take take) {
+absl::StatusOr<size_t> CallBatch(Connection& connection, Connection::Method<Request, Reply> method,
+                                 const Request& blank, size_t first, size_t end, Add add,
+                                 Take take) {
+  size_t next = first;
+  const auto build = [&] {
+    Request request = blank;
+    const size_t last = std::min(end, first + std::min(connection.batch_size(), kItemsPerBatch));
+    size_t bytes = 0;
+    for (next = first; next < last && bytes < kBytesPerCall; ++next) bytes += add(next, request);
+    return request;
+  };
+  SIGMILL_ASSIGN_OR_RETURN(Reply reply, connection.Call(method, build));
+  SIGMILL_RETURN_IF_ERROR(connection.CheckCount(reply.results_size(), next - first));
+  take(first, reply);
+  return next - first;
+}
+
+// Threads each claim `share` items at a time, and repeat call(first, end), as above, until those
+// are done.
+template <class Call>
+absl::Status CallInChunks(size_t count, size_t share, Call call) {
   std::atomic<size_t> unclaimed = 0;
   const auto send = [&](size_t first, size_t end) -> absl::Status {
-    for (size_t next = first; first < end; first = next) {
-      const auto build = [&] {
-        Request request = blank;
-        const size_t last = std::min(end, first + connection.batch_size());
-        size_t bytes = 0;
-        for (next = first; next < last && bytes < kBytesPerCall; ++next) {
-          bytes += add(next, request);
-        }
-        return request;
-      };
-      SIGMILL_ASSIGN_OR_RETURN(Reply reply, connection.Call(method, build));
-      SIGMILL_RETURN_IF_ERROR(connection.CheckCount(reply.results_size(), next - first));
-      take(first, reply);
+    while (first < end) {
+      SIGMILL_ASSIGN_OR_RETURN(const size_t taken, call(first, end));
+      first += taken;
     }
     return absl::OkStatus();
   };
   const auto work = [&] {
     absl::Status status;
-    for (size_t first = 0; status.ok() && (first = unclaimed.fetch_add(kItemsPerCall)) < count;) {
-      status = send(first, std::min(count, first + kItemsPerCall));
+    for (size_t first = 0; status.ok() && (first = unclaimed.fetch_add(share)) < count;) {
+      status = send(first, std::min(count, first + share));
     }
     unclaimed = count;
     return status;
   };
   std::vector<std::future<absl::Status>> helpers;
-  while (helpers.size() + 1 < std::min(kCallsInFlight, CeilDiv(count, kItemsPerCall))) {
+  while (helpers.size() + 1 < std::min(kCallsInFlight, CeilDiv(count, share))) {
     helpers.push_back(std::async(std::launch::async, [&] {
       NameThisThread("sigmill-call");
       return work();
@@ -88,7 +101,7 @@ class Client final : public Remote {
     return client::DescribeKeys(connection_, only);
   }
 
-  [[nodiscard]] size_t chunk_items() const override { return kCallsInFlight * kItemsPerCall; }
+  [[nodiscard]] size_t chunk_items() const override { return kCallsInFlight * kItemsPerBatch; }
   [[nodiscard]] std::string where() const override {
     return "through " + connection_.options().address;
   }
@@ -97,9 +110,14 @@ class Client final : public Remote {
   absl::StatusOr<std::vector<Signed>> SignInChunks(const KeyName& key,
                                                    std::span<const Message> messages,
                                                    bool deterministic);
+  absl::StatusOr<size_t> SignPacked(const KeyName& key, std::span<const Message> messages,
+                                    bool deterministic, std::span<Signed> results);
+  [[nodiscard]] bool MayPack() const { return Connection::Clock::now() >= unpacked_until_.load(); }
   absl::Status Try(const KeyName& key, Use use);
 
   Connection connection_;
+  ChannelPool channels_{connection_.options(), connection_.shared_channel()};
+  std::atomic<Connection::Clock::time_point> unpacked_until_;
   Merger merger_{connection_};
 };
 
@@ -125,37 +143,72 @@ absl::StatusOr<std::vector<Signed>> Client::SignInChunks(const KeyName& key,
   auto blank = RequestFor<v1::SignBatchRequest>(key);
   blank.set_deterministic(deterministic);
   std::vector<Signed> results(messages.size());
-  SIGMILL_RETURN_IF_ERROR(CallInChunks(
-      connection_, &v1::Signer::Stub::SignBatch, blank, messages.size(),
-      [&](size_t i, v1::SignBatchRequest& request) {
-        return Fill(messages[i], *request.add_items());
-      },
-      [&](size_t i, v1::SignBatchResponse& reply) {
-        for (v1::SignResult& result : *reply.mutable_results()) {
-          results[i++] = ToSigned(result, reply.key_version());
-        }
-      }));
+  const auto add = [&](size_t i, v1::SignBatchRequest& request) {
+    return Fill(messages[i], *request.add_items());
+  };
+  const auto take = [&](size_t i, v1::SignBatchResponse& reply) {
+    for (v1::SignResult& result : *reply.mutable_results()) {
+      results[i++] = ToSigned(result, reply.key_version());
+    }
+  };
+  const bool packs = MayPack() && CountPackable(messages) >= kLeastPacked;
+  const auto call = [&](size_t first, size_t end) -> absl::StatusOr<size_t> {
+    SIGMILL_ASSIGN_OR_RETURN(const size_t packed,
+                             SignPacked(key, messages.subspan(first, end - first), deterministic,
+                                        std::span(results).subspan(first)));
+    if (packed != 0) return packed;
+    return CallBatch(connection_, &v1::Signer::Stub::SignBatch, blank, first, end, add, take);
+  };
+  SIGMILL_RETURN_IF_ERROR(
+      CallInChunks(messages.size(), packs ? BatchSize::kMost : kItemsPerBatch, call));
   return results;
+}
+
+// Returns how many of the first messages it has signed, or 0 if they are to go as a SignBatch.
+absl::StatusOr<size_t> Client::SignPacked(const KeyName& key, std::span<const Message> messages,
+                                          bool deterministic, std::span<Signed> results) {
+  size_t count = messages.size() >= kLeastPacked && MayPack() ? CountPackable(messages) : 0;
+  if (count < kLeastPacked) return 0;
+  SIGMILL_RETURN_IF_ERROR(connection_.Repeat([&](auto&, grpc::ClientContext& context,
+                                                 size_t& items) -> grpc::Status {
+    items = count = std::min(count, connection_.batch_size());
+    context.set_deadline(std::chrono::system_clock::now() + connection_.options().timeout);
+    grpc::Status status =
+        CallPacked(channels_.Next(), context, Pack(key, messages.first(count), deterministic),
+                   results.first(count));
+    status.ok() ? channels_.NoteSigned(count, Connection::Clock::now()) : channels_.NoteFailure();
+    // See docs/api.md.
+    for (const auto code : {grpc::UNIMPLEMENTED, grpc::PERMISSION_DENIED, grpc::INVALID_ARGUMENT,
+                            grpc::RESOURCE_EXHAUSTED}) {
+      if (status.error_code() != code) continue;
+      unpacked_until_ = Connection::Clock::now() + std::chrono::minutes(1);
+      items = count = 0;
+      return grpc::Status::OK;
+    }
+    return status;
+  }));
+  return count;
 }
 
 absl::StatusOr<std::vector<Verdict>> Client::Verify(const KeyName& key,
                                                     std::span<const SignedMessage> items) {
   std::vector<Verdict> results(items.size());
-  SIGMILL_RETURN_IF_ERROR(CallInChunks(
-      connection_, &v1::Signer::Stub::VerifyBatch, RequestFor<v1::VerifyBatchRequest>(key),
-      items.size(),
-      [&](size_t i, v1::VerifyBatchRequest& request) {
-        v1::SignedItem& item = *request.add_items();
-        // Whatever is longer than the longest signature is invalid all the same.
-        item.set_signature(
-            std::string(AsText(items[i].signature).substr(0, MlDsa87::kSignatureBytes + 1)));
-        return Fill(items[i].message, *item.mutable_item()) + item.signature().size();
-      },
-      [&](size_t i, const v1::VerifyBatchResponse& reply) {
-        for (const v1::VerifyResult& result : reply.results()) {
-          results[i++] = result.has_error() ? Verdict(ToStatus(result.error())) : result.valid();
-        }
-      }));
+  const auto blank = RequestFor<v1::VerifyBatchRequest>(key);
+  const auto add = [&](size_t i, v1::VerifyBatchRequest& request) {
+    v1::SignedItem& item = *request.add_items();
+    // Whatever is longer than the longest signature is invalid all the same.
+    item.set_signature(
+        std::string(AsText(items[i].signature).substr(0, MlDsa87::kSignatureBytes + 1)));
+    return Fill(items[i].message, *item.mutable_item()) + item.signature().size();
+  };
+  const auto take = [&](size_t i, const v1::VerifyBatchResponse& reply) {
+    for (const v1::VerifyResult& result : reply.results()) {
+      results[i++] = result.has_error() ? Verdict(ToStatus(result.error())) : result.valid();
+    }
+  };
+  SIGMILL_RETURN_IF_ERROR(CallInChunks(items.size(), kItemsPerBatch, [&](size_t first, size_t end) {
+    return CallBatch(connection_, &v1::Signer::Stub::VerifyBatch, blank, first, end, add, take);
+  }));
   return results;
 }
 

@@ -15,18 +15,20 @@
 #include "client/channel.h"
 #include "client/client.h"
 #include "client/items.h"
+#include "client/packed.h"
 #include "sigmill/v1/signer.grpc.pb.h"
 
 namespace sigmill::client {
 namespace {
-
-using Stub = v1::Signer::Stub;
 
 template <class Request>
 Request Build(const KeyName& key, const LoadShape& shape) {
   auto request = RequestFor<Request>(key);
   if constexpr (std::is_same_v<Request, v1::SignRequest>) {
     request.mutable_item()->set_message(shape.Message(0));
+  } else if constexpr (std::is_same_v<Request, v1::SignPackedRequest>) {
+    for (size_t i = 0; i < shape.items; ++i) *request.mutable_messages() += shape.Message(i);
+    request.mutable_lengths()->Resize(static_cast<int>(shape.items), shape.message_bytes);
   } else {
     for (size_t i = 0; i < shape.items; ++i) request.add_items()->set_message(shape.Message(i));
   }
@@ -106,13 +108,36 @@ class UnarySender final : public LoadSender {
   }};
 };
 
+// What a stream sends again and again.
+struct Script {
+  std::string method;
+  grpc::Slice request;
+  size_t answer;  // its size: in results, or in bytes of packed signatures
+
+  // A reply's part of that.
+  absl::StatusOr<size_t> (*measure)(grpc::ByteBuffer& reply, v1::SignStreamResponse& scratch);
+};
+
+absl::StatusOr<size_t> MeasureResults(grpc::ByteBuffer& wire, v1::SignStreamResponse& reply) {
+  if (!grpc::SerializationTraits<v1::SignStreamResponse>::Deserialize(&wire, &reply).ok()) {
+    return absl::InternalError("a reply does not parse");
+  }
+  return reply.results_size();
+}
+
+absl::StatusOr<size_t> MeasurePacked(grpc::ByteBuffer& wire, v1::SignStreamResponse& /*scratch*/) {
+  if (const std::optional<size_t> bytes = PackedBytes(wire)) return *bytes;
+  return absl::InternalError("a reply does not parse");
+}
+
 // One stream, until it fails.
 class Stream {
  public:
-  Stream(const Options& options, Stub& stub, const v1::SignStreamRequest& request)
-      : request_(request), timeout_(options.timeout) {
+  Stream(const Options& options, grpc::GenericStub& stub, const Script& script)
+      : script_(script), timeout_(options.timeout) {
     Authorize(options, context_);
-    stream_ = stub.AsyncSignStream(&context_, &events_, &writing_);
+    stream_ = stub.PrepareCall(&context_, script.method, &events_);
+    stream_->StartCall(&writing_);
     receiver_ = std::jthread([this] {
       NameThisThread("load-receive");
       Receive();
@@ -144,7 +169,7 @@ class Stream {
     writing_ = true;
     if (unwritten_ == 0) return stream_->WritesDone(&closing_);
     --unwritten_;
-    stream_->Write(request_, &writing_);
+    stream_->Write({&script_.request, 1}, &writing_);
   }
 
   // The tags are the addresses of the members that the events are about.
@@ -179,20 +204,21 @@ class Stream {
   }
 
   void Take() {
-    outcome_.Update(CheckResults(reply_));
-    received_ += reply_.results_size();
-    if (received_ < request_.items_size() || waiting_.empty()) return;
+    const absl::StatusOr<size_t> part = script_.measure(reply_, parsed_);
+    if (!part.ok()) return context_.TryCancel();
+    outcome_.Update(CheckResults(parsed_));
+    received_ += *part;
+    if (received_ < script_.answer || waiting_.empty()) return;
     received_ = 0;
     waiting_.front()(std::exchange(outcome_, {}));
     waiting_.pop_front();
   }
 
-  const v1::SignStreamRequest& request_;
+  const Script& script_;
   const std::chrono::milliseconds timeout_;
   grpc::CompletionQueue events_;
   grpc::ClientContext context_;
-  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::SignStreamRequest, v1::SignStreamResponse>>
-      stream_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
   std::jthread receiver_;
 
   std::mutex mutex_;
@@ -201,39 +227,42 @@ class Stream {
   bool writing_ = true;  // at first, the call's start
   bool closing_ = false;
   bool ended_ = false;
-  v1::SignStreamResponse reply_;
-  int received_ = 0;  // results for the first request that is waiting
+  grpc::ByteBuffer reply_;
+  v1::SignStreamResponse parsed_;
+  size_t received_ = 0;  // of the answer to the first request that is waiting
   absl::Status outcome_;
 };
 
 class StreamSender final : public LoadSender {
  public:
-  StreamSender(Options options, const std::shared_ptr<grpc::Channel>& channel,
-               v1::SignStreamRequest request)
-      : options_(std::move(options)), stub_(channel), request_(std::move(request)) {}
+  StreamSender(Options options, const std::shared_ptr<grpc::Channel>& channel, Script script)
+      : options_(std::move(options)), stub_(channel), script_(std::move(script)) {}
 
   void Send(Done done) override {
-    while (!stream_ || !stream_->Send(done)) stream_.emplace(options_, stub_, request_);
+    while (!stream_ || !stream_->Send(done)) stream_.emplace(options_, stub_, script_);
   }
 
  private:
   const Options options_;
-  Stub stub_;
-  const v1::SignStreamRequest request_;
+  grpc::GenericStub stub_;
+  const Script script_;
   std::optional<Stream> stream_;
 };
 
 // A thread for each call in flight, which waits in the client's Sign as a program's would.
-class MergedSender final : public LoadSender {
+class ClientSender final : public LoadSender {
  public:
-  MergedSender(std::unique_ptr<Signer> client, KeyName key, std::string message)
-      : client_(std::move(client)), key_(std::move(key)), message_(std::move(message)) {}
+  ClientSender(std::unique_ptr<Signer> client, KeyName key, const LoadShape& shape)
+      : client_(std::move(client)), key_(std::move(key)) {
+    for (size_t i = 0; i < shape.items; ++i) texts_.push_back(shape.Message(i));
+    for (const std::string& text : texts_) messages_.push_back(Message::Pure(AsBytes(text)));
+  }
 
   void Send(Done done) override {
     const std::lock_guard lock(mutex_);
     unsent_.push_back(std::move(done));
     if (++unanswered_ > threads_.size()) {
-      threads_.emplace_back(std::bind_front(&MergedSender::Work, this));
+      threads_.emplace_back(std::bind_front(&ClientSender::Work, this));
     }
     wake_.notify_one();
   }
@@ -241,12 +270,11 @@ class MergedSender final : public LoadSender {
  private:
   void Work(const std::stop_token& stop) {
     NameThisThread("load-caller");
-    const Message message = Message::Pure(AsBytes(message_));
     for (std::unique_lock lock(mutex_); wake_.wait(lock, stop, [&] { return !unsent_.empty(); });) {
       const Done done = std::move(unsent_.front());
       unsent_.pop_front();
       lock.unlock();
-      const auto results = client_->Sign(key_, {&message, 1}, false);
+      const auto results = client_->Sign(key_, messages_, false);
       --unanswered_;
       done(results.ok() ? results->front().signature.status() : results.status());
       lock.lock();
@@ -255,7 +283,8 @@ class MergedSender final : public LoadSender {
 
   const std::unique_ptr<Signer> client_;
   const KeyName key_;
-  const std::string message_;
+  std::vector<std::string> texts_;
+  std::vector<Message> messages_;
   std::atomic<size_t> unanswered_ = 0;
   std::mutex mutex_;
   std::condition_variable_any wake_;
@@ -263,15 +292,26 @@ class MergedSender final : public LoadSender {
   std::vector<std::jthread> threads_;
 };
 
-}  // namespace
+struct SendersInTurn final : LoadSender {
+  void Send(Done done) override { senders[turn++ % senders.size()]->Send(std::move(done)); }
 
-absl::StatusOr<std::unique_ptr<LoadSender>> NewLoadSender(const Options& options,
-                                                          const KeyName& key,
-                                                          const LoadShape& shape) {
-  if (shape.calls == LoadShape::Calls::kMerged) {
-    SIGMILL_ASSIGN_OR_RETURN(auto client, Connect(options));
-    return std::make_unique<MergedSender>(std::move(client), key, shape.Message(0));
-  }
+  std::vector<std::unique_ptr<LoadSender>> senders;
+  std::atomic<size_t> turn = 0;
+};
+
+// Packed replies do not say how many signatures they have, so their size must be known.
+absl::StatusOr<size_t> SignatureSize(const Options& options, const KeyName& key) {
+  SIGMILL_ASSIGN_OR_RETURN(const auto client, Connect(options));
+  SIGMILL_ASSIGN_OR_RETURN(const KeyVersions versions, client->ListVersions(key, Use::kSign));
+  if (key.version == 0 && versions.algorithm) return SignatureBytes(*versions.algorithm);
+  SIGMILL_ASSIGN_OR_RETURN(const auto results, client->Sign(key, std::array{Message()}, false));
+  SIGMILL_RETURN_IF_ERROR(results[0].signature.status());
+  return results[0].signature->size();
+}
+
+absl::StatusOr<std::unique_ptr<LoadSender>> OnOneConnection(const Options& options,
+                                                            const KeyName& key,
+                                                            const LoadShape& shape) {
   SIGMILL_ASSIGN_OR_RETURN(const auto channel, NewChannel(options));
   if (shape.calls == LoadShape::Calls::kSingle) {
     return std::make_unique<UnarySender<v1::SignRequest, v1::SignResponse>>(
@@ -281,7 +321,34 @@ absl::StatusOr<std::unique_ptr<LoadSender>> NewLoadSender(const Options& options
     return std::make_unique<UnarySender<v1::SignBatchRequest, v1::SignBatchResponse>>(
         options, channel, "SignBatch", Build<v1::SignBatchRequest>(key, shape));
   }
-  return std::make_unique<StreamSender>(options, channel, Build<v1::SignStreamRequest>(key, shape));
+  Script script = {"/sigmill.v1.Signer/SignStream",
+                   {Build<v1::SignStreamRequest>(key, shape).SerializeAsString()},
+                   shape.items,
+                   MeasureResults};
+  if (shape.calls == LoadShape::Calls::kPacked) {
+    SIGMILL_ASSIGN_OR_RETURN(const size_t size, SignatureSize(options, key));
+    script = {"/sigmill.v1.Signer/SignPacked",
+              {Build<v1::SignPackedRequest>(key, shape).SerializeAsString()},
+              shape.items * size,
+              MeasurePacked};
+  }
+  return std::make_unique<StreamSender>(options, channel, std::move(script));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<LoadSender>> NewLoadSender(const Options& options,
+                                                          const KeyName& key,
+                                                          const LoadShape& shape) {
+  if (shape.through_client()) {
+    SIGMILL_ASSIGN_OR_RETURN(auto client, Connect(options));
+    return std::make_unique<ClientSender>(std::move(client), key, shape);
+  }
+  auto all = std::make_unique<SendersInTurn>();
+  while (all->senders.size() < shape.connections) {
+    SIGMILL_ASSIGN_OR_RETURN(all->senders.emplace_back(), OnOneConnection(options, key, shape));
+  }
+  return all;
 }
 
 }  // namespace sigmill::client

@@ -1,5 +1,5 @@
-// Sends one signing request over and over, for the load generator. Only merged calls, which go
-// through the client, are tried again.
+// Sends one signing request over and over, for the load generator. Only the calls that go
+// through the client are tried again.
 #pragma once
 
 #include <functional>
@@ -12,11 +12,14 @@
 namespace sigmill::client {
 
 struct LoadShape {
-  enum class Calls : uint8_t { kSingle, kBatch, kStream, kMerged };
+  enum class Calls : uint8_t { kSingle, kBatch, kStream, kPacked, kMerged, kClient };
 
   static constexpr size_t kMostMerged = 1024;  // in flight, since each has a thread
 
   [[nodiscard]] bool single() const { return calls == Calls::kSingle || calls == Calls::kMerged; }
+  [[nodiscard]] bool through_client() const {
+    return calls == Calls::kMerged || calls == Calls::kClient;
+  }
 
   // Item i's message.
   [[nodiscard]] std::string Message(size_t i) const {
@@ -28,6 +31,7 @@ struct LoadShape {
   Calls calls = Calls::kBatch;
   size_t items = 1;  // in each request
   size_t message_bytes = 0;
+  size_t connections = 1;  // which take turns
 };
 
 class LoadSender {

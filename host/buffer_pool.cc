@@ -1,6 +1,9 @@
 #include "host/buffer_pool.h"
 
+#include <atomic>
 #include <boost/interprocess/managed_external_buffer.hpp>
+
+#include "host/cuda/transfers.h"
 
 namespace sigmill {
 namespace {
@@ -18,6 +21,7 @@ struct BufferPool::Heap {
 
   const SignatureBuffer memory;
   const Bytes bytes;
+  std::atomic<size_t> handed_over = 0;
   std::mutex mutex;
   boost::interprocess::managed_external_buffer allocator;
 };
@@ -33,12 +37,30 @@ Result<Bytes> BufferPool::Pin(cuda::Gpu& gpu, size_t bytes) {
   return heap_->bytes;
 }
 
-SignatureBuffer BufferPool::New(size_t bytes) {
-  std::shared_ptr<Heap> heap;
-  if (bytes >= kLeastPinnedBytes) {
-    const std::lock_guard lock(mutex_);
-    heap = heap_;
+std::shared_ptr<BufferPool::Heap> BufferPool::HeapFor(size_t bytes) {
+  if (bytes < kLeastPinnedBytes) return nullptr;
+  const std::lock_guard lock(mutex_);
+  return heap_;
+}
+
+SignatureBuffer BufferPool::HandOver(SignatureBuffer buffer, size_t bytes) {
+  const std::shared_ptr<Heap> heap = HeapFor(bytes);
+  if (heap == nullptr || !cuda::Contains(heap->bytes, buffer.get())) return buffer;
+  if ((heap->handed_over += bytes) <= heap->bytes.size() / 2) {
+    return {buffer.get(), [heap, buffer, bytes](void* /*same*/) { heap->handed_over -= bytes; }};
   }
+  heap->handed_over -= bytes;
+  return PlainCopy(buffer, bytes);
+}
+
+SignatureBuffer BufferPool::PlainCopy(const SignatureBuffer& buffer, size_t bytes) {
+  auto copy = std::make_shared_for_overwrite<uint8_t[]>(bytes);
+  std::memcpy(copy.get(), buffer.get(), bytes);
+  return copy;
+}
+
+SignatureBuffer BufferPool::New(size_t bytes) {
+  const std::shared_ptr<Heap> heap = HeapFor(bytes);
   void* pinned = nullptr;
   if (heap != nullptr) {
     const std::lock_guard lock(heap->mutex);

@@ -19,8 +19,16 @@ class BufferPool {
   // It is not initialised, and may outlive the pool.
   SignatureBuffer New(size_t bytes);
 
+  // For a buffer that goes to a caller, who may keep it for any time. Once callers have half of the
+  // pinned memory, they get a copy, so that the GPUs never run short.
+  SignatureBuffer HandOver(SignatureBuffer buffer, size_t bytes);
+
+  static SignatureBuffer PlainCopy(const SignatureBuffer& buffer, size_t bytes);
+
  private:
   struct Heap;
+
+  std::shared_ptr<Heap> HeapFor(size_t bytes);  // null if they are not to be pinned
 
   std::mutex pinning_;  // held during the call into the driver
   std::mutex mutex_;

@@ -37,11 +37,8 @@ void FailClosed(Job& job) {
 
 // Adds what the job has been given back to `slices`.
 void Reopen(const std::shared_ptr<Job>& job, Batch& slices) {
-  if (job->signs()) {
-    auto moved = std::make_shared_for_overwrite<uint8_t[]>(SignatureBytes(*job));
-    std::copy_n(job->outcome.signatures.get(), SignatureBytes(*job), moved.get());
-    job->outcome.signatures = std::move(moved);
-  }
+  SignatureBuffer& buffer = job->outcome.signatures;
+  if (job->signs()) buffer = BufferPool::PlainCopy(buffer, SignatureBytes(*job));
   for (const auto& [first, count] : std::exchange(job->given_back, {})) {
     slices.push_back({job, first, count});
     job->unanswered += count;
@@ -293,6 +290,8 @@ void WorkQueue::Settle(const Batch& batch, std::unique_lock<std::mutex> lock) {
   if (finished.empty()) return;
   for (Job* job : finished) {
     if (!job->outcome.status.ok()) FailClosed(*job);
+    job->outcome.signatures =
+        buffers_.HandOver(std::move(job->outcome.signatures), SignatureBytes(*job));
     std::exchange(job->done, nullptr)(job->outcome);
   }
   lock.lock();

@@ -46,7 +46,7 @@ target_link_libraries(sigmill-core-unit-tests PRIVATE
   sigmill_server_core sigmill_local_signer sigmill_host sigmill_cuda_simt GTest::gmock_main)
 
 # The installed client, against a server that the test scripts.
-add_executable(sigmill-client-tests client/merger_test.cc)
+add_executable(sigmill-client-tests client/channel_pool_test.cc client/merger_test.cc)
 target_sources(sigmill-client-tests PRIVATE ${PROJECT_SOURCE_DIR}/sdk/cpp/client.cc)
 target_include_directories(sigmill-client-tests PRIVATE ${PROJECT_SOURCE_DIR}/sdk/cpp/include)
 target_link_libraries(sigmill-client-tests PRIVATE sigmill_client GTest::gmock_main)

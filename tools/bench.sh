@@ -110,6 +110,14 @@ bench_server() {
   python3 -B bench/service/server.py "$BASELINE" "$RELEASED/build/bin"
 }
 
+bench_packed() {
+  need_packages openssl time
+  need_release 16948f9 >&2
+  compile "$RELEASED/build" sigmill-null >&2
+  compile build sigmill sigmill-null sigmill-lock-times >&2
+  python3 -B bench/service/packed.py 16948f9 "$RELEASED/build/bin"
+}
+
 bench_cli() {
   need_packages openssl time
   compile build sigmill >&2

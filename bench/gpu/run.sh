@@ -85,11 +85,11 @@ sweep() {
   done
 }
 
-# served BACKEND CLIENTS CALLS BATCH CONCURRENCY
+# served BACKEND CLIENTS CALLS BATCH CONCURRENCY [tls]
 served() {
-  local shape=(3 "${@:2}")
-  ((small)) && shape=(0.3 "$(($2 > 1 ? 2 : 1))" "$3" "$(($4 > 1 ? count : 1))" 2)
-  step 30 "$1, $2 connections, $3 calls of $4, $5 in flight on each" "$here/served.sh" "$1" "${shape[@]}"
+  local shape=(2 "${@:2}")
+  ((small)) && shape=(0.3 "$(($2 > 1 ? 2 : 1))" "$3" "$(($4 > 1 ? count : 1))" 2 "${@:6}")
+  step 30 "$1, $2 x $3 calls of $4${6:+, over TLS}" "$here/served.sh" "$1" "${shape[@]}"
 }
 
 compare() { step 60 "alg=$1" "${rig[@]}" compare "alg=$1" "count=$count"; }
@@ -127,7 +127,7 @@ headlines() {
   section "Verifying"
   timed backend=cuda operation=verify
   section "ML-DSA-65 served over loopback gRPC"
-  served cuda "$clients" stream 1024 32
+  served cuda "$clients" packed 1024 32
   section "The same bytes as the CPU"
   compare 65
 }
@@ -151,9 +151,14 @@ the_rest_on_the_gpu() {
   timed backend=auto
 
   section "Other served loads, each on a server of its own"
+  for setting in "" tls; do
+    served auto "$clients" packed 1024 32 $setting
+    served auto 1 packed 1024 32 $setting
+    served auto 1 client 8192 4 $setting
+    served auto 1 lines 2000000 1 $setting
+    served auto "$clients" single 1 256 $setting
+  done
   served auto "$clients" stream 1024 32
-  served cuda 1 stream 1024 32
-  served auto "$clients" single 1 256
   served auto 1 single 1 1
 
   section "The same bytes as the CPU, for the other parameter sets"

@@ -32,11 +32,16 @@ class Caller {
     signatures_ = Run(SignRequest{key_, to_sign_, deterministic_});
   }
 
-  // Makes the last signatures those to verify: where the engine has put them, or in plain memory.
-  void Claim(bool in_place) {
+  // Makes the last signatures those to verify: in a buffer of the engine's, or in plain memory.
+  void Claim(bool pinned) {
     const size_t size = SignatureBytes(key_->algorithm());
-    Bytes all(signatures_.get(), texts_.size() * size);
-    if (!in_place) all = copy_ = std::vector(all.begin(), all.end());
+    const SignatureBuffer plain = signatures_ =
+        BufferPool::PlainCopy(signatures_, texts_.size() * size);
+    if (pinned) {
+      signatures_ = engine_.NewBuffer(texts_.size() * size);
+      std::memcpy(signatures_.get(), plain.get(), texts_.size() * size);
+    }
+    const Bytes all(signatures_.get(), texts_.size() * size);
     to_verify_.clear();
     for (size_t i = 0; i < texts_.size(); ++i)
       to_verify_.push_back({to_sign_[i], all.subspan(i * size, size)});
@@ -65,7 +70,6 @@ class Caller {
   bool deterministic_;
   std::vector<Seed> texts_;
   SignatureBuffer signatures_;
-  std::vector<uint8_t> copy_;
   std::vector<Message> to_sign_;
   std::vector<VerifyRequest::Item> to_verify_;
 };
@@ -119,7 +123,7 @@ void Throughput(Settings& settings) {
   };
   on_all([&](Caller& caller) {  // untimed: it prepares the keys, and touches the buffers
     caller.Sign(0);
-    caller.Claim(pinned);
+    caller.Claim(pinned && operation == "verify");
     caller.Verify();
     caller.latencies.clear();
   });
@@ -144,7 +148,7 @@ void Throughput(Settings& settings) {
   for (const auto& caller : callers) {
     latencies.insert(latencies.end(), caller->latencies.begin(), caller->latencies.end());
     backends.insert(caller->backends.begin(), caller->backends.end());
-    caller->Claim(true);
+    caller->Claim(false);
     caller->Verify();
   }
   for (const BackendStatus& status : engine->backends()) {

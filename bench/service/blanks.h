@@ -1,4 +1,5 @@
 // What the free back end does in the place of signing: it writes each byte, as any back end must.
+// Like a GPU, it writes signatures that lie end to end as one run.
 #pragma once
 
 #include <cstring>
@@ -9,7 +10,12 @@
 namespace sigmill::bench {
 
 inline Result<> WriteBlanks(Algorithm algorithm, std::span<const SignItem> items) {
-  for (const SignItem& item : items) std::memset(item.signature, 0, SignatureBytes(algorithm));
+  const size_t size = SignatureBytes(algorithm);
+  for (size_t count = 1; !items.empty(); items = items.subspan(count), count = 1) {
+    while (count < items.size() && items[count].signature == items[0].signature + count * size)
+      ++count;
+    std::memset(items[0].signature, 0, count * size);
+  }
   return {};
 }
 

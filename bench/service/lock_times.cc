@@ -12,7 +12,7 @@
 
 namespace {
 
-// As server.py reads it. Each is written only under its mutex.
+// As programs.py reads it. Each is written only under its mutex.
 struct Entry {
   int64_t address;
   int64_t last_thread;

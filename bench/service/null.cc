@@ -1,5 +1,5 @@
 // The real server and engine over a back end that costs nothing: its signatures are zeros. It takes
-// a key directory, and runs until it is killed.
+// a key directory and perhaps a configuration, and runs until it is killed.
 #include <atomic>
 #include <cstdio>
 #include <thread>
@@ -25,7 +25,8 @@ int main(int argc, char** argv) {
   using namespace sigmill;
   server::TuneProcess();
   server::Config config;
-  config.keys = argc == 2 ? argv[1] : "";
+  if (argc == 3) config = server::ReadConfig(argv[2]).value();
+  config.keys = argc >= 2 ? argv[1] : "";
   config.listen = config.http = "127.0.0.1:0";
   config.engine.backend = "portable";
   config.engine.new_cpu_backend = [](std::string_view) {

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import struct
 import subprocess
 import sys
 import time
@@ -96,6 +97,46 @@ def serving(*command: object) -> Iterator[Server]:
             sys.exit(f"{command[0]} did not start")
         finally:
             process.kill()
+
+
+def secure(work: Path) -> str:
+    """Makes the key k, sigmill.toml with a caller and an audit log, and tls.toml. Gives the token."""
+    run(SIGMILL, "key", "create", "k", "--keys", work / "keys")
+    token = subprocess.check_output(
+        [SIGMILL, "token", work / "token"], stderr=subprocess.DEVNULL, text=True
+    )
+    config = f'[audit]\nfile = "audit"\n[caller.bench]\n{token}sign = ["k"]\n'
+    (work / "sigmill.toml").write_text(config)
+    run(
+        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
+        *("-noenc", "-subj", "/CN=bench", "-addext", "subjectAltName=IP:127.0.0.1"),
+        *("-keyout", work / "tls.key", "-out", work / "tls.crt"),
+    )
+    # The first release cannot start without an authority for clients.
+    tls = '[tls]\ncertificate = "tls.crt"\nprivate_key = "tls.key"\nclient_ca = "tls.crt"\n'
+    (work / "tls.toml").write_text(tls)
+    return (work / "token").read_text()
+
+
+@dataclass
+class Locks:
+    nanoseconds: float
+    holds: float
+
+
+def shared_locks(programs: Path, flags: tuple[object, ...], work: Path) -> Locks:
+    """For a signature over the free back end, of the mutexes that pass between threads."""
+    sums = work / "locks"
+    sums.write_bytes(b"")
+    meter = ("env", f"LD_PRELOAD={BIN / 'libsigmill-lock-times.so'}", f"LOCK_TIMES={sums}")
+    with serving(*meter, programs / "sigmill-null", work / "keys") as server:
+        signatures = server.bench(*flags)["signatures"]
+    shared = [
+        (nanoseconds, holds)
+        for _, _, handovers, _, nanoseconds, holds in struct.iter_unpack("6q", sums.read_bytes())
+        if handovers > 20
+    ]
+    return Locks(*(sum(column) / signatures for column in zip(*shared, strict=True)))
 
 
 def turns(*rivals: Callable[[], float]) -> list[float]:

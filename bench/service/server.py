@@ -5,7 +5,6 @@ servers. Rivals take turns, and each figure is a mean with its standard error.
 """
 
 import os
-import struct
 import subprocess
 import sys
 import tempfile
@@ -20,13 +19,14 @@ from statistics import mean, stdev
 from programs import (
     BIN,
     SERVE,
-    SIGMILL,
     Server,
     Table,
     bench,
     report_of,
     run,
+    secure,
     serving,
+    shared_locks,
     start_bench,
     write_keys,
 )
@@ -145,17 +145,12 @@ def percent_under_locks(build: Build, calls: str) -> float:
 
     The time is that of a run without the meter, which is slow.
     """
-    sums = build.work / "locks"
-    sums.write_bytes(b"")
-    meter = ("env", f"LD_PRELOAD={BIN / 'libsigmill-lock-times.so'}", f"LOCK_TIMES={sums}")
-    with serving(*meter, build.programs / "sigmill-null", build.work / "keys") as server:
-        signatures = server.bench("--calls", calls, *BRIEF)["signatures"]
-    held_ns = sum(
-        nanoseconds
-        for _, _, handovers, _, nanoseconds, _ in struct.iter_unpack("6q", sums.read_bytes())
-        if handovers > 20
+    flags = ("--calls", calls, *BRIEF)
+    return (
+        shared_locks(build.programs, flags, build.work).nanoseconds
+        / 10
+        / cpu_us(build.null, *flags)
     )
-    return float(held_ns / signatures / 10 / cpu_us(build.null, "--calls", calls, *BRIEF))
 
 
 def front_end(contest: Contest, echo: Server) -> None:
@@ -229,21 +224,7 @@ def many_keys(contest: Contest, folder: Path) -> None:
 def main() -> None:
     with ExitStack() as stack:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        run(SIGMILL, "key", "create", "k", "--keys", work / "keys")
-        token = subprocess.check_output(
-            [SIGMILL, "token", work / "token"], stderr=subprocess.DEVNULL, text=True
-        )
-        config = f'[audit]\nfile = "audit"\n[caller.bench]\n{token}sign = ["k"]\n'
-        (work / "sigmill.toml").write_text(config)
-        os.environ["SIGMILL_TOKEN"] = (work / "token").read_text()
-        run(
-            *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
-            *("-noenc", "-subj", "/CN=bench", "-addext", "subjectAltName=IP:127.0.0.1"),
-            *("-keyout", work / "tls.key", "-out", work / "tls.crt"),
-        )
-        # The release cannot start without an authority for clients.
-        tls = '[tls]\ncertificate = "tls.crt"\nprivate_key = "tls.key"\nclient_ca = "tls.crt"\n'
-        (work / "tls.toml").write_text(tls)
+        os.environ["SIGMILL_TOKEN"] = secure(work)
         echo = stack.enter_context(serving(BIN / "sigmill-echo"))
         today, release = (Build(programs, work, stack) for programs in (BIN, Path(sys.argv[2])))
         contest = Contest(today, release, sys.argv[1])

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/resources.h"
 #include "base/status.h"
 #include "base/thread_name.h"
 #include "cli/batch/source.h"
@@ -61,13 +62,13 @@ template <class Next, class Work>
 absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Output& output,
                                   Progress& progress) {
   constexpr size_t kChunkBytes = size_t{8} << 20;
-  constexpr size_t kChunksInFlight = 3;
+  const size_t most_in_flight = std::clamp<size_t>(UsableCores(), 3, 12);
 
   Tally total;
   Complaints complaints;
   std::deque<std::future<absl::StatusOr<Tally>>> in_flight;
   for (bool more = true; more || !in_flight.empty();) {
-    if (more && in_flight.size() < kChunksInFlight) {
+    if (more && in_flight.size() < most_in_flight) {
       std::vector<Claim> items;
       for (size_t bytes = 0; more && items.size() < chunk_items && bytes < kChunkBytes;) {
         SIGMILL_ASSIGN_OR_RETURN(std::optional<Claim> item, next());

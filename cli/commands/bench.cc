@@ -72,13 +72,16 @@ class BenchCommand final : public Command {
         {{"single", Calls::kSingle},
          {"batch", Calls::kBatch},
          {"stream", Calls::kStream},
-         {"merged", Calls::kMerged}},
-        "The method; merged is single calls through the client, which batches them [batch]");
+         {"packed", Calls::kPacked},
+         {"merged", Calls::kMerged},
+         {"client", Calls::kClient}},
+        "The method; merged is single calls through the client, and client is batches [batch]");
     const auto number = [&](const char* name, auto& value, auto least, auto most,
                             const char* help) {
       app_.add_option(name, value, help)->check(CLI::Range(least, most))->type_name("N");
     };
-    number("--batch", shape_.items, 1, 1 << 17, "Items in a batch or stream request [256]");
+    number("--batch", shape_.items, 1, 1 << 17, "Items in a request [256]");
+    number("--connections", shape_.connections, 1, 64, "To the server, which take turns [1]");
     number("--message-bytes", shape_.message_bytes, 0, 1 << 20, "In each message [32]");
     number("--concurrency", pace_.concurrency, 1, 100'000,
            "Requests in flight [8, or 64 single calls]");
@@ -94,14 +97,18 @@ class BenchCommand final : public Command {
       }
       shape_.items = 1;
     }
-    if ((shape_.calls == Calls::kStream || shape_.calls == Calls::kMerged) && !server_.given()) {
+    if (shape_.connections > 1 && (!server_.given() || shape_.through_client())) {
+      return absl::InvalidArgumentError(
+          "--connections needs --server, and the client chooses its own");
+    }
+    if (shape_.calls != Calls::kSingle && shape_.calls != Calls::kBatch && !server_.given()) {
       return absl::InvalidArgumentError("--calls " + app_["--calls"]->as<std::string>() +
                                         " needs --server");
     }
-    if (shape_.calls == Calls::kMerged) {
+    if (shape_.through_client()) {
       if (pace_.concurrency > shape_.kMostMerged) {
         return absl::InvalidArgumentError(
-            "each merged call has a thread, so --concurrency is at most 1024");
+            "each call of the client has a thread, so --concurrency is at most 1024");
       }
       if (pace_.rate && !pace_.concurrency) pace_.concurrency = shape_.kMostMerged;
     }

@@ -30,12 +30,14 @@ const (
 
 // A Client may be shared by any number of goroutines.
 type Client struct {
-	config      Config
-	channel     *grpc.ClientConn
-	stub        sigmillv1.SignerClient
-	life        context.Context
-	end         context.CancelFunc
-	lastSuccess atomic.Pointer[time.Time]
+	config        Config
+	channel       *grpc.ClientConn
+	stub          sigmillv1.SignerClient
+	life          context.Context
+	end           context.CancelFunc
+	lastSuccess   atomic.Pointer[time.Time]
+	pool          pool
+	unpackedUntil atomic.Int64 // in Unix nanoseconds
 
 	mutex      sync.Mutex
 	lines      map[terms]*line
@@ -102,6 +104,7 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{config: config, channel: channel, stub: sigmillv1.NewSignerClient(channel), lines: map[terms]*line{}}
+	c.pool.dial, c.pool.channels = config.dial, []*grpc.ClientConn{channel}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c, nil
 }
@@ -109,7 +112,7 @@ func New(config Config) (*Client, error) {
 // Close fails the calls that are still under way.
 func (c *Client) Close() error {
 	c.end()
-	return c.channel.Close()
+	return c.pool.close()
 }
 
 // Sign signs a message of any size. Calls that are made at once go as one batch.

@@ -129,6 +129,11 @@ func (c *Client) serve(t terms, l *line) {
 
 // send finishes each item, unless it fails as a whole.
 func (c *Client) send(t terms, batch []*pending) error {
+	if t.bulk {
+		if err := c.sendPacked(t, batch); !errors.Is(err, errUnpacked) {
+			return err
+		}
+	}
 	request := &sigmillv1.SignBatchRequest{Key: t.key, KeyVersion: t.version, Deterministic: t.deterministic}
 	for _, p := range batch {
 		request.Items = append(request.Items, p.item)

@@ -41,6 +41,27 @@ absl::Status Work::Note(const absl::StatusOr<Message>& item, absl::Status verdic
   return verdict;
 }
 
+void Work::NoteSound(std::span<const Message> items) {
+  record_.count = noted_ += items.size();
+  if (!digests_) return;
+  for (const Message& item : items) record_.digests.emplace_back(Sha256(item.payload));
+}
+
+// No rule looks at a pure message's bytes, so the longest stands for all.
+absl::Status Signing::AddPacked(Bytes messages, std::span<const uint32_t> lengths, Bytes context) {
+  const uint32_t longest = lengths.empty() ? 0 : std::ranges::max(lengths);
+  const Message model = Message::Pure(messages.first(longest), context);
+  SIGMILL_RETURN_IF_ERROR(Check(model));
+  SIGMILL_RETURN_IF_ERROR(grant_.Allow(model));
+  items_.reserve(lengths.size());
+  for (const uint32_t length : lengths) {
+    items_.push_back(Message::Pure(messages.first(length), context));
+    messages = messages.subspan(length);
+  }
+  NoteSound(items_);
+  return absl::OkStatus();
+}
+
 absl::Status Signing::Add(const absl::StatusOr<Message>& item) {
   absl::Status verdict = Check(item);
   if (verdict.ok()) verdict = grant_.Allow(*item);

@@ -15,13 +15,15 @@ class Work {
  public:
   virtual ~Work() = default;
 
+  // What holds for any item, under any key.
+  static absl::Status Check(const absl::StatusOr<Message>& item);
+
  protected:
   Work(AuditRecord& record, bool digests) : record_(record), digests_(digests) {}
 
-  static absl::Status Check(const absl::StatusOr<Message>& item);
-
   // Enters an item in the audit record, and returns `verdict`.
   absl::Status Note(const absl::StatusOr<Message>& item, absl::Status verdict);
+  void NoteSound(std::span<const Message> items);
 
   AuditRecord& record_;
 
@@ -58,6 +60,9 @@ class Signing final : public Work {
   // items. The second gets a copy of the signature once there is one.
   absl::Status Add(const absl::StatusOr<Message>& item);
   absl::Status Add(const absl::StatusOr<Message>& item, std::string& signature);
+
+  // In place of those: pure messages that lie end to end. They are allowed or refused together.
+  absl::Status AddPacked(Bytes messages, std::span<const uint32_t> lengths, Bytes context);
 
   // Once the call has run: those of the items that had no fault, end to end.
   [[nodiscard]] const SignatureBuffer& signatures() const { return signatures_; }

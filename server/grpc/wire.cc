@@ -64,6 +64,14 @@ bool FitsBudget(CodedInputStream& input, const google::protobuf::Descriptor& typ
   while (const uint32_t tag = input.ReadTag()) {
     const FieldDescriptor* const field = type.FindFieldByNumber(static_cast<int>(tag >> 3));
     const uint32_t wire_type = tag & 7;
+    if (field != nullptr && field->is_packed() && wire_type == kDelimited) {
+      const auto outer = input.ReadLengthAndPushLimit();
+      for (uint64_t number = 0; input.BytesUntilLimit() > 0 && input.ReadVarint64(&number);) {
+        if (budget-- == 0) return false;
+      }
+      input.PopLimit(outer);
+      continue;
+    }
     const bool known = field != nullptr && wire_type == WireTypeOf(*field);
     if (wire_type == kGroup || ((!known || field->is_repeated()) && budget-- == 0)) return false;
     if (known && field->message_type() != nullptr) {

@@ -159,7 +159,7 @@ std::string Scrape(const Watched& server) {
   readings.Add("sigmill_ready", "1 while /readyz says so.", server.ready());
   readings.Add("sigmill_draining", "1 once it has been told to stop.", server.draining());
   readings.Add("sigmill_memory_locked", "1 while it is kept out of swap.", IsKeptOutOfSwap());
-  readings.Add("sigmill_open_streams", "SignStream and SignLarge calls that are open.",
+  readings.Add("sigmill_open_streams", "SignStream, SignPacked and SignLarge calls that are open.",
                core.streams().size());
   if (const AuditLog* const audit = core.audit()) {
     readings.Add("sigmill_audit_up", "1 while the audit log can be written.", !audit->failing());

@@ -51,17 +51,15 @@ void Listener::NoteTaken(const std::string& peer, size_t bytes) {
   constexpr size_t kNotWorthTheLock = 256;
   constexpr size_t kHeaderBytes = 128;
   if (bytes <= kNotWorthTheLock) return;
-  const std::lock_guard lock(taken_mutex_);
-  taken_[peer] += bytes + kHeaderBytes;
+  taken_.With(peer, [&](auto& by_name) { by_name[peer] += bytes + kHeaderBytes; });
 }
 
 void Listener::Survey() {
   const std::lock_guard lock(mutex_);
-  std::unique_lock taking(taken_mutex_);
-  const auto by_name = std::exchange(taken_, {});
-  taking.unlock();
   std::map<std::string, uint64_t> taken;
-  for (const auto& [name, bytes] : by_name) taken[PeerKey(name)] = bytes;
+  taken_.ForEach([&](auto& by_name) {
+    for (const auto& [name, bytes] : std::exchange(by_name, {})) taken[PeerKey(name)] = bytes;
+  });
   for (auto& [number, connection] : connections_)
     connection.traffic.Update(number, taken[connection.peer]);
 }

@@ -17,6 +17,7 @@
 #include "base/address.h"
 #include "base/descriptor.h"
 #include "base/log.h"
+#include "base/striped.h"
 #include "server/net/peer_user.h"
 #include "server/net/traffic.h"
 
@@ -114,8 +115,7 @@ class Listener {
   OwnPeers own_peers_;
   Time told_of_user_;
 
-  std::mutex taken_mutex_;
-  std::map<std::string, uint64_t> taken_;  // since the last survey
+  Striped<std::map<std::string, uint64_t>> taken_;  // since the last survey
 
   std::atomic<size_t> open_ = 0;
   std::atomic<uint64_t> displaced_ = 0;

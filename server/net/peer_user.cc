@@ -83,25 +83,21 @@ bool IsOwnUser(int connection) {
 
 void OwnPeers::Note(const std::string& peer, int connection, bool own) {
   used_ = true;
-  Stripe& stripe = StripeOf(peer);
-  const std::lock_guard lock(stripe.mutex);
-  own ? void(stripe.connections[peer] = connection) : void(stripe.connections.erase(peer));
+  connections_.With(peer,
+                    [&](auto& all) { own ? void(all[peer] = connection) : void(all.erase(peer)); });
 }
 
 void OwnPeers::Forget(const std::string& peer, int connection) {
-  Stripe& stripe = StripeOf(peer);
-  const std::lock_guard lock(stripe.mutex);
-  const auto found = stripe.connections.find(peer);
-  if (found != stripe.connections.end() && found->second == connection)
-    stripe.connections.erase(found);
+  connections_.With(peer, [&](auto& all) {
+    const auto found = all.find(peer);
+    if (found != all.end() && found->second == connection) all.erase(found);
+  });
 }
 
 bool OwnPeers::Has(const std::string& name) const {
   if (!used_) return false;
   const std::string peer = PeerKey(name);
-  Stripe& stripe = StripeOf(peer);
-  const std::lock_guard lock(stripe.mutex);
-  return stripe.connections.contains(peer);
+  return connections_.With(peer, [&](const auto& all) { return all.contains(peer); });
 }
 
 }  // namespace sigmill::server

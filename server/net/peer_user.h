@@ -1,11 +1,11 @@
 // Which user of this machine is at the other end of a connection.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <string>
+
+#include "base/striped.h"
 
 namespace sigmill::server {
 
@@ -23,17 +23,8 @@ class OwnPeers {
   [[nodiscard]] bool Has(const std::string& name) const;
 
  private:
-  struct alignas(128) Stripe {  // so that calls on different connections share no lock
-    std::mutex mutex;
-    std::map<std::string, int> connections;
-  };
-
-  Stripe& StripeOf(const std::string& peer) const {
-    return stripes_[std::hash<std::string>()(peer) % stripes_.size()];
-  }
-
   std::atomic<bool> used_ = false;
-  mutable std::array<Stripe, 64> stripes_;
+  mutable Striped<std::map<std::string, int>> connections_;
 };
 
 }  // namespace sigmill::server

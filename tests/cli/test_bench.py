@@ -1,13 +1,22 @@
 """sigmill bench."""
 
+from collections import Counter
+
 import pytest
+from harness import read_records
 from harness import free_port
 from harness.pki import tokens
 
 
 @pytest.mark.parametrize(
     ("calls", "method", "items"),
-    [("single", "Sign", 1), ("batch", "SignBatch", 20), ("stream", "SignStream", 20)],
+    [
+        ("single", "Sign", 1),
+        ("batch", "SignBatch", 20),
+        ("stream", "SignStream", 20),
+        ("packed", "SignPacked", 20),
+        ("client", "SignPacked", 50),
+    ],
 )
 @pytest.mark.parametrize("pace", [[], ["--rate", 400]])
 def test_it_reports_what_the_server_did(cli, serve, calls, method, items, pace):
@@ -60,3 +69,15 @@ def test_without_a_server_it_times_the_engine(cli):
 def test_a_mistake_shows_at_once(cli, server):
     assert "no key named" in cli.refuses("bench", "--server", server.address, "--key", "nope")
     cli.run("bench", "--server", f"127.0.0.1:{free_port()}", "--key", "k", status=3)
+
+
+def test_connections_take_turns(cli, serve, tmp_path):
+    server = serve(config='[audit]\nfile = "audit"')
+    flags = ["--calls", "packed", "--batch", 4, "--connections", 3, "--seconds", 0.2]
+    cli.run("bench", "--server", server.address, "--key", "k44", *flags)
+    lines = [
+        line for line in read_records(tmp_path / "audit") if line.get("method") == "SignPacked"
+    ]
+    calls = Counter(line["peer"] for line in lines).values()
+    assert len(calls) == 3
+    assert max(calls) - min(calls) <= 1

@@ -21,12 +21,12 @@ TEST(BatchSize, ItGrowsBackWhileCallsAreQuick) {
   EXPECT_EQ(size.get(kNow), 1);
   size.NoteSuccess(1, 3s);
   EXPECT_EQ(size.get(kNow), 1);
-  for (const size_t next : {2, 4, 8, 16, 32, 64, 128, 256, 256}) {
+  for (const size_t next : {2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 1024}) {
     size.NoteSuccess(size.get(kNow), 2s);
     EXPECT_EQ(size.get(kNow), next);
   }
   size.NoteSuccess(1, 1s);
-  EXPECT_EQ(size.get(kNow), 256);
+  EXPECT_EQ(size.get(kNow), 1024);
 }
 
 TEST(BatchSize, AQuotaHoldsItDownForAMinute) {
@@ -34,7 +34,7 @@ TEST(BatchSize, AQuotaHoldsItDownForAMinute) {
   size.NoteQuota(50, kNow);
   size.NoteSuccess(50, 1ms);
   EXPECT_EQ(size.get(kNow + 59s), 50);
-  EXPECT_EQ(size.get(kNow + 60s), 256);
+  EXPECT_EQ(size.get(kNow + 60s), 1024);
 }
 
 }  // namespace

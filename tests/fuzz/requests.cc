@@ -39,6 +39,12 @@ std::vector<std::string> Seeds() {
   std::vector<std::string> seeds = {
       Seed(Method::kVerifyBatch, verify), Seed(Method::kSignStream, batch),
       Seed(Method::kSignBatch, batch), Seed(Method::kListKeys, v1::ListKeysRequest())};
+  v1::SignPackedRequest packed;
+  packed.set_key("k");
+  packed.set_context("c");
+  packed.set_messages("onethree");
+  for (const uint32_t length : {3, 0, 5}) packed.add_lengths(length);
+  seeds.push_back(Seed(Method::kSignPacked, packed));
   batch.mutable_items()->DeleteSubrange(0, 2);  // one item, which is also a SignRequest
   for (const Method method : {Method::kSign, Method::kVerify, Method::kGetPublicKey,
                               Method::kRotateKey, Method::kDescribeKeys}) {

@@ -77,6 +77,15 @@ def sign_stream(server, token, key, version, **item):
     return only(reply).signature
 
 
+def sign_packed(server, token, key, version, message):
+    request = server.api.SignPackedRequest(
+        key=key, key_version=version, messages=message, lengths=[len(message)]
+    )
+    with asking(token) as options:
+        (reply,) = server.stub.SignPacked(iter([request]), **options)
+    return reply.signatures
+
+
 def sign_large(server, token, key, version, message):
     request = server.api.SignLargeRequest(key=key, key_version=version, data=message, last=True)
     with asking(token) as options:
@@ -186,12 +195,13 @@ SIGNING = {
     "Sign": sign,
     "SignBatch": sign_batch,
     "SignStream": sign_stream,
+    "SignPacked": sign_packed,
     "SignLarge": sign_large,
     "kms.AsymmetricSign": kms_sign,
     "transit.Sign": transit_sign,
     "aws.Sign": aws_sign,
 }
-WITHOUT_MU = {"SignLarge"}
+WITHOUT_MU = {"SignLarge", "SignPacked"}
 WITH_OWN_SIZES = {"aws.Sign"}  # which it checks before the core does
 VERIFYING = {
     "Verify": verify,

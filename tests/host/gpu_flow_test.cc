@@ -91,7 +91,7 @@ TEST_P(GpuFlow, EachChunkIsFilledAcrossRequests) {
   EXPECT_EQ(Total(&BackendStatus::chunks), CeilDiv(131U, 16U));
 }
 
-TEST_P(GpuFlow, LargeRequestsGetPinnedBuffersWhileThoseLast) {
+TEST_P(GpuFlow, CallersGetPinnedBuffersButCannotDrainThePool) {
   options.backend = "cuda";
   options.cuda.slots = 20;
   Start();
@@ -108,10 +108,14 @@ TEST_P(GpuFlow, LargeRequestsGetPinnedBuffersWhileThoseLast) {
   };
   EXPECT_FALSE(is_pinned(settle(3)));
   std::vector<Outcome> held;
-  while (held.size() < 3) held.push_back(settle(30));
-  EXPECT_TRUE(is_pinned(held[0]) && is_pinned(held[1]) && !is_pinned(held[2]));
+  while (held.size() < 6) held.push_back(settle(15));
+  EXPECT_TRUE(is_pinned(held[1]) && !is_pinned(held[2])) << "half of the pool holds two";
+  SignatureBuffer free = engine->NewBuffer(30 * MlDsa44::kSignatureBytes);
+  Shake128().Squeeze({free.get(), 16});
+  EXPECT_TRUE(IsAnywhere({Sample(free.get())})) << "the other half is free";
+  free = nullptr;
   held.erase(held.begin());
-  EXPECT_TRUE(is_pinned(settle(30)));
+  EXPECT_TRUE(is_pinned(settle(15)));
 
   const Buffer last = Sample(held[0].signatures.get());
   engine.reset();

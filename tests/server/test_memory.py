@@ -23,7 +23,10 @@ def greeds(api):
         return api.SignBatchRequest(key="k44", items=items).SerializeToString()
 
     stream, batch = "sigmill.v1.Signer/SignStream", "sigmill.v1.Signer/SignBatch"
+    packed = "sigmill.v1.Signer/SignPacked"
+    many = api.SignPackedRequest(key="k44", lengths=[0] * 250_000).SerializeToString()
     return {
+        "unread streams of packed items": [Greed(packed, many, 90, repeats=4)],
         "unread streams on one connection": [Greed(stream, request(1000, 32), 1, 90, repeats=100)],
         "unread streams of many items": [Greed(stream, request(250_000, 0), 90, repeats=4)],
         "unread streams of large items": [Greed(stream, request(15, 10**6), 90, repeats=4)],

@@ -704,6 +704,147 @@ func (x *SignStreamResponse) GetKeyVersion() uint32 {
 	return 0
 }
 
+// Each request names its key anew.
+type SignPackedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	KeyVersion    uint32                 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	Deterministic bool                   `protobuf:"varint,3,opt,name=deterministic,proto3" json:"deterministic,omitempty"`
+	Context       []byte                 `protobuf:"bytes,4,opt,name=context,proto3" json:"context,omitempty"`
+	// End to end, for pure ML-DSA. Each is at most 1 MiB.
+	Messages []byte `protobuf:"bytes,5,opt,name=messages,proto3" json:"messages,omitempty"`
+	// Of each message. They must add up to the size of `messages`.
+	Lengths       []uint32 `protobuf:"varint,6,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignPackedRequest) Reset() {
+	*x = SignPackedRequest{}
+	mi := &file_sigmill_v1_signer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignPackedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignPackedRequest) ProtoMessage() {}
+
+func (x *SignPackedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sigmill_v1_signer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignPackedRequest.ProtoReflect.Descriptor instead.
+func (*SignPackedRequest) Descriptor() ([]byte, []int) {
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SignPackedRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *SignPackedRequest) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+func (x *SignPackedRequest) GetDeterministic() bool {
+	if x != nil {
+		return x.Deterministic
+	}
+	return false
+}
+
+func (x *SignPackedRequest) GetContext() []byte {
+	if x != nil {
+		return x.Context
+	}
+	return nil
+}
+
+func (x *SignPackedRequest) GetMessages() []byte {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
+func (x *SignPackedRequest) GetLengths() []uint32 {
+	if x != nil {
+		return x.Lengths
+	}
+	return nil
+}
+
+// A request gets one reply, or several if one would pass 4 MiB. All have the same key_version.
+type SignPackedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whole signatures, end to end, in the order of the messages.
+	Signatures    []byte `protobuf:"bytes,1,opt,name=signatures,proto3" json:"signatures,omitempty"`
+	KeyVersion    uint32 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignPackedResponse) Reset() {
+	*x = SignPackedResponse{}
+	mi := &file_sigmill_v1_signer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignPackedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignPackedResponse) ProtoMessage() {}
+
+func (x *SignPackedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sigmill_v1_signer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignPackedResponse.ProtoReflect.Descriptor instead.
+func (*SignPackedResponse) Descriptor() ([]byte, []int) {
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SignPackedResponse) GetSignatures() []byte {
+	if x != nil {
+		return x.Signatures
+	}
+	return nil
+}
+
+func (x *SignPackedResponse) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
 type SignLargeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// These four belong in the first request alone.
@@ -721,7 +862,7 @@ type SignLargeRequest struct {
 
 func (x *SignLargeRequest) Reset() {
 	*x = SignLargeRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[10]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +874,7 @@ func (x *SignLargeRequest) String() string {
 func (*SignLargeRequest) ProtoMessage() {}
 
 func (x *SignLargeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[10]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +887,7 @@ func (x *SignLargeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignLargeRequest.ProtoReflect.Descriptor instead.
 func (*SignLargeRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{10}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SignLargeRequest) GetKey() string {
@@ -807,7 +948,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[11]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +960,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[11]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +973,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{11}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *VerifyRequest) GetKey() string {
@@ -881,7 +1022,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[12]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +1034,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[12]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1047,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{12}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *VerifyResponse) GetValid() bool {
@@ -933,7 +1074,7 @@ type SignedItem struct {
 
 func (x *SignedItem) Reset() {
 	*x = SignedItem{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[13]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1086,7 @@ func (x *SignedItem) String() string {
 func (*SignedItem) ProtoMessage() {}
 
 func (x *SignedItem) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[13]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1099,7 @@ func (x *SignedItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignedItem.ProtoReflect.Descriptor instead.
 func (*SignedItem) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{13}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SignedItem) GetItem() *Item {
@@ -988,7 +1129,7 @@ type VerifyBatchRequest struct {
 
 func (x *VerifyBatchRequest) Reset() {
 	*x = VerifyBatchRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[14]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1141,7 @@ func (x *VerifyBatchRequest) String() string {
 func (*VerifyBatchRequest) ProtoMessage() {}
 
 func (x *VerifyBatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[14]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1154,7 @@ func (x *VerifyBatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBatchRequest.ProtoReflect.Descriptor instead.
 func (*VerifyBatchRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{14}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *VerifyBatchRequest) GetKey() string {
@@ -1058,7 +1199,7 @@ type VerifyResult struct {
 
 func (x *VerifyResult) Reset() {
 	*x = VerifyResult{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[15]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1211,7 @@ func (x *VerifyResult) String() string {
 func (*VerifyResult) ProtoMessage() {}
 
 func (x *VerifyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[15]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1224,7 @@ func (x *VerifyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResult.ProtoReflect.Descriptor instead.
 func (*VerifyResult) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{15}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *VerifyResult) GetId() string {
@@ -1124,7 +1265,7 @@ type VerifyBatchResponse struct {
 
 func (x *VerifyBatchResponse) Reset() {
 	*x = VerifyBatchResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[16]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1277,7 @@ func (x *VerifyBatchResponse) String() string {
 func (*VerifyBatchResponse) ProtoMessage() {}
 
 func (x *VerifyBatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[16]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1290,7 @@ func (x *VerifyBatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBatchResponse.ProtoReflect.Descriptor instead.
 func (*VerifyBatchResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{16}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *VerifyBatchResponse) GetResults() []*VerifyResult {
@@ -1169,7 +1310,7 @@ type GetPublicKeyRequest struct {
 
 func (x *GetPublicKeyRequest) Reset() {
 	*x = GetPublicKeyRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[17]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1322,7 @@ func (x *GetPublicKeyRequest) String() string {
 func (*GetPublicKeyRequest) ProtoMessage() {}
 
 func (x *GetPublicKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[17]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1335,7 @@ func (x *GetPublicKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPublicKeyRequest.ProtoReflect.Descriptor instead.
 func (*GetPublicKeyRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{17}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetPublicKeyRequest) GetKey() string {
@@ -1229,7 +1370,7 @@ type GetPublicKeyResponse struct {
 
 func (x *GetPublicKeyResponse) Reset() {
 	*x = GetPublicKeyResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[18]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1382,7 @@ func (x *GetPublicKeyResponse) String() string {
 func (*GetPublicKeyResponse) ProtoMessage() {}
 
 func (x *GetPublicKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[18]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1395,7 @@ func (x *GetPublicKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPublicKeyResponse.ProtoReflect.Descriptor instead.
 func (*GetPublicKeyResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{18}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetPublicKeyResponse) GetAlgorithm() string {
@@ -1307,7 +1448,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[19]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1319,7 +1460,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[19]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1332,7 +1473,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{19}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{21}
 }
 
 type KeyInfo struct {
@@ -1354,7 +1495,7 @@ type KeyInfo struct {
 
 func (x *KeyInfo) Reset() {
 	*x = KeyInfo{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[20]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1507,7 @@ func (x *KeyInfo) String() string {
 func (*KeyInfo) ProtoMessage() {}
 
 func (x *KeyInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[20]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1520,7 @@ func (x *KeyInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyInfo.ProtoReflect.Descriptor instead.
 func (*KeyInfo) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{20}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *KeyInfo) GetName() string {
@@ -1427,7 +1568,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[21]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1580,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[21]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1593,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{21}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListKeysResponse) GetKeys() []*KeyInfo {
@@ -1474,7 +1615,7 @@ type DescribeKeysRequest struct {
 
 func (x *DescribeKeysRequest) Reset() {
 	*x = DescribeKeysRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[22]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1486,7 +1627,7 @@ func (x *DescribeKeysRequest) String() string {
 func (*DescribeKeysRequest) ProtoMessage() {}
 
 func (x *DescribeKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[22]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1499,7 +1640,7 @@ func (x *DescribeKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeKeysRequest.ProtoReflect.Descriptor instead.
 func (*DescribeKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{22}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DescribeKeysRequest) GetKey() string {
@@ -1528,7 +1669,7 @@ type DescribeKeysResponse struct {
 
 func (x *DescribeKeysResponse) Reset() {
 	*x = DescribeKeysResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[23]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +1681,7 @@ func (x *DescribeKeysResponse) String() string {
 func (*DescribeKeysResponse) ProtoMessage() {}
 
 func (x *DescribeKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[23]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +1694,7 @@ func (x *DescribeKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeKeysResponse.ProtoReflect.Descriptor instead.
 func (*DescribeKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{23}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DescribeKeysResponse) GetKeys() []*Key {
@@ -1584,7 +1725,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[24]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1737,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[24]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1609,7 +1750,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{24}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Key) GetName() string {
@@ -1657,7 +1798,7 @@ type KeyVersion struct {
 
 func (x *KeyVersion) Reset() {
 	*x = KeyVersion{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[25]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1810,7 @@ func (x *KeyVersion) String() string {
 func (*KeyVersion) ProtoMessage() {}
 
 func (x *KeyVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[25]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1823,7 @@ func (x *KeyVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyVersion.ProtoReflect.Descriptor instead.
 func (*KeyVersion) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{25}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *KeyVersion) GetKeyVersion() uint32 {
@@ -1781,6 +1922,20 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"\x12SignStreamResponse\x120\n" +
 	"\aresults\x18\x01 \x03(\v2\x16.sigmill.v1.SignResultR\aresults\x12\x1f\n" +
 	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\"\xbc\x01\n" +
+	"\x11SignPackedRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\x12$\n" +
+	"\rdeterministic\x18\x03 \x01(\bR\rdeterministic\x12\x18\n" +
+	"\acontext\x18\x04 \x01(\fR\acontext\x12\x1a\n" +
+	"\bmessages\x18\x05 \x01(\fR\bmessages\x12\x18\n" +
+	"\alengths\x18\x06 \x03(\rR\alengths\"U\n" +
+	"\x12SignPackedResponse\x12\x1e\n" +
+	"\n" +
+	"signatures\x18\x01 \x01(\fR\n" +
+	"signatures\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
 	"keyVersion\"\xad\x01\n" +
 	"\x10SignLargeRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1f\n" +
@@ -1865,12 +2020,14 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"\talgorithm\x18\x03 \x01(\tR\talgorithm\x12\x10\n" +
 	"\x03kid\x18\x04 \x01(\tR\x03kid\x12\x1c\n" +
 	"\tencrypted\x18\x05 \x01(\bR\tencrypted\x12\x18\n" +
-	"\acreated\x18\x06 \x01(\tR\acreated2\xa3\x05\n" +
+	"\acreated\x18\x06 \x01(\tR\acreated2\xf4\x05\n" +
 	"\x06Signer\x129\n" +
 	"\x04Sign\x12\x17.sigmill.v1.SignRequest\x1a\x18.sigmill.v1.SignResponse\x12H\n" +
 	"\tSignBatch\x12\x1c.sigmill.v1.SignBatchRequest\x1a\x1d.sigmill.v1.SignBatchResponse\x12O\n" +
 	"\n" +
-	"SignStream\x12\x1d.sigmill.v1.SignStreamRequest\x1a\x1e.sigmill.v1.SignStreamResponse(\x010\x01\x12E\n" +
+	"SignStream\x12\x1d.sigmill.v1.SignStreamRequest\x1a\x1e.sigmill.v1.SignStreamResponse(\x010\x01\x12O\n" +
+	"\n" +
+	"SignPacked\x12\x1d.sigmill.v1.SignPackedRequest\x1a\x1e.sigmill.v1.SignPackedResponse(\x010\x01\x12E\n" +
 	"\tSignLarge\x12\x1c.sigmill.v1.SignLargeRequest\x1a\x18.sigmill.v1.SignResponse(\x01\x12?\n" +
 	"\x06Verify\x12\x19.sigmill.v1.VerifyRequest\x1a\x1a.sigmill.v1.VerifyResponse\x12N\n" +
 	"\vVerifyBatch\x12\x1e.sigmill.v1.VerifyBatchRequest\x1a\x1f.sigmill.v1.VerifyBatchResponse\x12Q\n" +
@@ -1890,7 +2047,7 @@ func file_sigmill_v1_signer_proto_rawDescGZIP() []byte {
 	return file_sigmill_v1_signer_proto_rawDescData
 }
 
-var file_sigmill_v1_signer_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_sigmill_v1_signer_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_sigmill_v1_signer_proto_goTypes = []any{
 	(*Item)(nil),                 // 0: sigmill.v1.Item
 	(*Prehash)(nil),              // 1: sigmill.v1.Prehash
@@ -1902,22 +2059,24 @@ var file_sigmill_v1_signer_proto_goTypes = []any{
 	(*SignBatchResponse)(nil),    // 7: sigmill.v1.SignBatchResponse
 	(*SignStreamRequest)(nil),    // 8: sigmill.v1.SignStreamRequest
 	(*SignStreamResponse)(nil),   // 9: sigmill.v1.SignStreamResponse
-	(*SignLargeRequest)(nil),     // 10: sigmill.v1.SignLargeRequest
-	(*VerifyRequest)(nil),        // 11: sigmill.v1.VerifyRequest
-	(*VerifyResponse)(nil),       // 12: sigmill.v1.VerifyResponse
-	(*SignedItem)(nil),           // 13: sigmill.v1.SignedItem
-	(*VerifyBatchRequest)(nil),   // 14: sigmill.v1.VerifyBatchRequest
-	(*VerifyResult)(nil),         // 15: sigmill.v1.VerifyResult
-	(*VerifyBatchResponse)(nil),  // 16: sigmill.v1.VerifyBatchResponse
-	(*GetPublicKeyRequest)(nil),  // 17: sigmill.v1.GetPublicKeyRequest
-	(*GetPublicKeyResponse)(nil), // 18: sigmill.v1.GetPublicKeyResponse
-	(*ListKeysRequest)(nil),      // 19: sigmill.v1.ListKeysRequest
-	(*KeyInfo)(nil),              // 20: sigmill.v1.KeyInfo
-	(*ListKeysResponse)(nil),     // 21: sigmill.v1.ListKeysResponse
-	(*DescribeKeysRequest)(nil),  // 22: sigmill.v1.DescribeKeysRequest
-	(*DescribeKeysResponse)(nil), // 23: sigmill.v1.DescribeKeysResponse
-	(*Key)(nil),                  // 24: sigmill.v1.Key
-	(*KeyVersion)(nil),           // 25: sigmill.v1.KeyVersion
+	(*SignPackedRequest)(nil),    // 10: sigmill.v1.SignPackedRequest
+	(*SignPackedResponse)(nil),   // 11: sigmill.v1.SignPackedResponse
+	(*SignLargeRequest)(nil),     // 12: sigmill.v1.SignLargeRequest
+	(*VerifyRequest)(nil),        // 13: sigmill.v1.VerifyRequest
+	(*VerifyResponse)(nil),       // 14: sigmill.v1.VerifyResponse
+	(*SignedItem)(nil),           // 15: sigmill.v1.SignedItem
+	(*VerifyBatchRequest)(nil),   // 16: sigmill.v1.VerifyBatchRequest
+	(*VerifyResult)(nil),         // 17: sigmill.v1.VerifyResult
+	(*VerifyBatchResponse)(nil),  // 18: sigmill.v1.VerifyBatchResponse
+	(*GetPublicKeyRequest)(nil),  // 19: sigmill.v1.GetPublicKeyRequest
+	(*GetPublicKeyResponse)(nil), // 20: sigmill.v1.GetPublicKeyResponse
+	(*ListKeysRequest)(nil),      // 21: sigmill.v1.ListKeysRequest
+	(*KeyInfo)(nil),              // 22: sigmill.v1.KeyInfo
+	(*ListKeysResponse)(nil),     // 23: sigmill.v1.ListKeysResponse
+	(*DescribeKeysRequest)(nil),  // 24: sigmill.v1.DescribeKeysRequest
+	(*DescribeKeysResponse)(nil), // 25: sigmill.v1.DescribeKeysResponse
+	(*Key)(nil),                  // 26: sigmill.v1.Key
+	(*KeyVersion)(nil),           // 27: sigmill.v1.KeyVersion
 }
 var file_sigmill_v1_signer_proto_depIdxs = []int32{
 	1,  // 0: sigmill.v1.Item.prehash:type_name -> sigmill.v1.Prehash
@@ -1929,32 +2088,34 @@ var file_sigmill_v1_signer_proto_depIdxs = []int32{
 	3,  // 6: sigmill.v1.SignStreamResponse.results:type_name -> sigmill.v1.SignResult
 	0,  // 7: sigmill.v1.VerifyRequest.item:type_name -> sigmill.v1.Item
 	0,  // 8: sigmill.v1.SignedItem.item:type_name -> sigmill.v1.Item
-	13, // 9: sigmill.v1.VerifyBatchRequest.items:type_name -> sigmill.v1.SignedItem
+	15, // 9: sigmill.v1.VerifyBatchRequest.items:type_name -> sigmill.v1.SignedItem
 	2,  // 10: sigmill.v1.VerifyResult.error:type_name -> sigmill.v1.Error
-	15, // 11: sigmill.v1.VerifyBatchResponse.results:type_name -> sigmill.v1.VerifyResult
-	20, // 12: sigmill.v1.ListKeysResponse.keys:type_name -> sigmill.v1.KeyInfo
-	24, // 13: sigmill.v1.DescribeKeysResponse.keys:type_name -> sigmill.v1.Key
-	25, // 14: sigmill.v1.Key.versions:type_name -> sigmill.v1.KeyVersion
+	17, // 11: sigmill.v1.VerifyBatchResponse.results:type_name -> sigmill.v1.VerifyResult
+	22, // 12: sigmill.v1.ListKeysResponse.keys:type_name -> sigmill.v1.KeyInfo
+	26, // 13: sigmill.v1.DescribeKeysResponse.keys:type_name -> sigmill.v1.Key
+	27, // 14: sigmill.v1.Key.versions:type_name -> sigmill.v1.KeyVersion
 	4,  // 15: sigmill.v1.Signer.Sign:input_type -> sigmill.v1.SignRequest
 	6,  // 16: sigmill.v1.Signer.SignBatch:input_type -> sigmill.v1.SignBatchRequest
 	8,  // 17: sigmill.v1.Signer.SignStream:input_type -> sigmill.v1.SignStreamRequest
-	10, // 18: sigmill.v1.Signer.SignLarge:input_type -> sigmill.v1.SignLargeRequest
-	11, // 19: sigmill.v1.Signer.Verify:input_type -> sigmill.v1.VerifyRequest
-	14, // 20: sigmill.v1.Signer.VerifyBatch:input_type -> sigmill.v1.VerifyBatchRequest
-	17, // 21: sigmill.v1.Signer.GetPublicKey:input_type -> sigmill.v1.GetPublicKeyRequest
-	19, // 22: sigmill.v1.Signer.ListKeys:input_type -> sigmill.v1.ListKeysRequest
-	22, // 23: sigmill.v1.Signer.DescribeKeys:input_type -> sigmill.v1.DescribeKeysRequest
-	5,  // 24: sigmill.v1.Signer.Sign:output_type -> sigmill.v1.SignResponse
-	7,  // 25: sigmill.v1.Signer.SignBatch:output_type -> sigmill.v1.SignBatchResponse
-	9,  // 26: sigmill.v1.Signer.SignStream:output_type -> sigmill.v1.SignStreamResponse
-	5,  // 27: sigmill.v1.Signer.SignLarge:output_type -> sigmill.v1.SignResponse
-	12, // 28: sigmill.v1.Signer.Verify:output_type -> sigmill.v1.VerifyResponse
-	16, // 29: sigmill.v1.Signer.VerifyBatch:output_type -> sigmill.v1.VerifyBatchResponse
-	18, // 30: sigmill.v1.Signer.GetPublicKey:output_type -> sigmill.v1.GetPublicKeyResponse
-	21, // 31: sigmill.v1.Signer.ListKeys:output_type -> sigmill.v1.ListKeysResponse
-	23, // 32: sigmill.v1.Signer.DescribeKeys:output_type -> sigmill.v1.DescribeKeysResponse
-	24, // [24:33] is the sub-list for method output_type
-	15, // [15:24] is the sub-list for method input_type
+	10, // 18: sigmill.v1.Signer.SignPacked:input_type -> sigmill.v1.SignPackedRequest
+	12, // 19: sigmill.v1.Signer.SignLarge:input_type -> sigmill.v1.SignLargeRequest
+	13, // 20: sigmill.v1.Signer.Verify:input_type -> sigmill.v1.VerifyRequest
+	16, // 21: sigmill.v1.Signer.VerifyBatch:input_type -> sigmill.v1.VerifyBatchRequest
+	19, // 22: sigmill.v1.Signer.GetPublicKey:input_type -> sigmill.v1.GetPublicKeyRequest
+	21, // 23: sigmill.v1.Signer.ListKeys:input_type -> sigmill.v1.ListKeysRequest
+	24, // 24: sigmill.v1.Signer.DescribeKeys:input_type -> sigmill.v1.DescribeKeysRequest
+	5,  // 25: sigmill.v1.Signer.Sign:output_type -> sigmill.v1.SignResponse
+	7,  // 26: sigmill.v1.Signer.SignBatch:output_type -> sigmill.v1.SignBatchResponse
+	9,  // 27: sigmill.v1.Signer.SignStream:output_type -> sigmill.v1.SignStreamResponse
+	11, // 28: sigmill.v1.Signer.SignPacked:output_type -> sigmill.v1.SignPackedResponse
+	5,  // 29: sigmill.v1.Signer.SignLarge:output_type -> sigmill.v1.SignResponse
+	14, // 30: sigmill.v1.Signer.Verify:output_type -> sigmill.v1.VerifyResponse
+	18, // 31: sigmill.v1.Signer.VerifyBatch:output_type -> sigmill.v1.VerifyBatchResponse
+	20, // 32: sigmill.v1.Signer.GetPublicKey:output_type -> sigmill.v1.GetPublicKeyResponse
+	23, // 33: sigmill.v1.Signer.ListKeys:output_type -> sigmill.v1.ListKeysResponse
+	25, // 34: sigmill.v1.Signer.DescribeKeys:output_type -> sigmill.v1.DescribeKeysResponse
+	25, // [25:35] is the sub-list for method output_type
+	15, // [15:25] is the sub-list for method input_type
 	15, // [15:15] is the sub-list for extension type_name
 	15, // [15:15] is the sub-list for extension extendee
 	0,  // [0:15] is the sub-list for field type_name
@@ -1974,15 +2135,15 @@ func file_sigmill_v1_signer_proto_init() {
 		(*SignResult_Signature)(nil),
 		(*SignResult_Error)(nil),
 	}
-	file_sigmill_v1_signer_proto_msgTypes[11].OneofWrappers = []any{}
-	file_sigmill_v1_signer_proto_msgTypes[14].OneofWrappers = []any{}
+	file_sigmill_v1_signer_proto_msgTypes[13].OneofWrappers = []any{}
+	file_sigmill_v1_signer_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sigmill_v1_signer_proto_rawDesc), len(file_sigmill_v1_signer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	Signer_Sign_FullMethodName         = "/sigmill.v1.Signer/Sign"
 	Signer_SignBatch_FullMethodName    = "/sigmill.v1.Signer/SignBatch"
 	Signer_SignStream_FullMethodName   = "/sigmill.v1.Signer/SignStream"
+	Signer_SignPacked_FullMethodName   = "/sigmill.v1.Signer/SignPacked"
 	Signer_SignLarge_FullMethodName    = "/sigmill.v1.Signer/SignLarge"
 	Signer_Verify_FullMethodName       = "/sigmill.v1.Signer/Verify"
 	Signer_VerifyBatch_FullMethodName  = "/sigmill.v1.Signer/VerifyBatch"
@@ -46,6 +47,9 @@ type SignerClient interface {
 	// Results keep the order of the items. Each request gets one reply, or several if one would pass
 	// 4 MiB. Read replies while writing: the server stops reading when its replies are not taken.
 	SignStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SignStreamRequest, SignStreamResponse], error)
+	// The same for plain messages under one context, at the least cost to both sides. Items have no
+	// results of their own, so a fault in one fails the call before any of its request is signed.
+	SignPacked(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SignPackedRequest, SignPackedResponse], error)
 	// Signs one message of any size, which comes in pieces, with pure ML-DSA. The server computes mu
 	// itself, so this needs only the permission to sign, and works with a pinned context.
 	SignLarge(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[SignLargeRequest, SignResponse], error)
@@ -98,9 +102,22 @@ func (c *signerClient) SignStream(ctx context.Context, opts ...grpc.CallOption) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Signer_SignStreamClient = grpc.BidiStreamingClient[SignStreamRequest, SignStreamResponse]
 
+func (c *signerClient) SignPacked(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SignPackedRequest, SignPackedResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Signer_ServiceDesc.Streams[1], Signer_SignPacked_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SignPackedRequest, SignPackedResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Signer_SignPackedClient = grpc.BidiStreamingClient[SignPackedRequest, SignPackedResponse]
+
 func (c *signerClient) SignLarge(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[SignLargeRequest, SignResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Signer_ServiceDesc.Streams[1], Signer_SignLarge_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Signer_ServiceDesc.Streams[2], Signer_SignLarge_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -177,6 +194,9 @@ type SignerServer interface {
 	// Results keep the order of the items. Each request gets one reply, or several if one would pass
 	// 4 MiB. Read replies while writing: the server stops reading when its replies are not taken.
 	SignStream(grpc.BidiStreamingServer[SignStreamRequest, SignStreamResponse]) error
+	// The same for plain messages under one context, at the least cost to both sides. Items have no
+	// results of their own, so a fault in one fails the call before any of its request is signed.
+	SignPacked(grpc.BidiStreamingServer[SignPackedRequest, SignPackedResponse]) error
 	// Signs one message of any size, which comes in pieces, with pure ML-DSA. The server computes mu
 	// itself, so this needs only the permission to sign, and works with a pinned context.
 	SignLarge(grpc.ClientStreamingServer[SignLargeRequest, SignResponse]) error
@@ -204,6 +224,9 @@ func (UnimplementedSignerServer) SignBatch(context.Context, *SignBatchRequest) (
 }
 func (UnimplementedSignerServer) SignStream(grpc.BidiStreamingServer[SignStreamRequest, SignStreamResponse]) error {
 	return status.Error(codes.Unimplemented, "method SignStream not implemented")
+}
+func (UnimplementedSignerServer) SignPacked(grpc.BidiStreamingServer[SignPackedRequest, SignPackedResponse]) error {
+	return status.Error(codes.Unimplemented, "method SignPacked not implemented")
 }
 func (UnimplementedSignerServer) SignLarge(grpc.ClientStreamingServer[SignLargeRequest, SignResponse]) error {
 	return status.Error(codes.Unimplemented, "method SignLarge not implemented")
@@ -286,6 +309,13 @@ func _Signer_SignStream_Handler(srv interface{}, stream grpc.ServerStream) error
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Signer_SignStreamServer = grpc.BidiStreamingServer[SignStreamRequest, SignStreamResponse]
+
+func _Signer_SignPacked_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(SignerServer).SignPacked(&grpc.GenericServerStream[SignPackedRequest, SignPackedResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Signer_SignPackedServer = grpc.BidiStreamingServer[SignPackedRequest, SignPackedResponse]
 
 func _Signer_SignLarge_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(SignerServer).SignLarge(&grpc.GenericServerStream[SignLargeRequest, SignResponse]{ServerStream: stream})
@@ -424,6 +454,12 @@ var Signer_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "SignStream",
 			Handler:       _Signer_SignStream_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "SignPacked",
+			Handler:       _Signer_SignPacked_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

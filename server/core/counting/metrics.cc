@@ -52,7 +52,8 @@ Metrics::Metrics()
   cancelled_ = &expired.Add({{"reason", "cancelled"}});
 
   // rate() misses the event that creates a series, and these are the ones to be woken for.
-  for (const Method method : {Method::kSign, Method::kSignBatch, Method::kSignStream}) {
+  for (const Method method :
+       {Method::kSign, Method::kSignBatch, Method::kSignStream, Method::kSignPacked}) {
     for (const char* code : {"OK", "INTERNAL", "UNAVAILABLE"}) {
       calls_.Add({{"method", kMethodNames[static_cast<size_t>(method)]}, {"code", code}});
     }

@@ -18,7 +18,7 @@ namespace sigmill::server {
 namespace {
 
 constexpr size_t kMaxIntermediateBytes = size_t{128} << 10;
-constexpr size_t kMaxVerifiedChains = 4096;
+constexpr size_t kMaxVerifiedChains = 1024;  // for each thread
 
 std::vector<std::string> Names(const X509* certificate) {
   const Owned<GENERAL_NAMES, GENERAL_NAMES_free> all(static_cast<GENERAL_NAMES*>(
@@ -75,11 +75,16 @@ absl::StatusOr<Authorities::Client> Authorities::Verify(const std::string& pem) 
 
 absl::StatusOr<std::vector<std::string>> Authorities::NamesOf(const std::string& chain,
                                                               absl::Time now) const {
-  std::unique_lock lock(mutex_);
-  if (const auto known = verified_.find(chain); known != verified_.end()) {
-    if (now < known->second.expiry) return known->second.names;
+  using Names = absl::StatusOr<std::vector<std::string>>;
+  const std::thread::id thread = std::this_thread::get_id();
+  const auto known = verified_.With(thread, [&](const auto& verified) -> std::optional<Names> {
+    const auto found = verified.find(chain);
+    if (found == verified.end()) return std::nullopt;
+    if (now < found->second.expiry) return found->second.names;
     return Because(Cause::kExpiredCredentials, "the certificate has expired");
-  }
+  });
+  if (known) return *known;
+  std::unique_lock lock(mutex_);
   const std::string candidates = chain + intermediates_;
   lock.unlock();
   SIGMILL_ASSIGN_OR_RETURN(const Client client, Verify(candidates));
@@ -88,8 +93,10 @@ absl::StatusOr<std::vector<std::string>> Authorities::NamesOf(const std::string&
   for (const std::string& pem : client.intermediates) {
     if (intermediates_.find(pem) == std::string::npos) intermediates_ += pem;
   }
-  if (verified_.size() == kMaxVerifiedChains) verified_.clear();
-  verified_.emplace(chain, client);
+  verified_.With(thread, [&](auto& verified) {
+    if (verified.size() == kMaxVerifiedChains) verified.clear();
+    verified.emplace(chain, client);
+  });
   return client.names;
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "base/striped.h"
 #include "keys/certificates.h"
 
 namespace sigmill::server {
@@ -39,10 +40,11 @@ class Authorities {
   absl::Time expiry_ = absl::InfinitePast();
   std::vector<std::string> fingerprints_;  // the SHA-256 of each, in hex
 
-  mutable std::mutex mutex_;
-  mutable std::unordered_map<std::string, Client> verified_;  // by chain
+  // By chain. Each thread has its own, since all may be serving one client's certificate.
+  mutable Striped<std::unordered_map<std::string, Client>> verified_;
 
   // Of the chains that have verified. A resumed session brings only its leaf.
+  mutable std::mutex mutex_;
   mutable std::string intermediates_;
 };
 

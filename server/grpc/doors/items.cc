@@ -84,6 +84,12 @@ int ItemsThatFit(const Items& items, int first, Algorithm algorithm) {
   return end - first;
 }
 
+std::vector<grpc::Slice> EncodeSignatures(int field, const Signing& signing) {
+  std::string head;
+  StartField(field, signing.signature_bytes(), head);
+  return {grpc::Slice(head), SliceOf(signing)};
+}
+
 EncodedResults::EncodedResults(Signing& signing, Items::const_iterator first, int count)
     : signing_(&signing) {
   const size_t size = SignatureBytes(signing.algorithm());

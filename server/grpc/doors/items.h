@@ -24,6 +24,9 @@ size_t ReplyBytes(Items::const_iterator first, int count, Algorithm algorithm);
 // How many items, from `first` on, have results that fit in one reply.
 int ItemsThatFit(const Items& items, int first, Algorithm algorithm);
 
+// Once the call has run: its signatures as a field of a reply, without a copy.
+std::vector<grpc::Slice> EncodeSignatures(int field, const Signing& signing);
+
 // The results of a batch, in the wire format. The signatures stay where the engine has put them.
 class EncodedResults {
  public:

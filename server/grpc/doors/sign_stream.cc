@@ -11,7 +11,7 @@
 #include "base/limits.h"
 #include "base/retry.h"
 #include "base/status.h"
-#include "server/grpc/doors/items.h"
+#include "server/grpc/doors/streamed_request.h"
 #include "server/grpc/rpc.h"
 #include "server/grpc/wire.h"
 
@@ -24,6 +24,10 @@ constexpr size_t kPieceOverheadBytes = 1024;
 // that all hold a request would wait for each other.
 constexpr int kLeastPieceItems = 12;
 
+// With this much signed and not yet sent, the connection is the limit, and more would only take
+// memory.
+constexpr size_t kMostUnsentBytes = 4 * limits::kReplyBytes;
+
 // A stopping server gives a stream this long for its next request, which may be on its way.
 constexpr std::chrono::milliseconds kIdleTime{500};
 
@@ -31,24 +35,25 @@ absl::Status ClientGone() {
   return absl::CancelledError("the client has gone, or has sent over 16 MiB at once");
 }
 
-struct Piece {
-  Piece(Core& core, Executor& executor, std::shared_ptr<const Origin> origin)
-      : call(core, executor, Method::kSignStream, std::move(origin)) {}
-
-  std::shared_ptr<const v1::SignStreamRequest> request;
-  v1::SignStreamResponse reply;
-  std::optional<EncodedResults> results;
-  size_t bytes = kPieceOverheadBytes;
-  std::optional<absl::Status> outcome;
-  Call call;
-};
-
+template <class Form>
 class SignStream final : public Rpc, public OpenStreams::Stream {
  public:
   SignStream(ServingThread& thread, Core& core, const RequestStream& request)
       : Rpc(thread), core_(core), request_(request) {}
 
  private:
+  struct Piece {
+    Piece(Core& core, Executor& executor, std::shared_ptr<const Origin> origin)
+        : call(core, executor, Form::kMethod, std::move(origin)) {}
+
+    std::shared_ptr<const Form> request;
+    typename Form::Reply reply;
+    Encoder results;
+    size_t bytes = kPieceOverheadBytes;
+    std::optional<absl::Status> outcome;
+    Call call;
+  };
+
   // `change`, followed by all that it has made possible.
   template <class Change>
   auto Step(Change change) {
@@ -124,7 +129,8 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   [[nodiscard]] bool HasRoom() const {
     const size_t limit =
         limits::kReplyBytes + core_.engine().saturating_items() * MlDsa87::kSignatureBytes;
-    return paused_ == nullptr && window_bytes_ < std::min(limit, core_.memory().total() / 3);
+    return paused_ == nullptr && unsent_bytes_ < kMostUnsentBytes &&
+           window_bytes_ < std::min(limit, core_.memory().total() / 3);
   }
 
   void OnRead(bool ok) {
@@ -136,23 +142,22 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   // It first asks for what the last try lacked, so that waiting costs no parsing.
   void Parse() {
     const auto hold = [&](size_t bytes) { return memory_->Ask(Held() + (uncut_bytes_ = bytes)); };
-    const auto request = std::make_shared<v1::SignStreamRequest>();
+    const auto request = std::make_shared<Form>();
     absl::Status parsed = hold(uncut_bytes_);
-    if (parsed.ok()) parsed = ParseRequest(incoming_, *request, hold);
+    if (parsed.ok()) parsed = ParseRequest(incoming_, request->message, hold);
+    if (parsed.ok()) parsed = request->Check();
     if (const auto wait = Hint(parsed, kRetryAfterMs))
       return RetryAfter(std::chrono::milliseconds(*wait));
     DropRequest();
     uncut_ = request;
-    next_item_ = 0;
     if (!parsed.ok()) End(parsed);
   }
 
   // A piece that is refused takes its place in the window, and ends the call when its turn comes.
   // Returns false if it must wait for the window to move.
   bool Cut() {
-    int most = ItemsThatFit(uncut_->items(), next_item_, Algorithm::kMlDsa44);
-    const size_t bytes =
-        ReplyBytes(uncut_->items().begin() + next_item_, most, Algorithm::kMlDsa87);
+    int most = uncut_->Fitting(Algorithm::kMlDsa44);
+    const size_t bytes = uncut_->ReplyBytes(most, Algorithm::kMlDsa87);
     if (!memory_->Ask(Held() + std::min(bytes, limits::kReplyBytes)).ok()) {
       if (window_bytes_ != 0) return false;
       most = std::min(most, kLeastPieceItems);
@@ -165,21 +170,20 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   }
 
   absl::Status Admit(Piece& piece, int most) {
-    const Items& items = uncut_->items();
+    auto& message = uncut_->message;
     SIGMILL_RETURN_IF_ERROR(piece.call.Identify());
-    SIGMILL_ASSIGN_OR_RETURN(
-        Signing* const signing,
-        piece.call.AdmitSigning({uncut_->key(), uncut_->key_version()}, uncut_->deterministic(),
-                                items.size() - next_item_));
-    uncut_->set_key_version(signing->key().version);  // all of a request is signed with one version
+    SIGMILL_ASSIGN_OR_RETURN(Signing* const signing,
+                             piece.call.AdmitSigning({message.key(), message.key_version()},
+                                                     message.deterministic(), uncut_->left()));
+    message.set_key_version(signing->key().version);  // all of a request is signed with one version
 
-    const int count = std::min(most, ItemsThatFit(items, next_item_, signing->algorithm()));
+    const int count = std::min(most, uncut_->Fitting(signing->algorithm()));
+    const size_t reply_bytes = uncut_->ReplyBytes(count, signing->algorithm());
+    SIGMILL_ASSIGN_OR_RETURN(piece.results, uncut_->Take(count, *signing));
     piece.request = uncut_;
     piece.reply.set_key_version(signing->key().version);
-    piece.results.emplace(*signing, items.begin() + next_item_, count);
-    piece.bytes += ReplyBytes(items.begin() + next_item_, count, signing->algorithm());
-    next_item_ += count;
-    if (next_item_ == items.size()) {  // the request stays in memory until its last piece goes
+    piece.bytes += reply_bytes;
+    if (uncut_->left() == 0) {  // the request stays in memory until its last piece goes
       piece.bytes += uncut_bytes_;
       uncut_ = nullptr;
     }
@@ -206,6 +210,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
 
   void Settle(Piece& piece, const absl::Status& outcome) {
     piece.outcome = outcome;
+    unsent_bytes_ += piece.bytes;
     if (!outcome.ok()) End(outcome);
   }
 
@@ -214,7 +219,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
     window_.pop_front();
     writing_ = true;
     absl::Status outcome = *piece->outcome;
-    if (outcome.ok()) outcome = SerializeReply(piece->reply, (*piece->results)(), outgoing_);
+    if (outcome.ok()) outcome = SerializeReply(piece->reply, piece->results(), outgoing_);
     piece->call.Release(
         outcome,
         Owning(Step([this, piece](const absl::Status& status) { Write(*piece, status); })));
@@ -229,6 +234,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
     stream_.Write(outgoing_, Await(write_, Step([this, bytes = piece.bytes](bool ok) {
                                      writing_ = false;
                                      window_bytes_ -= bytes;
+                                     unsent_bytes_ -= bytes;
                                      outgoing_.Clear();
                                      active_at_ = Clock::now();
                                      if (!ok) Abort(ClientGone());
@@ -270,7 +276,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
 
   // An ending that no piece has told of is a call of its own.
   void Conclude(const absl::Status& ending, const Call::Next& next) {
-    const auto call = std::make_shared<Call>(core_, thread_, Method::kSignStream, origin_);
+    const auto call = std::make_shared<Call>(core_, thread_, Form::kMethod, origin_);
     call->Identify().IgnoreError();  // for the caller's name
     call->Release(ending, Owning([call, next](const absl::Status& status) { next(status); }));
   }
@@ -285,12 +291,12 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   Completion read_;
   grpc::ByteBuffer incoming_;
   bool unparsed_ = false;
-  std::shared_ptr<v1::SignStreamRequest> uncut_;
+  std::shared_ptr<Form> uncut_;
   size_t uncut_bytes_ = 0;
-  int next_item_ = 0;  // of uncut_
 
   std::deque<std::shared_ptr<Piece>> window_;
   size_t window_bytes_ = 0;        // with the piece that is being written
+  size_t unsent_bytes_ = 0;        // of those that are signed
   std::shared_ptr<Piece> paused_;  // the window's last, while the queue has no room for it
   grpc::Alarm alarm_;
   Completion retry_;
@@ -308,7 +314,11 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
 }  // namespace
 
 void OpenSignStream(Core& core, ServingThread& thread, const RequestStream& request) {
-  Rpc::Accept([&] { return std::make_shared<SignStream>(thread, core, request); });
+  Rpc::Accept([&] { return std::make_shared<SignStream<ItemRequest>>(thread, core, request); });
+}
+
+void OpenSignPacked(Core& core, ServingThread& thread, const RequestStream& request) {
+  Rpc::Accept([&] { return std::make_shared<SignStream<PackedRequest>>(thread, core, request); });
 }
 
 }  // namespace sigmill::server

@@ -13,7 +13,9 @@ using RawStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuff
 using RequestStream = std::function<void(grpc::ServerContext*, RawStream*, grpc::CompletionQueue*,
                                          grpc::ServerCompletionQueue*, void*)>;
 
-// Serves SignStream calls on the thread. `request` is the service's, and must outlive the thread.
+// Each serves its method's calls on the thread. `request` is the service's, and must outlive the
+// thread.
 void OpenSignStream(Core& core, ServingThread& thread, const RequestStream& request);
+void OpenSignPacked(Core& core, ServingThread& thread, const RequestStream& request);
 
 }  // namespace sigmill::server

@@ -163,20 +163,22 @@ class SignerDoor final : public Door {
   void Open(ServingThread& thread) override {
     for (const UnaryMethod& method : unary_) method.Open(core_, thread);
     OpenSignStream(core_, thread, request_stream_);
+    OpenSignPacked(core_, thread, request_packed_);
     OpenSignLarge(core_, thread, request_upload_);
   }
 
  private:
   using Api = v1::Signer;
   using Raw = RawService<Api::Service, Api::WithRawMethod_Sign, Api::WithRawMethod_SignBatch,
-                         Api::WithRawMethod_SignStream, Api::WithRawMethod_SignLarge,
-                         Api::WithRawMethod_Verify, Api::WithRawMethod_VerifyBatch,
-                         Api::WithRawMethod_GetPublicKey, Api::WithRawMethod_ListKeys,
-                         Api::WithRawMethod_DescribeKeys>;
+                         Api::WithRawMethod_SignStream, Api::WithRawMethod_SignPacked,
+                         Api::WithRawMethod_SignLarge, Api::WithRawMethod_Verify,
+                         Api::WithRawMethod_VerifyBatch, Api::WithRawMethod_GetPublicKey,
+                         Api::WithRawMethod_ListKeys, Api::WithRawMethod_DescribeKeys>;
 
   Core& core_;
   Raw service_;
   const RequestStream request_stream_ = std::bind_front(&Raw::RequestSignStream, &service_);
+  const RequestStream request_packed_ = std::bind_front(&Raw::RequestSignPacked, &service_);
   const RequestUpload request_upload_ = std::bind_front(&Raw::RequestSignLarge, &service_);
   const std::vector<UnaryMethod> unary_ = {
       {Method::kSign, service_, &Raw::RequestSign, HandleSign},

@@ -130,6 +130,25 @@ func TestSignManyIsLazyAndKeepsToAQuota(t *testing.T) {
 	}
 }
 
+func TestSignAllPacksWhatAQuotaAllows(t *testing.T) {
+	for token, count := range map[string]int{"all": 2100, "slow": 200} {
+		s := serve(t, "127.0.0.1:0")
+		check := s.checker(t)
+		messages := make([][]byte, count)
+		for n := range messages {
+			messages[n] = fmt.Append(nil, n)
+		}
+		for n, signed := range must(s.as(t, token).SignAll(t.Context(), "k44", messages)) {
+			check(messages[n], nil, signed.Signature)
+		}
+		if token == "all" && strings.Count(s.audit(), "SignPacked") != 3 {
+			t.Errorf("the log is %.2000s", s.audit())
+		}
+		_, err := s.as(t, token).SignAll(t.Context(), "absent", messages)
+		expect(t, err, sigmill.ErrKeyNotFound)
+	}
+}
+
 func TestMessagesOfAnySize(t *testing.T) {
 	s := serve(t, "127.0.0.1:0")
 	check, option := s.checker(t), sigmill.WithContextString([]byte("c"))

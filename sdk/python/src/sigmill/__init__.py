@@ -20,7 +20,7 @@ from sigmill._errors import (
     Unsupported,
 )
 from sigmill._management import KeyChange, KeyInfo, KeyVersion
-from sigmill._values import Message, PublicKey, Signed
+from sigmill._values import Message, Packed, PublicKey, Signed
 
 __all__ = [
     "Client",
@@ -35,6 +35,7 @@ __all__ = [
     "KeyVersion",
     "Message",
     "OverLimit",
+    "Packed",
     "PermissionDenied",
     "PublicKey",
     "Signed",

@@ -15,7 +15,7 @@ from sigmill._channel import Options, Route
 from sigmill._errors import Error
 from sigmill._keys import abandon
 from sigmill._management import KeyChange, KeyInfo
-from sigmill._values import Message, PublicKey, Signed, Terms
+from sigmill._values import Message, Packed, PublicKey, Signed, Terms
 
 T = TypeVar("T")
 Chunk = list[bytes | IO[bytes]]
@@ -178,6 +178,29 @@ class Client:
         finally:
             for left in pending:
                 left.cancel()
+
+    def sign_packed(
+        self,
+        key: str,
+        messages: Iterable[bytes | bytearray | memoryview],
+        context: bytes = b"",
+        *,
+        key_version: int = 0,
+        deterministic: bool = False,
+        timeout: float | None = None,
+    ) -> Packed:
+        """All signatures in one buffer, which costs far less than an object for each."""
+        background = self._background
+        return background.run(
+            background.client.sign_packed(
+                key,
+                _values.frozen_all(messages),  # the iterable runs on this thread
+                context,
+                key_version=key_version,
+                deterministic=deterministic,
+                timeout=timeout,
+            )
+        )
 
     def verify(
         self,

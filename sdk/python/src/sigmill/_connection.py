@@ -5,6 +5,7 @@ import contextlib
 import random
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ import grpc
 from grpc import StatusCode
 from sigmill._channel import Route
 from sigmill._errors import Error, OverLimit, Unavailable, error_of
+from sigmill.v1 import signer_pb2 as api
 from sigmill.v1.keys_pb2_grpc import KeysStub
 from sigmill.v1.signer_pb2_grpc import SignerStub
 
@@ -44,18 +46,44 @@ async def _awaited(call: Any) -> Any:
     return call.result()
 
 
+class _Replies:
+    """All replies of a call, as the future that a unary call is. None stands for a refusal."""
+
+    def __init__(
+        self, call: Any, refusals: tuple[StatusCode, ...], readers: ThreadPoolExecutor
+    ) -> None:
+        def read() -> list[Any] | None:
+            try:
+                return list(call)
+            except grpc.RpcError as failure:
+                if failure.code() in refusals:
+                    return None
+                raise
+
+        future = readers.submit(read)
+        self.cancel, self.result = call.cancel, future.result
+        self.add_done_callback = future.add_done_callback
+
+
 class Connection:
     def __init__(self, route: Route) -> None:
         self._route = route
         self._channel = route.open()
         self._stub = SignerStub(self._channel)  # type: ignore[no-untyped-call]
         self._keys_stub = KeysStub(self._channel)  # type: ignore[no-untyped-call]
+        self._packed = self._channel.unary_stream(
+            "/sigmill.v1.Signer/SignPacked",
+            api.SignPackedRequest.SerializeToString,
+            api.SignPackedResponse.FromString,
+        )
+        self._readers = ThreadPoolExecutor(16, "sigmill-read")
         self._last_success: float | None = None
         self._closed = False
 
     def close(self) -> None:
         self._closed = True
         self._channel.close()
+        self._readers.shutdown(wait=False)
 
     async def call(
         self, method: str, request: object, *headers: tuple[str, str], since: float | None = None
@@ -64,6 +92,12 @@ class Connection:
         metadata = self._route.metadata + headers
         start = (getattr(self._stub, method, None) or getattr(self._keys_stub, method)).future
         return await self._repeat(partial(start, request, self._route.timeout, metadata), since)
+
+    async def packed(
+        self, request: api.SignPackedRequest, refusals: tuple[StatusCode, ...], since: float | None
+    ) -> Any:
+        start = partial(self._packed, request, self._route.timeout, self._route.metadata)
+        return await self._repeat(lambda: _Replies(start(), refusals, self._readers), since)
 
     async def upload(self, requests: Callable[[], object]) -> Any:
         """SignLarge, which may take any time."""

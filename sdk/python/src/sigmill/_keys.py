@@ -10,11 +10,15 @@ from sigmill._document import Document
 from sigmill._errors import DeadlineExceeded, InvalidArgument
 from sigmill._management import Management
 from sigmill._merger import Merger
-from sigmill._values import MESSAGE_BYTES, PublicKey, Signed, Terms
+from sigmill._packer import Packer
+from sigmill._values import MESSAGE_BYTES, Packed, PublicKey, Signed, Terms
 from sigmill.v1 import signer_pb2 as api
 
 T = TypeVar("T")
 _LONGEST_SIGNATURE = 4627
+_PACKED_ITEMS = 1024
+_PACKED_BYTES = 4 << 20
+_PACKED_CALLS = 8
 
 
 class Keys:
@@ -22,7 +26,8 @@ class Keys:
 
     def __init__(self, route: Route) -> None:
         self._connection = Connection(route)
-        self._merger = Merger(self._connection)
+        self._packer = Packer(self._connection)
+        self._merger = Merger(self._connection, self._packer)
         self.management = Management(self._connection)
 
     async def close(self) -> None:
@@ -35,6 +40,24 @@ class Keys:
         if isinstance(message, bytes) and len(message) <= MESSAGE_BYTES:
             return self._merger.sign(terms, {"message": message, "context": context}, len(message))
         return asyncio.ensure_future(self._sign_document(terms, message, context))
+
+    async def sign_packed(self, terms: Terms, messages: list[bytes], context: bytes) -> Packed:
+        room = asyncio.Semaphore(_PACKED_CALLS)
+
+        async def sign(part: list[bytes]) -> list[tuple[bytes, int]]:
+            async with room:
+                if packed := await self._packer.sign(terms, part, context):
+                    return [(packed.signatures, packed.key_version)]
+                results = await _all([self.sign(terms, message, context) for message in part])
+                return [(signed.signature, signed.key_version) for signed in results]
+
+        parts = await _all([asyncio.ensure_future(sign(part)) for part in _parts(messages)])
+        runs = [run for part in parts for run in part]
+        versions = {version for _, version in runs}
+        if len(versions) > 1:  # the key was rotated meanwhile
+            return await self.sign_packed(terms._replace(version=max(versions)), messages, context)
+        signatures = b"".join(signatures for signatures, _ in runs)
+        return Packed(signatures, max(versions, default=terms.version), len(messages))
 
     async def _sign_document(
         self, terms: Terms, message: bytes | IO[bytes], context: bytes
@@ -112,6 +135,23 @@ class Keys:
         """Where it is not listed, the call that follows gets the server's own reason."""
         reply = await self._connection.call("ListKeys", api.ListKeysRequest())
         return next((info for info in reply.keys if info.name == key), None)
+
+
+def _parts(messages: list[bytes]) -> Iterator[list[bytes]]:
+    first = 0
+    while part := messages[first : first + _PACKED_ITEMS]:
+        while len(part) > 1 and sum(map(len, part)) > _PACKED_BYTES:
+            del part[len(part) // 2 :]
+        first += len(part)
+        yield part
+
+
+async def _all(results: "list[asyncio.Future[T]]") -> list[T]:
+    try:
+        return await asyncio.gather(*results)
+    finally:
+        for result in results:
+            abandon(result)
 
 
 async def within(timeout: float | None, work: Awaitable[T]) -> T:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from sigmill._connection import BatchTooLarge, Connection
 from sigmill._errors import Error, error_of
+from sigmill._packer import Packer
 from sigmill._values import Signed, Terms
 from sigmill.v1 import signer_pb2 as api
 
@@ -38,8 +39,9 @@ class _Line:
 
 
 class Merger:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, packer: Packer) -> None:
         self._connection = connection
+        self._packer = packer
         self._lines: dict[Terms, _Line] = {}
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
         self._quota, self._quota_until = 0, 0.0
@@ -99,7 +101,25 @@ class Merger:
             if line.senders == 0:
                 del self._lines[terms]
 
+    async def _send_packed(self, terms: Terms, batch: list[_Waiting]) -> bool:
+        contexts = {waiting.item.get("context") for waiting in batch}  # mu has none
+        if len(contexts) > 1 or (context := contexts.pop()) is None:
+            return False
+        messages = [waiting.item["message"] for waiting in batch]
+        packed = await self._packer.sign(terms, messages, context, batch[-1].since)
+        if packed is None:
+            return False
+        size = len(packed[0])
+        for start, waiting in zip(range(0, len(packed.signatures), size), batch, strict=True):
+            if not waiting.result.done():
+                waiting.result.set_result(
+                    Signed(packed.signatures[start : start + size], packed.key_version)
+                )
+        return True
+
     async def _send(self, terms: Terms, batch: list[_Waiting]) -> None:
+        if terms.bulk and await self._send_packed(terms, batch):
+            return
         request = api.SignBatchRequest(
             key=terms.key,
             key_version=terms.version,

@@ -1,5 +1,6 @@
 """What goes in and comes out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple, TypeAlias
 
@@ -20,6 +21,22 @@ WINDOW_BYTES = 16 << 20
 class Signed:
     signature: bytes = field(repr=False)
     key_version: int
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    """Signatures end to end, all by one version of the key. `packed[i]` is a view of the i-th."""
+
+    signatures: bytes = field(repr=False)
+    key_version: int
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> memoryview:
+        start = range(self.count)[index] * (size := len(self.signatures) // self.count)
+        return memoryview(self.signatures)[start : start + size]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +69,15 @@ def frozen(message: Message) -> bytes | IO[bytes]:
         kind = type(message).__name__
         raise InvalidArgument(f"a message is bytes or a binary file, not {kind}; encode() a text")
     return message
+
+
+def frozen_all(messages: Iterable[bytes | bytearray | memoryview]) -> list[bytes]:
+    listed = list(messages)
+    if isinstance(messages, _BUFFERS) or not all(
+        issubclass(k, _BUFFERS) for k in set(map(type, listed))
+    ):
+        raise InvalidArgument("give a list of messages, each as bytes; encode() a text")
+    return list(map(bytes, listed))
 
 
 def checked_context(context: bytes) -> bytes:

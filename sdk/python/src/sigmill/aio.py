@@ -9,7 +9,7 @@ from sigmill import _values
 from sigmill._channel import Options, Route
 from sigmill._keys import Keys, abandon, within
 from sigmill._management import KeyChange, KeyInfo
-from sigmill._values import Message, PublicKey, Signed, Terms
+from sigmill._values import Message, Packed, PublicKey, Signed, Terms
 
 __all__ = ["Client"]
 
@@ -96,6 +96,20 @@ class Client:
             while not results.empty():
                 if (result := results.get_nowait()) is not None:
                     abandon(result)
+
+    async def sign_packed(
+        self,
+        key: str,
+        messages: Iterable[bytes | bytearray | memoryview],
+        context: bytes = b"",
+        *,
+        key_version: int = 0,
+        deterministic: bool = False,
+        timeout: float | None = None,
+    ) -> Packed:
+        terms = Terms.of(key, key_version, deterministic, bulk=True)
+        listed, context = _values.frozen_all(messages), _values.checked_context(context)
+        return await within(timeout, self._keys.sign_packed(terms, listed, context))
 
     async def verify(
         self,

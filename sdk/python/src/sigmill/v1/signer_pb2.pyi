@@ -163,6 +163,30 @@ class SignLargeRequest(_message.Message):
     last: bool
     def __init__(self, key: _Optional[str] = ..., key_version: _Optional[int] = ..., deterministic: bool = ..., context: _Optional[bytes] = ..., data: _Optional[bytes] = ..., last: bool = ...) -> None: ...
 
+class SignPackedRequest(_message.Message):
+    __slots__ = ["context", "deterministic", "key", "key_version", "lengths", "messages"]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    DETERMINISTIC_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    context: bytes
+    deterministic: bool
+    key: str
+    key_version: int
+    lengths: _containers.RepeatedScalarFieldContainer[int]
+    messages: bytes
+    def __init__(self, key: _Optional[str] = ..., key_version: _Optional[int] = ..., deterministic: bool = ..., context: _Optional[bytes] = ..., messages: _Optional[bytes] = ..., lengths: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class SignPackedResponse(_message.Message):
+    __slots__ = ["key_version", "signatures"]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURES_FIELD_NUMBER: _ClassVar[int]
+    key_version: int
+    signatures: bytes
+    def __init__(self, signatures: _Optional[bytes] = ..., key_version: _Optional[int] = ...) -> None: ...
+
 class SignRequest(_message.Message):
     __slots__ = ["deterministic", "item", "key", "key_version"]
     DETERMINISTIC_FIELD_NUMBER: _ClassVar[int]

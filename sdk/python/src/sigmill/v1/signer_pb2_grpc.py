@@ -34,6 +34,11 @@ class SignerStub(object):
                 request_serializer=sigmill_dot_v1_dot_signer__pb2.SignStreamRequest.SerializeToString,
                 response_deserializer=sigmill_dot_v1_dot_signer__pb2.SignStreamResponse.FromString,
                 )
+        self.SignPacked = channel.stream_stream(
+                '/sigmill.v1.Signer/SignPacked',
+                request_serializer=sigmill_dot_v1_dot_signer__pb2.SignPackedRequest.SerializeToString,
+                response_deserializer=sigmill_dot_v1_dot_signer__pb2.SignPackedResponse.FromString,
+                )
         self.SignLarge = channel.stream_unary(
                 '/sigmill.v1.Signer/SignLarge',
                 request_serializer=sigmill_dot_v1_dot_signer__pb2.SignLargeRequest.SerializeToString,
@@ -95,6 +100,14 @@ class SignerServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SignPacked(self, request_iterator, context):
+        """The same for plain messages under one context, at the least cost to both sides. Items have no
+        results of their own, so a fault in one fails the call before any of its request is signed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SignLarge(self, request_iterator, context):
         """Signs one message of any size, which comes in pieces, with pure ML-DSA. The server computes mu
         itself, so this needs only the permission to sign, and works with a pinned context.
@@ -151,6 +164,11 @@ def add_SignerServicer_to_server(servicer, server):
                     servicer.SignStream,
                     request_deserializer=sigmill_dot_v1_dot_signer__pb2.SignStreamRequest.FromString,
                     response_serializer=sigmill_dot_v1_dot_signer__pb2.SignStreamResponse.SerializeToString,
+            ),
+            'SignPacked': grpc.stream_stream_rpc_method_handler(
+                    servicer.SignPacked,
+                    request_deserializer=sigmill_dot_v1_dot_signer__pb2.SignPackedRequest.FromString,
+                    response_serializer=sigmill_dot_v1_dot_signer__pb2.SignPackedResponse.SerializeToString,
             ),
             'SignLarge': grpc.stream_unary_rpc_method_handler(
                     servicer.SignLarge,
@@ -245,6 +263,23 @@ class Signer(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/sigmill.v1.Signer/SignStream',
             sigmill_dot_v1_dot_signer__pb2.SignStreamRequest.SerializeToString,
             sigmill_dot_v1_dot_signer__pb2.SignStreamResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SignPacked(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/sigmill.v1.Signer/SignPacked',
+            sigmill_dot_v1_dot_signer__pb2.SignPackedRequest.SerializeToString,
+            sigmill_dot_v1_dot_signer__pb2.SignPackedResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
