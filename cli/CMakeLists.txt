@@ -29,4 +29,5 @@ function(sigmill_program name cuda)
 endfunction()
 
 sigmill_program(sigmill sigmill_cuda)
+sigmill_link_grpc_statically(sigmill)
 install(TARGETS sigmill)

@@ -101,7 +101,7 @@ class Client final : public Remote {
     return client::DescribeKeys(connection_, only);
   }
 
-  [[nodiscard]] size_t chunk_items() const override { return kCallsInFlight * kItemsPerBatch; }
+  [[nodiscard]] size_t chunk_items() const override { return BatchSize::kMost; }
   [[nodiscard]] std::string where() const override {
     return "through " + connection_.options().address;
   }

@@ -11,6 +11,12 @@ install(FILES ${PROJECT_SOURCE_DIR}/proto/sigmill/v1/signer.proto
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
   DESTINATION ${CMAKE_INSTALL_DOCDIR})
+if(SIGMILL_STATIC_GRPC)
+  foreach(library absl grpc protobuf)
+    install(FILES /usr/share/doc/lib${library}-dev/copyright
+      DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.${library})
+  endforeach()
+endif()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES systemd/sigmill.service systemd/sigmill-rotate@.service systemd/sigmill-rotate@.timer
   DESTINATION lib/systemd/system)

@@ -105,8 +105,8 @@ configure_release() {
   need_nvcc
   local gpus=${1:-}
   [[ -n $gpus || -f build/build.ninja ]] || gpus=$(local_gpus)
-  configure release -DSIGMILL_CUDA=ON -DSIGMILL_BENCHMARKS=ON "-DCMAKE_CUDA_COMPILER=$NVCC" \
-    ${gpus:+"-DSIGMILL_CUDA_ARCHITECTURES=$gpus"}
+  configure release -DSIGMILL_CUDA=ON -DSIGMILL_BENCHMARKS=ON -DSIGMILL_STATIC_GRPC=ON \
+    "-DCMAKE_CUDA_COMPILER=$NVCC" ${gpus:+"-DSIGMILL_CUDA_ARCHITECTURES=$gpus"}
 }
 
 dev_build() {
