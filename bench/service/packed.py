@@ -93,6 +93,13 @@ def main() -> None:
         )
         table.row("The server, packed, over TLS", f"{tls:.2f}", "", "")
         table.row("The server, packed, with a token and the audit log", f"{audit:.2f}", "", "")
+        flooded = real(BIN)
+        capacity = flooded.bench(*packed)["signatures_per_second"]
+        flood = ("--connections", 8, "--rate", 10 * capacity, "--seconds", 5)
+        flooded.bench("--calls", "packed", "--batch", 1024, *flood)
+        table.row(
+            "Peak MiB, packed, at ten times the capacity", f"{flooded.peak_mib():.0f}", "", ""
+        )
         for kind, today, then in (
             ("packed or in a stream", packed, stream),
             ("single calls", SINGLE, SINGLE),

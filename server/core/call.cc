@@ -170,19 +170,16 @@ void Call::Submit(std::span<Ready> group,
   }
 
   size_t charged = 0;
-  {
-    const absl::Status may_sign = core.MaySign();
-    Quotas::Till till(core.quotas_);
-    for (size_t i = 0; i < work.size(); ++i) {
-      Call& call = *owners[i]->call;
-      absl::Status status = call.signs_ ? may_sign : absl::OkStatus();
-      if (status.ok() && call.signs_) status = call.Charge(till);
-      if (status.ok()) {
-        if (charged != i) work[charged] = std::move(work[i]);
-        owners[charged++] = owners[i];
-      } else {
-        call.Proceed(status, owners[i]->next);
-      }
+  const absl::Status may_sign = core.MaySign();
+  for (size_t i = 0; i < work.size(); ++i) {
+    Call& call = *owners[i]->call;
+    absl::Status status = call.signs_ ? may_sign : absl::OkStatus();
+    if (status.ok() && call.signs_) status = call.Charge();
+    if (status.ok()) {
+      if (charged != i) work[charged] = std::move(work[i]);
+      owners[charged++] = owners[i];
+    } else {
+      call.Proceed(status, owners[i]->next);
     }
   }
 
@@ -264,8 +261,8 @@ absl::Status Call::MakeChange(const KeyClerk::Make& make) {
   return status;
 }
 
-absl::Status Call::Charge(Quotas::Till& till) {
-  absl::Status taken = till.Take(access_->caller(), submitted_);
+absl::Status Call::Charge() {
+  absl::Status taken = core_.quotas_.Take(access_->caller(), submitted_);
   if (!taken.ok()) core_.metrics_.CountShed(Metrics::Shed::kQuota, submitted_);
   return taken;
 }

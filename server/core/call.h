@@ -113,7 +113,7 @@ class Call {
   std::optional<Submission> Prepare(Ready& ready);
   void SendChange(const Ready& ready);
   absl::Status MakeChange(const KeyClerk::Make& make);
-  absl::Status Charge(Quotas::Till& till);
+  absl::Status Charge();
   void Refund(size_t signatures);
   void Proceed(const absl::Status& status, Next next);
   [[nodiscard]] absl::Status Readmit() const;

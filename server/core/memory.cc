@@ -12,22 +12,27 @@ absl::Status Memory::Resize(Lease& lease, size_t bytes, bool forced) {
     held_ += bytes - std::exchange(lease.bytes_, bytes);
     return absl::OkStatus();
   }
-  const std::lock_guard lock(mutex_);
-  const auto account = accounts_.find(lease.account_);
-  // What its other calls hold.
-  const size_t own = account != accounts_.end() ? account->second - lease.booked_ : 0;
-  const size_t limit = small ? total_ : total_ / 8 * 7;
-  if (!forced && bytes > lease.bytes_ && own + bytes > kSureBytes &&
-      held_ + (bytes - lease.bytes_) + own > limit) {
-    ++refusals_;
-    return Shed(Cause::kMemory, "the server has no memory to spare",
-                std::chrono::milliseconds(100));
-  }
-  held_ += bytes - std::exchange(lease.bytes_, bytes);
-  if ((accounts_[lease.account_] += bytes - std::exchange(lease.booked_, bytes)) == 0) {
-    accounts_.erase(lease.account_);
-  }
-  return absl::OkStatus();
+  return accounts_.With(lease.account_, [&](auto& accounts) {
+    const auto account = accounts.find(lease.account_);
+    // What its other calls hold.
+    const size_t own = account != accounts.end() ? account->second - lease.booked_ : 0;
+    const size_t limit = small ? total_ : total_ / 8 * 7;
+    const size_t more = bytes - lease.bytes_;
+    size_t held = held_;
+    do {
+      if (!forced && bytes > lease.bytes_ && own + bytes > kSureBytes &&
+          held + more + own > limit) {
+        ++refusals_;
+        return Shed(Cause::kMemory, "the server has no memory to spare",
+                    std::chrono::milliseconds(100));
+      }
+    } while (!held_.compare_exchange_weak(held, held + more));
+    lease.bytes_ = bytes;
+    if ((accounts[lease.account_] += bytes - std::exchange(lease.booked_, bytes)) == 0) {
+      accounts.erase(lease.account_);
+    }
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace sigmill::server

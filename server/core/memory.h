@@ -7,11 +7,11 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
+#include "base/striped.h"
 
 namespace sigmill::server {
 
@@ -61,8 +61,7 @@ class Memory {
   const size_t total_;
   std::atomic<size_t> held_ = 0;
   std::atomic<uint64_t> refusals_ = 0;
-  std::mutex mutex_;
-  absl::flat_hash_map<uint64_t, size_t> accounts_;
+  Striped<absl::flat_hash_map<uint64_t, size_t>> accounts_;
 };
 
 }  // namespace sigmill::server

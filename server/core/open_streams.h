@@ -1,11 +1,12 @@
 // The streams that are open. Each caller may have only so many, and none outlasts its caller.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/striped.h"
 #include "server/core/rules/access.h"
 
 namespace sigmill::server {
@@ -30,7 +31,7 @@ class OpenStreams {
   void Remove(const Stream* stream);  // if it was admitted
 
   void ReviewAll(Phase phase);
-  [[nodiscard]] size_t size() const;
+  [[nodiscard]] size_t size() const { return size_; }
 
  private:
   struct Entry {
@@ -41,9 +42,9 @@ class OpenStreams {
 
   const Latest<State>& state_;
   const size_t per_caller_;
-  mutable std::mutex mutex_;
-  std::map<const Stream*, Entry> streams_;
-  std::map<std::string, size_t> counts_;
+  std::atomic<size_t> size_ = 0;
+  Striped<std::map<const Stream*, Entry>> streams_;
+  Striped<std::map<std::string, size_t>> counts_;
 };
 
 }  // namespace sigmill::server

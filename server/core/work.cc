@@ -125,7 +125,13 @@ absl::Status Signing::Readmit(const Access& now) const {
   return CheckSamePair(key(), *grant.key);
 }
 
+SignatureBuffer Signing::NewReply(size_t bytes) {
+  reply_bytes_ = bytes;
+  return reply_ = std::make_shared_for_overwrite<uint8_t[]>(bytes);
+}
+
 void Signing::Withhold() {
+  if (reply_ != nullptr) Wipe(reply_.get(), reply_bytes_);
   if (signatures_ != nullptr) Wipe(signatures_.get(), signature_bytes());
   for (std::string* copy : copies_) Wipe(copy->data(), copy->size());
 }

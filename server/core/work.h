@@ -66,6 +66,8 @@ class Signing final : public Work {
 
   // Once the call has run: those of the items that had no fault, end to end.
   [[nodiscard]] const SignatureBuffer& signatures() const { return signatures_; }
+  // Room for a reply that they are copied into. It is wiped with them if they are withheld.
+  SignatureBuffer NewReply(size_t bytes);
   [[nodiscard]] size_t signature_bytes() const {
     return items_.size() * SignatureBytes(algorithm());
   }
@@ -97,6 +99,8 @@ class Signing final : public Work {
   const bool deterministic_;
   std::vector<Message> items_;
   SignatureBuffer signatures_;
+  SignatureBuffer reply_;
+  size_t reply_bytes_ = 0;
   absl::InlinedVector<std::string*, 1> copies_;
   std::unique_ptr<Large> large_;
 };

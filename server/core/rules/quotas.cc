@@ -9,9 +9,10 @@
 
 namespace sigmill::server {
 
-absl::Status Quotas::Till::Take(const Caller& caller, size_t signatures) {
+absl::Status Quotas::Take(const Caller& caller, size_t signatures) {
   if (!caller.quota) return absl::OkStatus();
-  const auto [rate, burst] = *caller.quota;
+  const auto rate = caller.quota->per_second;
+  const auto burst = caller.quota->burst;
   if (std::cmp_greater(signatures, burst)) {
     const absl::Status status = Because(
         Cause::kQuota, absl::StrCat("the quota of caller ", Quoted(caller.name), " allows ", burst,
@@ -20,16 +21,16 @@ absl::Status Quotas::Till::Take(const Caller& caller, size_t signatures) {
   }
 
   using Seconds = std::chrono::duration<double>;
-  if (!lock_) lock_.lock();
-  const Clock::time_point now = Clock::now();
-  Bucket& bucket = quotas_.buckets_[caller.name];
-  const Seconds passed = now - std::exchange(bucket.at, now);
-  bucket.used = std::clamp<double>(bucket.used - passed.count() * rate, 0, burst);
-  const double lacking = bucket.used + signatures - burst;
-  if (lacking <= 0) {
-    bucket.used += signatures;
-    return absl::OkStatus();
-  }
+  const double lacking = buckets_.With(caller.name, [&](auto& buckets) {
+    const Clock::time_point now = Clock::now();
+    Bucket& bucket = buckets[caller.name];
+    const Seconds passed = now - std::exchange(bucket.at, now);
+    bucket.used = std::clamp<double>(bucket.used - passed.count() * rate, 0, burst);
+    const double over = bucket.used + signatures - burst;
+    if (over <= 0) bucket.used += signatures;
+    return over;
+  });
+  if (lacking <= 0) return absl::OkStatus();
   return WithHint(Shed(Cause::kQuota,
                        absl::StrCat("caller ", Quoted(caller.name), " has spent its quota of ",
                                     rate, " signatures a second"),
@@ -39,8 +40,7 @@ absl::Status Quotas::Till::Take(const Caller& caller, size_t signatures) {
 
 void Quotas::GiveBack(const Caller& caller, size_t signatures) {
   if (!caller.quota) return;
-  const std::lock_guard lock(mutex_);
-  buckets_[caller.name].used -= signatures;
+  buckets_.With(caller.name, [&](auto& buckets) { buckets[caller.name].used -= signatures; });
 }
 
 }  // namespace sigmill::server

@@ -1,5 +1,8 @@
 #include "server/grpc/doors/items.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "base/item.h"
 #include "base/limits.h"
@@ -28,11 +31,10 @@ void StartField(uint32_t number, size_t size, std::string& out) {
   out += AsText({head, CodedOutputStream::WriteVarint64ToArray(size, length)});
 }
 
-grpc::Slice SliceOf(const Signing& signing) {
-  if (signing.signatures() == nullptr) return {};
-  return {signing.signatures().get(), signing.signature_bytes(),
-          [](void* owner) { delete static_cast<SignatureBuffer*>(owner); },
-          new SignatureBuffer(signing.signatures())};
+grpc::Slice SliceOf(const SignatureBuffer& buffer, size_t bytes) {
+  if (buffer == nullptr) return {};
+  return {buffer.get(), bytes, [](void* owner) { delete static_cast<SignatureBuffer*>(owner); },
+          new SignatureBuffer(buffer)};
 }
 
 size_t ResultBytes(const v1::Item& item, Algorithm algorithm) {
@@ -87,7 +89,7 @@ int ItemsThatFit(const Items& items, int first, Algorithm algorithm) {
 std::vector<grpc::Slice> EncodeSignatures(int field, const Signing& signing) {
   std::string head;
   StartField(field, signing.signature_bytes(), head);
-  return {grpc::Slice(head), SliceOf(signing)};
+  return {grpc::Slice(head), SliceOf(signing.signatures(), signing.signature_bytes())};
 }
 
 EncodedResults::EncodedResults(Signing& signing, Items::const_iterator first, int count)
@@ -112,17 +114,18 @@ EncodedResults::EncodedResults(Signing& signing, Items::const_iterator first, in
 
 std::vector<grpc::Slice> EncodedResults::operator()() const {
   const size_t size = SignatureBytes(signing_->algorithm());
-  const grpc::Slice signatures = SliceOf(*signing_);
-  const grpc::Slice rest(rest_);
-  std::vector<grpc::Slice> slices;
-  slices.reserve(2 * gaps_.size() + 2);
+  const uint8_t* signature = signing_->signatures().get();
+  const uint8_t* const rest = AsBytes(rest_).data();
+  const size_t bytes = rest_.size() + gaps_.size() * size;
+  const SignatureBuffer reply = signing_->NewReply(bytes);
+  uint8_t* out = reply.get();
   size_t done = 0;
-  for (size_t i = 0; i < gaps_.size(); done = gaps_[i++]) {
-    slices.push_back(rest.sub(done, gaps_[i]));
-    slices.push_back(signatures.sub(i * size, (i + 1) * size));
+  for (const size_t gap : gaps_) {
+    out = std::copy(rest + std::exchange(done, gap), rest + gap, out);
+    out = std::copy_n(std::exchange(signature, signature + size), size, out);
   }
-  if (done < rest.size()) slices.push_back(rest.sub(done, rest.size()));
-  return slices;
+  std::copy(rest + done, rest + rest_.size(), out);
+  return {SliceOf(reply, bytes)};
 }
 
 }  // namespace sigmill::server

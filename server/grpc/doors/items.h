@@ -27,7 +27,8 @@ int ItemsThatFit(const Items& items, int first, Algorithm algorithm);
 // Once the call has run: its signatures as a field of a reply, without a copy.
 std::vector<grpc::Slice> EncodeSignatures(int field, const Signing& signing);
 
-// The results of a batch, in the wire format. The signatures stay where the engine has put them.
+// The results of a batch, in the wire format. The signatures are copied in, since a slice for each
+// costs gRPC and the kernel more than that.
 class EncodedResults {
  public:
   // Adds the items, and encodes all but their signatures.
@@ -37,7 +38,7 @@ class EncodedResults {
   std::vector<grpc::Slice> operator()() const;
 
  private:
-  const Signing* signing_;
+  Signing* signing_;
   std::string rest_;
   std::vector<size_t> gaps_;  // where in that each signature belongs
 };
