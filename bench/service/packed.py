@@ -1,4 +1,4 @@
-"""What a signature costs on its way to the caller, beside a release. The arguments are as server.py's."""
+"""What a signature costs on its way to the caller, beside a release. Run it as server.py."""
 
 import os
 import resource

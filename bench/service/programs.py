@@ -100,7 +100,7 @@ def serving(*command: object) -> Iterator[Server]:
 
 
 def secure(work: Path) -> str:
-    """Makes the key k, sigmill.toml with a caller and an audit log, and tls.toml. Gives the token."""
+    """Makes the key k, sigmill.toml with a caller and a log, and tls.toml. Gives the token."""
     run(SIGMILL, "key", "create", "k", "--keys", work / "keys")
     token = subprocess.check_output(
         [SIGMILL, "token", work / "token"], stderr=subprocess.DEVNULL, text=True

@@ -3,8 +3,7 @@
 from collections import Counter
 
 import pytest
-from harness import read_records
-from harness import free_port
+from harness import free_port, read_records
 from harness.pki import tokens
 
 

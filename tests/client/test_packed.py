@@ -1,4 +1,4 @@
-"""The C++ and Python clients pack a batch where they can, and get the same results where they cannot."""
+"""The C++ and Python clients pack a batch where they can, and do as well where they cannot."""
 
 import base64
 from concurrent.futures import ThreadPoolExecutor

@@ -80,7 +80,8 @@ def test_the_go_client_from_another_module(keys, tmp_path):
     settings = os.environ | {"CHECKOUT": ROOT, "PROGRAM": BIN / "sigmill", "KEYS": keys}
     script = recipes("go.md", "sh")[0] + "go test -race -count=1 -v . sigmill"
     said = run("bash", "-ec", script, cwd=module, env=settings).stdout
-    assert "--- PASS: TestSignAll" in said and "--- PASS: TestConnectionsGrow" in said
+    assert "--- PASS: TestSignAll" in said
+    assert "--- PASS: TestConnectionsGrow" in said
 
 
 def test_grpcurl(server, pyca):
