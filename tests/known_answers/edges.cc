@@ -1,4 +1,5 @@
 // The cases that NIST's vectors lack.
+#include <array>
 #include <functional>
 
 #include "cpu_fallback/reference/reference.h"
@@ -103,6 +104,42 @@ size_t CheckExtremeKey(const Subject& subject, const KeyPair& pair) {
   return cases.size();
 }
 
+// Whether the verifier finds these low bits anywhere in w', with this hint.
+template <class P>
+bool Reaches(const KeyPair& pair, Bytes sigma, int32_t low, bool hint) {
+  const auto key = std::make_unique<ref::ExpandedPublicKey<P>>(pair.public_key.bytes);
+  const auto signature = ref::SigDecode<P>(sigma);
+  if (!signature) return false;
+  using ref::operator-;
+  const auto c = ref::SampleInBall_vartime<P>(Shake256().Absorb(signature->c_tilde));
+  const auto w = ref::InverseNtt(ref::MatrixVectorNtt(key->a_hat, ref::Ntt(signature->z)) -
+                                 ref::ScalarVectorNtt(ref::Ntt(c), key->t1_hat));
+  for (int n = 0; n < P::kK * kN; ++n) {
+    const bool has_hint = signature->h[n / kN][n % kN] != 0;
+    if (Decompose<P>(w[n / kN][n % kN]).low == low && has_hint == hint) return true;
+  }
+  return false;
+}
+
+// A search found these messages, in whose signatures w0 - c*s2 + c*t0 is -gamma2 somewhere. That
+// needs a hint in the first, and none in the second, where w1 is 0.
+template <class P>
+size_t CheckHintsAtTheBound(Worker& worker, const KeyPair& pair) {
+  constexpr std::array kFound = P::kAlgorithm == Algorithm::kMlDsa44   ? std::array{286, 26542}
+                                : P::kAlgorithm == Algorithm::kMlDsa65 ? std::array{124, 6148}
+                                                                       : std::array{695, 23818};
+  std::vector<Case> cases;
+  for (const int n : kFound) {
+    cases.push_back({.key = PrivateKeyOf(pair),
+                     .payload = {static_cast<uint8_t>(n >> 8), static_cast<uint8_t>(n)}});
+  }
+  SignCases(worker, P::kAlgorithm, cases);
+  Require(Reaches<P>(pair, cases[0].signature, P::kGamma2, true) &&
+              Reaches<P>(pair, cases[1].signature, -P::kGamma2, false),
+          "a wrong hint at -gamma2");
+  return cases.size();
+}
+
 template <class P>
 size_t CheckContexts(Worker& worker, const KeyPair& pair) {
   std::vector<Case> cases(2, {.name = "empty message", .key = PrivateKeyOf(pair), .valid = true});
@@ -164,6 +201,7 @@ size_t CheckEdgeCases(const Subject& subject) {
     const auto pair = KeyPair::FromSeed(subject.generator, algorithm, {1, 2, 3});
     cases += WithParams(algorithm, [&]<class P>(P) {
       return CheckExtremeKey<P>(subject, *pair) + CheckContexts<P>(subject.worker, *pair) +
+             CheckHintsAtTheBound<P>(subject.worker, *pair) +
              CheckBadKeys<P>(subject.worker, *pair);
     });
   }
