@@ -35,7 +35,7 @@ int Measure(const std::string& folder) {
   const double without = Nanoseconds(100'000, [&] {
     const std::string line = open + "}\n";
     std::string_view rest = line;
-    return plain.Prepare().ok() ? plain.Append(rest, {}) : absl::UnknownError("");
+    return plain.Look() == LogFile::Fate::kIntact ? plain.Append(rest, {}) : absl::UnknownError("");
   });
   const double with = Nanoseconds(100'000, [&] {
     std::string line = open;

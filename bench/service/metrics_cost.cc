@@ -13,7 +13,7 @@ int main() {
   const unsigned cores = std::thread::hardware_concurrency();
   server::Metrics metrics;
   const std::string key = "release";
-  const Outcome outcome = {{}, {{"avx2", 1}}};
+  const Outcome outcome = {.status = {}, .shares = {{"avx2", 1}}};
   server::AuditRecord call;
   call.caller = "ci";
   call.count = 1;

@@ -13,8 +13,9 @@ TEST_F(Cuda, NoShapeChangesTheBytes) {
   for (const auto& [warps, messages, attempts] :
        {std::array{1U, 1U, 1U}, {1U, 128U, 32U}, {2U, 5U, 7U}, {3U, 9U, 4U}, {8U, 2U, 32U}}) {
     for (const size_t count : {2, 41}) {
+      ++seed;
       Open({.block_warps = warps, .block_messages = messages, .block_attempts = attempts},
-           {.seed = ++seed}, kAlgorithms[seed % 3]);
+           {.seed = seed}, kAlgorithms[seed % 3]);
       Work work(pair, count);
       Must(work.SignOn(*worker, *key, verifier.get()));
       EXPECT_TRUE(work.Correct()) << warps << " warps, " << count << " messages";
