@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
-#include "absl/base/call_once.h"
 #include "host/request.h"
 
 namespace sigmill {
@@ -23,8 +23,7 @@ struct Job {
   size_t bytes;
   Clock::time_point admitted;
 
-  absl::once_flag
-      buffer_made;  // for the outcome's signatures, when a worker first takes some items
+  std::mutex making_buffer;  // for the signatures, when a worker first takes some items
 
   // Guarded by the queue.
   std::optional<Clock::time_point> started;

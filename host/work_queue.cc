@@ -217,8 +217,9 @@ void WorkQueue::MakeBuffers(const Batch& batch) {
   for (const Slice& slice : batch) {
     Job& job = *slice.job;
     if (!job.signs()) continue;
-    absl::call_once(job.buffer_made,
-                    [&] { job.outcome.signatures = buffers_.New(SignatureBytes(job)); });
+    const std::lock_guard lock(job.making_buffer);
+    SignatureBuffer& buffer = job.outcome.signatures;
+    if (buffer == nullptr) buffer = buffers_.New(SignatureBytes(job));
   }
 }
 

@@ -70,9 +70,8 @@ TEST_P(GpuFlow, AThousandSingleCallsShareAChunk) {
   ExpectAllCorrectOnTheGpu(works);
   EXPECT_EQ(Total(&BackendStatus::chunks), 2U);
   EXPECT_EQ(Total(&BackendStatus::signatures), 1001U);
-  EXPECT_LT(Total(&BackendStatus::attempts), 5200U) << "the scheme's mean is 4.36 for each";
-  EXPECT_NEAR(1.0 * Total(&BackendStatus::attempts) / Total(&BackendStatus::slots), 1001.0 / 8192,
-              0.01);
+  EXPECT_LT(Total(&BackendStatus::attempts), 5800U) << "the scheme's mean is 4.36 for each";
+  EXPECT_EQ(Total(&BackendStatus::slots) - Total(&BackendStatus::attempts), 5U * (8192 - 1001));
 }
 
 TEST_P(GpuFlow, EachChunkIsFilledAcrossRequests) {

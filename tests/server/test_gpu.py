@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import eventually, order
+from harness import eventually, order, skip_if_sanitized
 
 KEYS = [("k44", 0), ("k65", 0), ("k87", 0), ("two", 1), ("two", 2)]
 
@@ -117,6 +117,7 @@ def test_sizes_that_are_set_are_kept(gpu):
 
 
 def test_every_thread_has_a_name(gpu):
+    skip_if_sanitized()  # which has a thread of its own
     server = gpu("--gpu-streams", 2)
     threads = Path(f"/proc/{server.process.pid}/task")
 
