@@ -70,7 +70,7 @@ TEST_P(GpuFlow, AThousandSingleCallsShareAChunk) {
   ExpectAllCorrectOnTheGpu(works);
   EXPECT_EQ(Total(&BackendStatus::chunks), 2U);
   EXPECT_EQ(Total(&BackendStatus::signatures), 1001U);
-  EXPECT_LT(Total(&BackendStatus::attempts), 5800U) << "the scheme's mean is 4.36 for each";
+  EXPECT_LT(Total(&BackendStatus::attempts), 5200U) << "the scheme's mean is 4.36 for each";
   EXPECT_EQ(Total(&BackendStatus::slots) - Total(&BackendStatus::attempts), 5U * (8192 - 1001));
 }
 
