@@ -1,4 +1,4 @@
-// A value with a copy for each thread, or nearly so, so that threads need not wait for each other.
+// A value in many shards, each with its lock, so that threads need not wait for each other.
 #pragma once
 
 #include <array>
@@ -11,14 +11,18 @@ namespace sigmill {
 template <class T>
 class Sharded {
  public:
-  // Each calls use(T&) under that copy's lock.
+  // Each calls use(T&) under the shard's lock: that of a key, that of this thread, or each in turn.
+  template <class Key>
+  auto With(const Key& key, auto use) {
+    return Use(shards_[std::hash<Key>()(key) % kShards], use);
+  }
   auto WithOwn(auto use) { return Use(shards_[Own()], use); }
   void WithEach(auto use) {
     for (Shard& shard : shards_) Use(shard, use);
   }
 
  private:
-  static constexpr size_t kShards = 64;
+  static constexpr size_t kShards = 61;  // a prime, since a pointer is its own hash
 
   struct alignas(128) Shard {
     std::mutex mutex;

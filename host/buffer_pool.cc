@@ -31,16 +31,14 @@ Result<Bytes> BufferPool::Pin(cuda::Gpu& gpu, size_t bytes) {
   if (heap_ == nullptr) {
     Result<SignatureBuffer> memory = gpu.AllocatePinned(bytes);
     SIGMILL_TRY(memory);
-    const std::lock_guard lock(mutex_);
     heap_ = std::make_shared<Heap>(*std::move(memory), bytes);
+    has_heap_ = true;
   }
   return heap_->bytes;
 }
 
-std::shared_ptr<BufferPool::Heap> BufferPool::HeapFor(size_t bytes) {
-  if (bytes < kLeastPinnedBytes) return nullptr;
-  const std::lock_guard lock(mutex_);
-  return heap_;
+std::shared_ptr<BufferPool::Heap> BufferPool::HeapFor(size_t bytes) const {
+  return bytes >= kLeastPinnedBytes && has_heap_ ? heap_ : nullptr;
 }
 
 SignatureBuffer BufferPool::HandOver(SignatureBuffer buffer, size_t bytes) {

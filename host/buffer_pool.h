@@ -2,6 +2,7 @@
 // while it lasts, and signatures reach them without a copy on the CPU.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <mutex>
@@ -28,11 +29,12 @@ class BufferPool {
  private:
   struct Heap;
 
-  std::shared_ptr<Heap> HeapFor(size_t bytes);  // null if they are not to be pinned
+  [[nodiscard]] std::shared_ptr<Heap> HeapFor(
+      size_t bytes) const;  // null unless they are to be pinned
 
   std::mutex pinning_;  // held during the call into the driver
-  std::mutex mutex_;
   std::shared_ptr<Heap> heap_;
+  std::atomic<bool> has_heap_ = false;
 };
 
 }  // namespace sigmill

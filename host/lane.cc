@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/cause.h"
-#include "base/status.h"
 
 namespace sigmill {
 namespace {
@@ -37,8 +36,7 @@ absl::Status Lane::CheckRoom(uint64_t caller, QueueLimits size, Clock::time_poin
   return fits ? absl::OkStatus() : Refusal(account, now);
 }
 
-absl::Status Lane::Admit(const std::shared_ptr<Job>& job) {
-  SIGMILL_RETURN_IF_ERROR(CheckRoom(job->terms.caller, {job->items, job->bytes}, job->admitted));
+void Lane::Add(const std::shared_ptr<Job>& job) {
   Account& account = accounts_[job->terms.caller];
   for (QueueLimits* held : {&held_, &account.held}) {
     held->items += job->items;
@@ -47,7 +45,6 @@ absl::Status Lane::Admit(const std::shared_ptr<Job>& job) {
   if (account.queued.empty()) turns_.push_back(&account);
   account.queued.push_back({job, 0, job->items});
   queued_items_ += job->items;
-  return absl::OkStatus();
 }
 
 // The oldest job has waited about as long as the backlog will take. Half of that leaves the workers

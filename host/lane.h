@@ -22,7 +22,7 @@ class Lane {
   // of the room, n of them take 1 / (n + 1) each, and there is some left for the next.
   [[nodiscard]] absl::Status CheckRoom(uint64_t caller, QueueLimits size,
                                        Clock::time_point now) const;
-  absl::Status Admit(const std::shared_ptr<Job>& job);
+  void Add(const std::shared_ptr<Job>& job);
 
   // When all of an admitted job's items have been answered.
   void Release(const Job& job);
@@ -39,6 +39,7 @@ class Lane {
   Batch TakeAll();
 
   [[nodiscard]] size_t queued_items() const { return queued_items_; }
+  [[nodiscard]] QueueLimits limits() const { return limits_; }
   [[nodiscard]] QueueLimits held() const { return held_; }
 
  private:

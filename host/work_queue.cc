@@ -107,34 +107,78 @@ absl::Status WorkQueue::CheckRoom(const Terms& terms, QueueLimits size) {
 
 Batch WorkQueue::Push(std::span<Submission> group) {
   const Clock::time_point now = Clock::now();
-  absl::InlinedVector<std::shared_ptr<Job>, 8> jobs;
+  Jobs jobs;
   for (Submission& submission : group) jobs.push_back(NewJob(submission, now));
+  if (open_jobs_ != 0 && Reserve(jobs) && !reserved_.Add(std::exchange(jobs, {}))) return {};
 
   std::unique_lock lock(mutex_);
   const bool idle = open_jobs_ == 0;
+  Jobs refused;
+  size_t items = AdmitReserved(refused);
   Job* last = nullptr;
   for (size_t i = 0; i < jobs.size(); ++i) {
-    if (jobs[i] != nullptr && (group[i].taken = Admit(jobs[i])).ok()) last = jobs[i].get();
+    if (jobs[i] == nullptr || !(group[i].taken = Admit(jobs[i], false)).ok()) continue;
+    last = jobs[i].get();
+    items += last->items;
   }
-  if (last == nullptr) return {};
-  Lane& lane = LaneFor(last->items, last->terms);
-  if (idle && open_jobs_ == 1 && last->terms.lend_thread && last->items == 1 &&
-      last->bytes <= kMostLentBytes && !SuitsGpu(lane) && now < last->terms.deadline) {
+  UpdateSpareBytes();
+  if (idle && items == 1 && refused.empty() && last != nullptr && last->terms.lend_thread &&
+      last->bytes <= kMostLentBytes && !SuitsGpu(LaneFor(1, last->terms)) &&
+      now < last->terms.deadline) {
     last->started = now;
-    Batch own = lane.TakeAll();
+    Batch own = LaneFor(1, last->terms).TakeAll();
     lock.unlock();
     MakeBuffers(own);
     return own;
   }
-  UnlockAndDispatch(std::move(lock));
+  Dispatch(std::move(lock), items);
+  for (const auto& job : refused) job->done(job->outcome);
   return {};
 }
 
-absl::Status WorkQueue::Admit(const std::shared_ptr<Job>& job) {
+bool WorkQueue::Reserve(const Jobs& jobs) {
+  int64_t bytes = 0;
+  for (const auto& job : jobs) {
+    if (job == nullptr || &LaneFor(job->items, job->terms) != &prompt_) return false;
+    bytes += static_cast<int64_t>(job->bytes);
+  }
+  return (spare_bytes_ -= bytes) >= 0;
+}
+
+// Up to a quarter of the lane, where no caller is near its share. Bytes bound the items too, since
+// each item counts its signature.
+void WorkQueue::UpdateSpareBytes() {
+  const auto spare = [](size_t limit, size_t held) {
+    return limit / 4 - std::min(held, limit / 4);
+  };
+  const size_t items =
+      spare(std::min<size_t>(prompt_.limits().items, INT32_MAX), prompt_.held().items);
+  const size_t bytes = spare(prompt_.limits().bytes, prompt_.held().bytes);
+  spare_bytes_ = static_cast<int64_t>(std::min(bytes, items * MlDsa44::kSignatureBytes));
+}
+
+// Their callers have been told that they are taken, so a refusal is their outcome. Returns the
+// number of items that are queued.
+size_t WorkQueue::AdmitReserved(Jobs& refused) {
+  size_t items = 0;
+  for (const Jobs& group : reserved_.TakeAll()) {
+    for (const auto& job : group) {
+      job->outcome.status = Admit(job, true);
+      job->outcome.status.ok() ? void(items += job->items) : refused.push_back(job);
+    }
+  }
+  return items;
+}
+
+absl::Status WorkQueue::Admit(const std::shared_ptr<Job>& job, bool reserved) {
   if (closing_) return absl::UnavailableError("the engine is shutting down");
   if (cpu_.count == 0 && gpus_.streams == 0) return NoGpu();
   Lane& lane = LaneFor(job->items, job->terms);
-  SIGMILL_RETURN_IF_ERROR(lane.Admit(job));
+  if (!reserved) {
+    SIGMILL_RETURN_IF_ERROR(
+        lane.CheckRoom(job->terms.caller, {job->items, job->bytes}, job->admitted));
+  }
+  lane.Add(job);
   if (&lane == &prompt_) prompt_expected_until_ = job->admitted + kPromptMemory;
   ++open_jobs_;
   return absl::OkStatus();
@@ -159,26 +203,33 @@ bool WorkQueue::HasWorkFor(bool gpu, const Lane& lane) const {
   return gpu ? SuitsGpu(lane) : lane.queued_items() > 0 && !IsLeftToGpus(lane);
 }
 
+// How many of the idle ones may run beside the GPUs' busy streams.
+size_t WorkQueue::CpuWorkersToSpare() const {
+  const size_t allowed = cpu_.Beside(gpus_.streams - std::min(gpus_.streams, gpu_pool_.idle));
+  const size_t busy = cpu_.count - cpu_pool_.idle;
+  return GpusStall() ? cpu_pool_.idle : allowed - std::min(allowed, busy);
+}
+
 bool WorkQueue::HasWorkFor(bool gpu) const {
-  if (!HasWorkFor(gpu, prompt_) && !HasWorkFor(gpu, bulk_)) return false;
-  const size_t busy_streams = gpus_.streams - std::min(gpus_.streams, gpu_pool_.idle);
-  return gpu || cpu_.count - cpu_pool_.idle < cpu_.Beside(busy_streams) ||
-         (cpu_pool_.idle > 0 && GpusStall());
+  return (HasWorkFor(gpu, prompt_) || HasWorkFor(gpu, bulk_)) && (gpu || CpuWorkersToSpare() > 0);
 }
 
-// Wakes one worker of each kind that has work. It does the same when it has taken its share.
-void WorkQueue::Dispatch() {
-  if (gpu_pool_.idle > 0 && HasWorkFor(true)) gpu_pool_.wake.notify_one();
-  if (cpu_pool_.idle > 0 && HasWorkFor(false)) cpu_pool_.wake.notify_one();
-}
-
-// Waking is a system call, which takes longer than all else that is done under the lock.
-void WorkQueue::UnlockAndDispatch(std::unique_lock<std::mutex> lock) {
-  const bool gpu = gpu_pool_.idle > 0 && HasWorkFor(true);
-  const bool cpu = cpu_pool_.idle > 0 && HasWorkFor(false);
+// Wakes as many workers as the new items keep busy, and at least one of each kind that has work.
+// That is a system call, which takes longer than all else here, so it unlocks first.
+void WorkQueue::Dispatch(std::unique_lock<std::mutex> lock, size_t new_items) {
+  const auto plan = [&](Pool& pool, bool gpu, size_t most) {
+    const size_t count =
+        !HasWorkFor(gpu) ? 0 : std::min(most, std::max<size_t>(1, new_items / pool.least));
+    return [&pool, count, all = count > 1 && count == pool.idle] {
+      if (all) return pool.wake.notify_all();
+      for (size_t i = 0; i < count; ++i) pool.wake.notify_one();
+    };
+  };
+  const auto wake_gpus = plan(gpu_pool_, true, gpu_pool_.idle);
+  const auto wake_cpus = plan(cpu_pool_, false, CpuWorkersToSpare());
   lock.unlock();
-  if (gpu) gpu_pool_.wake.notify_one();
-  if (cpu) cpu_pool_.wake.notify_one();
+  wake_gpus();
+  wake_cpus();
 }
 
 Batch WorkQueue::Take(const Appetite& appetite, const std::atomic<bool>& leave) {
@@ -194,7 +245,8 @@ Batch WorkQueue::Take(const Appetite& appetite, const std::atomic<bool>& leave) 
       lock.lock();
     }
     ++pool.idle;
-    if (appetite.gpu) Dispatch();  // one more CPU worker may run now
+    pool.least = appetite.least;
+    if (appetite.gpu && HasWorkFor(false)) cpu_pool_.wake.notify_one();  // one more may run now
     while (!dismissed() && !HasWorkFor(appetite.gpu)) {
       // Nobody says when the GPUs begin to stall.
       const bool watch = !appetite.gpu && gpus_.streams > 0;
@@ -203,7 +255,7 @@ Batch WorkQueue::Take(const Appetite& appetite, const std::atomic<bool>& leave) 
     if (appetite.gpu) gpu_came_at_ = Clock::now();
     const size_t sharers = pool.idle--;
     if (dismissed()) {
-      Dispatch();
+      Dispatch(std::move(lock));
       return {};
     }
     if (Batch batch = TakeAndUnlock(appetite, sharers, std::move(lock)); !batch.empty()) {
@@ -235,7 +287,7 @@ Batch WorkQueue::TakeAndUnlock(const Appetite& appetite, size_t sharers,
   const size_t room = std::clamp(CeilDiv(lane.queued_items(), sharers), appetite.least, most);
   Batch unwanted;
   Batch batch = lane.Take(room, appetite.most_keys, now, unwanted);
-  UnlockAndDispatch(std::move(lock));
+  Dispatch(std::move(lock));
   if (!unwanted.empty()) Finish(unwanted, absl::CancelledError(), {});
   MakeBuffers(batch);
   return batch;
@@ -285,8 +337,8 @@ void WorkQueue::Settle(const Batch& batch, std::unique_lock<std::mutex> lock) {
   for (auto slice = again.rbegin(); slice != again.rend(); ++slice) {
     LaneFor(slice->job->items, slice->job->terms).Return(*slice);
   }
-  if (!again.empty()) Dispatch();
-  lock.unlock();
+  UpdateSpareBytes();
+  again.empty() ? lock.unlock() : Dispatch(std::move(lock));
 
   if (finished.empty()) return;
   for (Job* job : finished) {
@@ -295,9 +347,9 @@ void WorkQueue::Settle(const Batch& batch, std::unique_lock<std::mutex> lock) {
         buffers_.HandOver(std::move(job->outcome.signatures), SignatureBytes(*job));
     std::exchange(job->done, nullptr)(job->outcome);
   }
-  lock.lock();
-  open_jobs_ -= finished.size();
-  if (open_jobs_ == 0) drained_.notify_all();
+  if ((open_jobs_ -= finished.size()) != 0 || !closing_) return;
+  const std::lock_guard relock(mutex_);
+  drained_.notify_all();
 }
 
 void WorkQueue::GpuJoined(const GpuShare& gpu) {
@@ -312,8 +364,7 @@ void WorkQueue::GpuLeft(const GpuShare& gpu) {
   std::unique_lock lock(mutex_);
   gpus_.streams -= gpu.streams;
   gpus_.slots -= gpu.slots;
-  Dispatch();
-  if (cpu_.count > 0 || gpus_.streams > 0) return;
+  if (cpu_.count > 0 || gpus_.streams > 0) return Dispatch(std::move(lock));
   Batch stranded = prompt_.TakeAll();
   std::ranges::move(bulk_.TakeAll(), std::back_inserter(stranded));
   lock.unlock();

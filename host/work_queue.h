@@ -6,6 +6,9 @@
 // Small requests have a lane of their own, so bulk work can neither crowd them out nor make them
 // wait for more than one batch. When both lanes have work, they take turns.
 //
+// While their lane has plenty of room, small requests take no lock. They go on a list, and the one
+// thread that found it empty moves all that have gathered there into the lane.
+//
 // A core that feeds a GPU, or receives its requests, is worth many that sign. So while a GPU is at
 // work, few CPU workers run, and they leave to it whatever it will soon come back for.
 #pragma once
@@ -17,6 +20,7 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
+#include "base/lock_free_list.h"
 #include "host/buffer_pool.h"
 #include "host/lane.h"
 
@@ -92,9 +96,15 @@ class WorkQueue {
   struct Pool {
     std::condition_variable wake;
     size_t idle = 0;
+    size_t least = 1;  // items that one of them takes
   };
 
-  absl::Status Admit(const std::shared_ptr<Job>& job);
+  using Jobs = absl::InlinedVector<std::shared_ptr<Job>, 8>;
+
+  bool Reserve(const Jobs& jobs);
+  size_t AdmitReserved(Jobs& refused);
+  absl::Status Admit(const std::shared_ptr<Job>& job, bool reserved);
+  void UpdateSpareBytes();
   Lane& LaneFor(size_t items, const Terms& terms);
   [[nodiscard]] bool SuitsGpu(const Lane& lane) const;
   [[nodiscard]] bool GpusStall() const;
@@ -104,12 +114,17 @@ class WorkQueue {
   Batch TakeAndUnlock(const Appetite& appetite, size_t sharers, std::unique_lock<std::mutex> lock);
   void MakeBuffers(const Batch& batch);
   void Settle(const Batch& batch, std::unique_lock<std::mutex> lock);
-  void Dispatch();
-  void UnlockAndDispatch(std::unique_lock<std::mutex> lock);
+  [[nodiscard]] size_t CpuWorkersToSpare() const;
+  void Dispatch(std::unique_lock<std::mutex> lock, size_t new_items = 0);
 
   const CpuWorkers cpu_;
   BufferPool& buffers_;
   const Clock::duration stall_after_;
+
+  std::atomic<size_t> open_jobs_ = 0;  // also those whose `done` is running
+  std::atomic<bool> closing_ = false;
+  std::atomic<int64_t> spare_bytes_ = 0;  // that small requests may reserve
+  LockFreeList<Jobs> reserved_;
 
   mutable std::mutex mutex_;
   QueueLimits limits_;
@@ -117,13 +132,11 @@ class WorkQueue {
   Lane bulk_;
   bool prompt_has_turn_ = true;
   Clock::time_point prompt_expected_until_;
-  size_t open_jobs_ = 0;              // also those whose `done` is running
   GpuShare gpus_ = {0, 0, SIZE_MAX};  // of those in service; the least min_batch that any has had
   Clock::time_point gpu_came_at_;     // when a stream last asked for work
   Pool cpu_pool_;
   Pool gpu_pool_;
   std::condition_variable drained_;
-  bool closing_ = false;
 };
 
 }  // namespace sigmill

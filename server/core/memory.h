@@ -11,7 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "base/striped.h"
+#include "base/sharded.h"
 
 namespace sigmill::server {
 
@@ -61,7 +61,7 @@ class Memory {
   const size_t total_;
   std::atomic<size_t> held_ = 0;
   std::atomic<uint64_t> refusals_ = 0;
-  Striped<absl::flat_hash_map<uint64_t, size_t>> accounts_;
+  Sharded<absl::flat_hash_map<uint64_t, size_t>> accounts_;
 };
 
 }  // namespace sigmill::server

@@ -39,7 +39,7 @@ void OpenStreams::Remove(const Stream* stream) {
 
 void OpenStreams::ReviewAll(Phase phase) {
   std::vector<Entry> all;
-  streams_.ForEach([&](const auto& some) {
+  streams_.WithEach([&](const auto& some) {
     for (const auto& [address, entry] : some) all.push_back(entry);
   });
   for (const Entry& entry : all) {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "base/striped.h"
+#include "base/sharded.h"
 #include "server/core/rules/access.h"
 
 namespace sigmill::server {
@@ -43,8 +43,8 @@ class OpenStreams {
   const Latest<State>& state_;
   const size_t per_caller_;
   std::atomic<size_t> size_ = 0;
-  Striped<std::map<const Stream*, Entry>> streams_;
-  Striped<std::map<std::string, size_t>> counts_;
+  Sharded<std::map<const Stream*, Entry>> streams_;
+  Sharded<std::map<std::string, size_t>> counts_;
 };
 
 }  // namespace sigmill::server

@@ -57,7 +57,7 @@ void Listener::NoteTaken(const std::string& peer, size_t bytes) {
 void Listener::Survey() {
   const std::lock_guard lock(mutex_);
   std::map<std::string, uint64_t> taken;
-  taken_.ForEach([&](auto& by_name) {
+  taken_.WithEach([&](auto& by_name) {
     for (const auto& [name, bytes] : std::exchange(by_name, {})) taken[PeerKey(name)] = bytes;
   });
   for (auto& [number, connection] : connections_)

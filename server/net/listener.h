@@ -17,7 +17,7 @@
 #include "base/address.h"
 #include "base/descriptor.h"
 #include "base/log.h"
-#include "base/striped.h"
+#include "base/sharded.h"
 #include "server/net/peer_user.h"
 #include "server/net/traffic.h"
 
@@ -115,7 +115,7 @@ class Listener {
   OwnPeers own_peers_;
   Time told_of_user_;
 
-  Striped<std::map<std::string, uint64_t>> taken_;  // since the last survey
+  Sharded<std::map<std::string, uint64_t>> taken_;  // since the last survey
 
   std::atomic<size_t> open_ = 0;
   std::atomic<uint64_t> displaced_ = 0;

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "base/striped.h"
+#include "base/sharded.h"
 
 namespace sigmill::server {
 
@@ -24,7 +24,7 @@ class OwnPeers {
 
  private:
   std::atomic<bool> used_ = false;
-  mutable Striped<std::map<std::string, int>> connections_;
+  mutable Sharded<std::map<std::string, int>> connections_;
 };
 
 }  // namespace sigmill::server

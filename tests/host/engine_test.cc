@@ -181,6 +181,25 @@ TEST_F(EngineTest, TheQueueIsBoundedAndOneCallerCannotFillIt) {
   }
 }
 
+TEST_F(EngineTest, SmallRequestsFromManyThreadsAreEachAnsweredOnce) {
+  constexpr size_t kThreads = 8;
+  constexpr size_t kEach = 200;
+  const auto busy = *Engine::Start({});
+  const auto pair = TestKey(1);
+  const Message message = Message::Pure({});
+  std::atomic<size_t> answered = 0;
+  const auto count = [&](const Outcome& outcome) { answered += outcome.status.ok() ? 1 : 0; };
+  for (std::jthread& thread : std::array<std::jthread, kThreads>()) {
+    thread = std::jthread([&] {
+      for (size_t i = 0; i < kEach; ++i) {
+        EXPECT_TRUE(busy->Submit(SignRequest{pair, {&message, 1}}, count).ok());
+      }
+    });
+  }
+  EXPECT_TRUE(Eventually([&] { return answered == kThreads * kEach; }));
+  EXPECT_EQ(busy->unanswered().items, 0);
+}
+
 TEST_F(EngineTest, AcceptedWorkIsFinishedAtShutdown) {
   Start();
   Submit(key, 100);

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/striped.h"
+#include "base/sharded.h"
 #include "keys/certificates.h"
 
 namespace sigmill::server {
@@ -41,7 +41,7 @@ class Authorities {
   std::vector<std::string> fingerprints_;  // the SHA-256 of each, in hex
 
   // By chain. Each thread has its own, since all may be serving one client's certificate.
-  mutable Striped<std::unordered_map<std::string, Client>> verified_;
+  mutable Sharded<std::unordered_map<std::string, Client>> verified_;
 
   // Of the chains that have verified. A resumed session brings only its leaf.
   mutable std::mutex mutex_;

@@ -4,7 +4,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "base/striped.h"
+#include "base/sharded.h"
 #include "host/request.h"
 #include "server/core/rules/policy.h"
 
@@ -24,7 +24,7 @@ class Quotas {
     Clock::time_point at;
   };
 
-  Striped<std::unordered_map<std::string, Bucket>> buckets_;
+  Sharded<std::unordered_map<std::string, Bucket>> buckets_;
 };
 
 }  // namespace sigmill::server
