@@ -46,8 +46,7 @@ class Reducer {
   std::map<uint32_t, absl::StatusOr<VersionedPublicKey>> known_;
 };
 
-absl::StatusOr<bool> GoWhole(Signer& signer, const KeyName& key,
-                             std::span<Document* const> documents) {
+absl::StatusOr<bool> GoWhole(Signer& signer, const KeyName& key, std::span<Document> documents) {
   if (std::ranges::none_of(documents, &Document::large)) return false;
   SIGMILL_ASSIGN_OR_RETURN(const KeyVersions listed, signer.ListVersions(key, Use::kSign));
   return listed.needs_sign_large;
@@ -56,26 +55,26 @@ absl::StatusOr<bool> GoWhole(Signer& signer, const KeyName& key,
 }  // namespace
 
 absl::StatusOr<KeyName> ReduceLarge(Signer& signer, const KeyName& key,
-                                    std::span<Document* const> documents) {
+                                    std::span<Document> documents) {
   Reducer reducer(signer, key.name);
-  for (Document* document : documents) {
-    SIGMILL_RETURN_IF_ERROR(reducer.Reduce(*document, {&key.version, 1}));
+  for (Document& document : documents) {
+    SIGMILL_RETURN_IF_ERROR(reducer.Reduce(document, {&key.version, 1}));
   }
   return KeyName{key.name, reducer.Resolved(key.version)};
 }
 
 absl::StatusOr<std::vector<Signed>> SignAnySize(Signer& signer, const KeyName& key,
-                                                std::span<Document* const> documents,
-                                                bool deterministic) {
+                                                std::span<Document> documents, bool deterministic) {
   SIGMILL_ASSIGN_OR_RETURN(const bool whole, GoWhole(signer, key, documents));
   SIGMILL_ASSIGN_OR_RETURN(const KeyName tied, whole ? key : ReduceLarge(signer, key, documents));
   std::vector<Signed> results(documents.size());
   std::vector<size_t> sent;
   std::vector<Message> messages;
+  messages.reserve(documents.size());
   for (size_t i = 0; i < documents.size(); ++i) {
-    if (whole && documents[i]->large()) {
-      SIGMILL_ASSIGN_OR_RETURN(results[i], signer.SignLarge(key, *documents[i], deterministic));
-    } else if (const auto message = documents[i]->For(tied.version); message.ok()) {
+    if (whole && documents[i].large()) {
+      SIGMILL_ASSIGN_OR_RETURN(results[i], signer.SignLarge(key, documents[i], deterministic));
+    } else if (const auto message = documents[i].For(tied.version); message.ok()) {
       sent.push_back(i);
       messages.push_back(*message);
     } else {
@@ -85,7 +84,7 @@ absl::StatusOr<std::vector<Signed>> SignAnySize(Signer& signer, const KeyName& k
   SIGMILL_ASSIGN_OR_RETURN(std::vector<Signed> answers, signer.Sign(tied, messages, deterministic));
   for (size_t n = 0; n < sent.size(); ++n) {
     auto& [signature, version] = results[sent[n]] = std::move(answers[n]);
-    if (!signature.ok() && documents[sent[n]]->large()) signature = AsLarge(signature.status());
+    if (!signature.ok() && documents[sent[n]].large()) signature = AsLarge(signature.status());
   }
   return results;
 }

@@ -11,11 +11,10 @@ namespace sigmill::client {
 
 // Hashes the large ones. That ties them to one version, which the result then names.
 absl::StatusOr<KeyName> ReduceLarge(Signer& signer, const KeyName& key,
-                                    std::span<Document* const> documents);
+                                    std::span<Document> documents);
 
 absl::StatusOr<std::vector<Signed>> SignAnySize(Signer& signer, const KeyName& key,
-                                                std::span<Document* const> documents,
-                                                bool deterministic);
+                                                std::span<Document> documents, bool deterministic);
 
 struct SignedDocument {
   Document* document;

@@ -151,7 +151,8 @@ absl::StatusOr<std::vector<Signed>> Client::SignInChunks(const KeyName& key,
       results[i++] = ToSigned(result, reply.key_version());
     }
   };
-  const bool packs = MayPack() && CountPackable(messages) >= kLeastPacked;
+  const bool packs = MayPack() && messages.size() >= kLeastPacked &&
+                     CountPackable(messages.first(kLeastPacked)) == kLeastPacked;
   const auto call = [&](size_t first, size_t end) -> absl::StatusOr<size_t> {
     SIGMILL_ASSIGN_OR_RETURN(const size_t packed,
                              SignPacked(key, messages.subspan(first, end - first), deterministic,
@@ -236,7 +237,7 @@ absl::StatusOr<Signed> Client::SignLarge(const KeyName& key, Document& document,
   if (absl::IsPermissionDenied(status)) return Signed{status};  // as an item of a batch would be
   SIGMILL_RETURN_IF_ERROR(status);
   if (!reply.ok()) return Signed{reply.status()};
-  return Signed{reply->signature(), reply->key_version()};
+  return Signed{SharedBytes(reply->signature()), reply->key_version()};
 }
 
 // An empty call, so that the server gives its own reason, and has the refusal in its audit log.

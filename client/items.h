@@ -35,7 +35,7 @@ inline absl::Status ToStatus(const v1::Error& error) {
 
 inline Signed ToSigned(v1::SignResult& result, uint32_t key_version) {
   if (!result.has_signature()) return {ToStatus(result.error())};
-  return {std::move(*result.mutable_signature()), key_version};
+  return {SharedBytes(std::move(*result.mutable_signature())), key_version};
 }
 
 template <class Request>

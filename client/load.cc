@@ -306,7 +306,7 @@ absl::StatusOr<size_t> SignatureSize(const Options& options, const KeyName& key)
   if (key.version == 0 && versions.algorithm) return SignatureBytes(*versions.algorithm);
   SIGMILL_ASSIGN_OR_RETURN(const auto results, client->Sign(key, std::array{Message()}, false));
   SIGMILL_RETURN_IF_ERROR(results[0].signature.status());
-  return results[0].signature->size();
+  return results[0].signature->view().size();
 }
 
 absl::StatusOr<std::unique_ptr<LoadSender>> OnOneConnection(const Options& options,

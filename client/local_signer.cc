@@ -56,7 +56,7 @@ absl::StatusOr<std::vector<Signed>> LocalSigner::Sign(const KeyName& name,
       results[i] = {std::move(fault)};
       continue;
     }
-    results[i] = {"", key.version};
+    results[i] = {SharedBytes(), key.version};
     items.push_back(messages[i]);
   }
   SIGMILL_ASSIGN_OR_RETURN(const SignatureBuffer signatures,
@@ -64,7 +64,7 @@ absl::StatusOr<std::vector<Signed>> LocalSigner::Sign(const KeyName& name,
   const uint8_t* next = signatures.get();
   for (Signed& result : results) {
     if (!result.signature.ok()) continue;
-    *result.signature = AsText({next, SignatureBytes(algorithm)});
+    *result.signature = {signatures, AsText({next, SignatureBytes(algorithm)})};
     next += SignatureBytes(algorithm);
   }
   return results;
@@ -98,7 +98,7 @@ absl::StatusOr<VersionedPublicKey> LocalSigner::GetPublicKey(const KeyName& name
 absl::StatusOr<Signed> LocalSigner::SignLarge(const KeyName& name, Document& document,
                                               bool deterministic) {
   SIGMILL_ASSIGN_OR_RETURN(const std::vector<Signed> results,
-                           SignAnySize(*this, name, std::array{&document}, deterministic));
+                           SignAnySize(*this, name, {&document, 1}, deterministic));
   return results[0];
 }
 

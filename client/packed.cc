@@ -35,22 +35,37 @@ bool Scan(grpc::ByteBuffer& reply, uint32_t& key_version, Take take) {
   return input.ConsumedEntireMessage();
 }
 
+// What a call's signatures point into.
+struct Replies {
+  std::deque<grpc::ByteBuffer> received;
+  std::deque<std::string> joined;  // those that lay in two of gRPC's slices
+};
+
 // Only all replies together tell a signature's size.
-bool Unpack(std::deque<grpc::ByteBuffer>& replies, std::span<Signed> results) {
+bool Unpack(const std::shared_ptr<Replies>& replies, std::span<Signed> results) {
   size_t total = 0;
-  for (grpc::ByteBuffer& reply : replies) total += PackedBytes(reply).value_or(1);
-  const size_t size = total / results.size();
-  if (size * results.size() != total || !keys::AlgorithmOfSignature(size)) return false;
+  for (grpc::ByteBuffer& reply : replies->received) total += PackedBytes(reply).value_or(1);
+  if (total % results.size() != 0 || !keys::AlgorithmOfSignature(total / results.size()))
+    return false;
+  const int size = static_cast<int>(total / results.size());
 
   auto next = results.begin();
-  const auto take = [&](CodedInputStream& input, size_t bytes) {
+  const auto take = [&](CodedInputStream& input, int bytes) {
     for (; bytes >= size && next != results.end(); bytes -= size, ++next) {
-      next->signature = std::string();
-      if (!input.ReadString(&*next->signature, static_cast<int>(size))) return false;
+      const void* data = nullptr;
+      if (int run = 0; input.GetDirectBufferPointer(&data, &run) && run >= size) {
+        input.Skip(size);
+      } else if (input.ReadString(&replies->joined.emplace_back(), size)) {
+        data = replies->joined.back().data();
+      } else {
+        return false;
+      }
+      next->signature =
+          SharedBytes(replies, std::string_view(static_cast<const char*>(data), size));
     }
     return bytes == 0;
   };
-  for (grpc::ByteBuffer& reply : replies) {
+  for (grpc::ByteBuffer& reply : replies->received) {
     const auto first = next;
     uint32_t key_version = 0;
     if (!Scan(reply, key_version, take)) return false;
@@ -66,7 +81,7 @@ size_t CountPackable(std::span<const Message> messages) {
   const auto end = std::ranges::find_if(messages, [&](const Message& message) {
     return message.kind != Message::Kind::kPure || message.payload.size() > limits::kMessageBytes ||
            message.context.size() > kMaxContextBytes ||
-           !std::ranges::equal(message.context, messages[0].context) ||
+           AsText(message.context) != AsText(messages[0].context) ||
            (bytes += message.payload.size()) > limits::kRequestBytes / 4;
   });
   return end - messages.begin();
@@ -109,12 +124,12 @@ grpc::Status CallPacked(const std::shared_ptr<grpc::Channel>& channel, grpc::Cli
   const grpc::Slice wire(request.SerializeAsString());
   call->WriteLast(grpc::ByteBuffer(&wire, 1), {}, &events);
   done();
-  std::deque<grpc::ByteBuffer> replies;
+  const auto replies = std::make_shared<Replies>();
   do {
-    if (replies.size() > results.size()) context.TryCancel();
-    call->Read(&replies.emplace_back(), &events);
+    if (replies->received.size() > results.size()) context.TryCancel();
+    call->Read(&replies->received.emplace_back(), &events);
   } while (done());
-  replies.pop_back();
+  replies->received.pop_back();
   grpc::Status status;
   call->Finish(&status, &events);
   done();

@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/key_name.h"
+#include "base/shared_bytes.h"
 #include "mldsa/key.h"
 #include "mldsa/message.h"
 
@@ -20,7 +21,7 @@ namespace sigmill::client {
 class Document;
 
 struct Signed {
-  absl::StatusOr<std::string> signature;  // or the item's fault
+  absl::StatusOr<SharedBytes> signature;  // or the item's fault
   uint32_t key_version = 0;
 };
 

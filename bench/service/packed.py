@@ -76,7 +76,9 @@ def main() -> None:
             partial(client_us, BIN, new, "packed"),
             streamed,
         )
-        row("The C++ client's `Sign`; the same", partial(client_us, BIN, new, "client"), streamed)
+        row(
+            "The C++ client's `SignAll`; the same", partial(client_us, BIN, new, "client"), streamed
+        )
         row(
             "`sign --lines --server`, in the command",
             partial(command_us, BIN, new, work),

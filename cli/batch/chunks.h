@@ -70,13 +70,13 @@ absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Outp
   for (bool more = true; more || !in_flight.empty();) {
     if (more && in_flight.size() < most_in_flight) {
       std::vector<Claim> items;
+      items.reserve(chunk_items);
       for (size_t bytes = 0; more && items.size() < chunk_items && bytes < kChunkBytes;) {
         SIGMILL_ASSIGN_OR_RETURN(std::optional<Claim> item, next());
         more = item.has_value();
         if (!more) break;
-        const SignatureRecord& record = item->record;
-        bytes += item->payload.size() + item->id.size() + record.id.value_or("").size() +
-                 record.signature.size() + record.token.size();
+        bytes +=
+            item->payload.size() + item->unread_bytes + item->id.size() + item->record_line.size();
         items.push_back(*std::move(item));
       }
       in_flight.push_back(std::async(std::launch::async, [&work, own = std::move(items)]() mutable {

@@ -1,6 +1,7 @@
 // One item of sign or verify.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -36,14 +37,15 @@ struct Entry {
   const PreHash* hash = nullptr;
   std::string context;
   std::string payload;
-  std::optional<Input> rest;  // of a large file
-  uint64_t weight = 0;        // its share of the progress bar, but for `rest`
+  std::unique_ptr<Input> rest;  // of a large file
+  size_t unread_bytes = 0;      // that Entries::load will add, about
+  uint64_t weight = 0;          // its share of the progress bar, but for `rest`
 };
 
 // A line that sign wrote, or a signature's file.
 struct SignatureRecord {
   std::optional<std::string> id;
-  std::string signature;
+  SharedBytes signature;
   std::string token;  // a JWS, in place of the signature
   uint32_t key_version = 0;
 };
@@ -51,8 +53,11 @@ struct SignatureRecord {
 // An entry with the signature that it is said to have.
 struct Claim : Entry {
   SignatureRecord record;
+  std::string record_line = {};  // that is still to be parsed
+  size_t record_line_number = 0;
   std::string kid = {};            // that its token names
   absl::Status token_claims = {};  // what is wrong with them, if the signature is valid
+  bool kept = false;               // an earlier run's signature stands
 };
 
 }  // namespace sigmill::cli

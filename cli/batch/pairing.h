@@ -17,11 +17,16 @@ class Pairing {
   // It reads the file twice, so that it needs to hold only the ids.
   static absl::StatusOr<Pairing> ById(Input records, bool jws);
 
-  // Gives the claim its record, or a fault. An error is one that ends all reading.
-  absl::Status Pair(Claim& claim);
+  [[nodiscard]] bool by_id() const { return by_id_; }
 
-  // After the last entry: each record that none has taken, as a claim with a fault.
+  // Gives the claim its record's line, if it has one. An error is one that ends all reading.
+  absl::Status Fetch(Claim& claim);
+
+  // After the last entry: each record that none has taken, as a claim without a line of its own.
   absl::StatusOr<std::optional<Claim>> NextLeftOver();
+
+  // After either of those, and on any thread. It gives the claim its record, or a fault.
+  void Parse(Claim& claim) const;
 
  private:
   struct Place {
@@ -32,8 +37,7 @@ class Pairing {
 
   Pairing(Input records, bool jws) : records_(std::move(records)), jws_(jws) {}
 
-  // Reads a record, or gives the reason why the line is none. Nothing at the end.
-  absl::StatusOr<std::optional<absl::Status>> Read(SignatureRecord& record);
+  absl::StatusOr<bool> Read(Claim& claim);  // false at the end
 
   Input records_;
   bool jws_;

@@ -44,8 +44,14 @@ bool ParseOwnRecord(absl::string_view line, SignatureRecord& record) {
     return false;
   }
   if (!signature || !keys::AlgorithmOfSignature(signature->size()) || line != "}") return false;
-  record = {std::string(id), *std::move(signature), "", version};
+  record = {std::string(id), SharedBytes(*std::move(signature)), "", version};
   return true;
+}
+
+absl::Status SetSignature(std::string_view text, SignatureRecord& record) {
+  SIGMILL_ASSIGN_OR_RETURN(std::string bytes, keys::ParseSignature(text));
+  record.signature = SharedBytes(std::move(bytes));
+  return absl::OkStatus();
 }
 
 void EndLine(std::string& out, uint32_t key_version) {
@@ -58,10 +64,8 @@ void EndLine(std::string& out, uint32_t key_version) {
 absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureRecord& record) {
   if (!jws && ParseOwnRecord({line.data(), line.size()}, record)) return absl::OkStatus();
   if (line.find('{') == std::string_view::npos) {
-    if (jws) record.token = line;
-    if (!jws) {
-      SIGMILL_ASSIGN_OR_RETURN(record.signature, keys::ParseSignature(line));
-    }
+    if (!jws) return SetSignature(line, record);
+    record.token = line;
     return absl::OkStatus();
   }
   SIGMILL_ASSIGN_OR_RETURN(const JsonObject object, JsonObject::Parse(line));
@@ -82,11 +86,10 @@ absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureReco
   if (object.Find("jws") != nullptr) return Invalid("it holds a JWS; give --jws");
   SIGMILL_ASSIGN_OR_RETURN(const std::string_view encoded, object.Text("signature"));
   if (auto bytes = FromBase64(encoded); bytes && keys::AlgorithmOfSignature(bytes->size())) {
-    record.signature = *std::move(bytes);
+    record.signature = SharedBytes(*std::move(bytes));
     return absl::OkStatus();
   }
-  SIGMILL_ASSIGN_OR_RETURN(record.signature, keys::ParseSignature(encoded));
-  return absl::OkStatus();
+  return SetSignature(encoded, record);
 }
 
 absl::Status ParseLoneToken(std::string_view line, SignatureRecord& record) {
@@ -114,10 +117,7 @@ absl::Status ReadSignatureFile(const std::string& path, bool jws, SignatureRecor
     record.token = std::move(contents);
     return absl::OkStatus();
   }
-  absl::StatusOr<std::string> signature = keys::ParseSignature(contents);
-  SIGMILL_RETURN_IF_ERROR(At(file.name(), signature.status()));
-  record.signature = *std::move(signature);
-  return absl::OkStatus();
+  return At(file.name(), SetSignature(contents, record));
 }
 
 void AddSignedLine(std::string& out, const std::string& id, Bytes signature, uint32_t key_version) {

@@ -25,91 +25,88 @@ class SigningChunk {
  public:
   SigningChunk(const SignRun& run, const ChosenKey& chosen, Progress& progress,
                std::vector<Claim> claims)
-      : run_(run), chosen_(chosen), signer_(*chosen.signer), progress_(progress), key_(chosen.key) {
-    for (Claim& claim : claims) items_.push_back({std::move(claim)});
-  }
+      : run_(run),
+        chosen_(chosen),
+        signer_(*chosen.signer),
+        progress_(progress),
+        key_(chosen.key),
+        claims_(std::move(claims)) {}
 
   absl::StatusOr<Tally> Sign() {
     if (run_.source.jws) SIGMILL_RETURN_IF_ERROR(FrameAsTokens());
-    for (Item& item : items_) {
-      if (run_.source.prehash != nullptr) item.ReplaceWithDigest(*run_.source.prehash, progress_);
-      item.document = item.AsDocument(progress_);
-      if (item.fault.ok()) pending_.push_back(&item);
+    documents_.reserve(claims_.size());
+    for (Claim& claim : claims_) {
+      if (run_.source.prehash != nullptr) claim.ReplaceWithDigest(*run_.source.prehash, progress_);
+      if (!claim.fault.ok()) continue;
+      pending_.push_back(&claim);
+      documents_.push_back(claim.AsDocument(progress_));
     }
     if (run_.resume && !run_.deterministic) SIGMILL_RETURN_IF_ERROR(KeepValidSignatures());
     SIGMILL_RETURN_IF_ERROR(SignPending());
     Tally tally;
-    for (Item& item : items_) Write(item, tally);
+    for (Claim& claim : claims_) Write(claim, tally);
     return tally;
   }
 
  private:
-  struct Item : Claim {
-    client::Document document{};
-    bool kept = false;
-  };
-
   // Each payload becomes a JWS's signing input, whose header ties it to one key version.
   absl::Status FrameAsTokens() {
     SIGMILL_ASSIGN_OR_RETURN(const client::VersionedPublicKey key, signer_.GetPublicKey(key_));
     key_.version = key.version;
     const std::string header = keys::JwsHeader(*key.key, run_.token_type);
-    for (Item& item : items_) {
+    for (Claim& item : claims_) {
       item.PrepareAsJwsPayload();
       item.payload = keys::JwsSigningInput(header, AsBytes(item.payload));
       if (item.record.token.empty()) continue;
       const absl::StatusOr<keys::Jws> old = keys::ParseJws(item.record.token);
-      if (old.ok() && old->signing_input == item.payload) item.record.signature = old->signature;
+      if (old.ok() && old->signing_input == item.payload)
+        item.record.signature = SharedBytes(old->signature);
     }
     return absl::OkStatus();
   }
 
-  [[nodiscard]] std::vector<client::Document*> PendingDocuments() const {
-    std::vector<client::Document*> documents;
-    for (Item* item : pending_) documents.push_back(&item->document);
-    return documents;
-  }
-
   // Nothing that an earlier run left is trusted: it may be cut off, or be of other input.
   absl::Status KeepValidSignatures() {
-    SIGMILL_ASSIGN_OR_RETURN(key_, client::ReduceLarge(signer_, key_, PendingDocuments()));
+    SIGMILL_ASSIGN_OR_RETURN(key_, client::ReduceLarge(signer_, key_, documents_));
     const uint32_t version = key_.version != 0 ? key_.version : chosen_.versions.current;
-    std::vector<Item*> candidates;
-    std::vector<client::SignedDocument> claims;
-    for (Item* item : pending_) {
-      const SignatureRecord& record = item->record;
-      if (record.signature.empty()) continue;
-      candidates.push_back(item);
-      claims.push_back({&item->document, AsBytes(record.signature), {version}});
+    std::vector<client::SignedDocument>
+        claims;  // one without a signature is tried under no version
+    for (size_t i = 0; i < pending_.size(); ++i) {
+      const Bytes signature = AsBytes(pending_[i]->record.signature.view());
+      claims.push_back(
+          {&documents_[i], signature, std::vector(signature.empty() ? 0 : 1, version)});
     }
     const auto verdicts = client::VerifyAnySize(signer_, key_.name, claims);
     SIGMILL_RETURN_IF_ERROR(At("--resume verifies what was signed before", verdicts.status()));
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      candidates[i]->kept = (*verdicts)[i].verdict.value_or(false);
-      candidates[i]->record.key_version = version;
+    std::vector<client::Document> unsigned_documents;
+    for (size_t i = 0; i < pending_.size(); ++i) {
+      pending_[i]->kept = (*verdicts)[i].verdict.value_or(false);
+      pending_[i]->record.key_version = version;
+      if (!pending_[i]->kept) unsigned_documents.push_back(std::move(documents_[i]));
     }
-    std::erase_if(pending_, [](const Item* item) { return item->kept; });
+    documents_ = std::move(unsigned_documents);
+    std::erase_if(pending_, [](const Claim* claim) { return claim->kept; });
     return absl::OkStatus();
   }
 
   // Only by signing again can one tell a deterministic signature from a hedged one.
   absl::Status SignPending() {
-    SIGMILL_ASSIGN_OR_RETURN(
-        std::vector<client::Signed> results,
-        client::SignAnySize(signer_, key_, PendingDocuments(), run_.deterministic));
+    SIGMILL_ASSIGN_OR_RETURN(std::vector<client::Signed> results,
+                             client::SignAnySize(signer_, key_, documents_, run_.deterministic));
     for (size_t i = 0; i < pending_.size(); ++i) {
       auto& [signature, key_version] = results[i];
       pending_[i]->Fail(signature.status());
-      pending_[i]->kept = signature.ok() && *signature == pending_[i]->record.signature;
-      pending_[i]->record.signature = std::move(signature).value_or("");
+      pending_[i]->kept =
+          signature.ok() && signature->view() == pending_[i]->record.signature.view();
+      pending_[i]->record.signature = std::move(signature).value_or(SharedBytes());
       pending_[i]->record.key_version = key_version;
     }
     return absl::OkStatus();
   }
 
-  void Write(Item& item, Tally& tally) const {
+  void Write(Claim& item, Tally& tally) const {
     const std::string path = SignaturePath(run_, item);
-    const Bytes signature = AsBytes(item.record.signature);
+    const Bytes signature = AsBytes(item.record.signature.view());
     const std::string token = run_.source.jws ? keys::JwsToken(item.payload, signature) : "";
     if (item.kept && !path.empty()) {
       unlink(Output::DraftOf(path).c_str());
@@ -118,7 +115,7 @@ class SigningChunk {
         fs::create_directories(fs::path(path).parent_path(), ignored);
       }
       item.fault = Output::WriteWhole(
-          path, run_.source.jws ? token + "\n" : item.record.signature,
+          path, run_.source.jws ? token + "\n" : item.record.signature.view(),
           run_.out || path == "-" ? Output::Mode::kNamed : Output::Mode::kDerived);
       item.unreadable = !item.fault.ok();
     }
@@ -127,7 +124,8 @@ class SigningChunk {
     if (path == "-") return;  // a signature on standard output stands alone
     if (!item.fault.ok()) return AddErrorLine(tally.output, item.id, item.fault);
     if (!path.empty()) return AddFileLine(tally.output, item.id, path, item.record.key_version);
-    if (tally.output.empty()) tally.output.reserve(items_.size() * (signature.size() * 4 / 3 + 64));
+    if (tally.output.empty())
+      tally.output.reserve(claims_.size() * (signature.size() * 4 / 3 + 64));
     if (run_.source.jws) return AddTokenLine(tally.output, item.id, token, item.record.key_version);
     AddSignedLine(tally.output, item.id, signature, item.record.key_version);
   }
@@ -137,8 +135,9 @@ class SigningChunk {
   client::Signer& signer_;
   Progress& progress_;
   KeyName key_;
-  std::vector<Item> items_;
-  std::vector<Item*> pending_;  // those that still need a signature
+  std::vector<Claim> claims_;
+  std::vector<Claim*> pending_;              // those that still need a signature
+  std::vector<client::Document> documents_;  // one for each of those
 };
 
 // What an earlier run wrote for each entry: a file's signature, or the next record of the draft, or
@@ -152,15 +151,21 @@ class EarlierRun {
     if (opened.ok()) records_.emplace(*std::move(opened)).AllowChanges();
   }
 
-  void Recall(Claim& claim) {
-    std::error_code ignored;
-    if (records_) {
-      const auto line = records_->ReadLine();
-      if (!line.ok() || !*line) return records_.reset();
-      ParseSignatureRecord((*line)->text, run_.source.jws, claim.record).IgnoreError();
-    } else if (run_.resume) {
-      const std::string path = SignaturePath(run_, claim);
-      if (path == "-" || !fs::is_regular_file(path, ignored)) return;
+  void Fetch(Claim& claim) {
+    if (!records_) return;
+    auto line = records_->ReadLine();
+    if (!line.ok() || !*line) return records_.reset();
+    claim.record_line = std::move((*line)->text);
+  }
+
+  // After that, and on any thread.
+  void Load(Claim& claim) const {
+    if (!run_.resume) return;
+    const std::string path = SignaturePath(run_, claim);
+    if (std::error_code ignored; path.empty()) {
+      ParseSignatureRecord(std::exchange(claim.record_line, {}), run_.source.jws, claim.record)
+          .IgnoreError();
+    } else if (path != "-" && fs::is_regular_file(path, ignored)) {
       ReadSignatureFile(path, run_.source.jws, claim.record).IgnoreError();
     }
   }
@@ -202,14 +207,18 @@ absl::StatusOr<Exit> SignRun::Execute(const Entries& entries, const ChosenKey& c
     SIGMILL_ASSIGN_OR_RETURN(std::optional<Entry> entry, entries.next());
     if (!entry) return std::nullopt;
     Claim claim = {*std::move(entry), {}};
-    if (!records && !out && !force && claim.fault.ok() && claim.id != "-") {
-      claim.fault = CheckReplaceable(claim.signature_file, source.jws);
-    }
-    earlier.Recall(claim);
+    earlier.Fetch(claim);
     return claim;
   };
   Progress progress(entries.measure);
   const auto work = [&](std::vector<Claim> chunk) {
+    for (Claim& claim : chunk) {
+      entries.load(claim);
+      if (!records && !out && !force && claim.fault.ok() && claim.id != "-") {
+        claim.fault = CheckReplaceable(claim.signature_file, source.jws);
+      }
+      earlier.Load(claim);
+    }
     return Sign(chosen, progress, std::move(chunk));
   };
   const absl::StatusOr<Tally> total =

@@ -39,23 +39,24 @@ absl::StatusOr<Entries> OpenLines(const Source& source, bool raw) {
     entry.context = source.context;
     entry.weight = input->position() - before;
     entry.fault = line->fault;
-    if (!parser) {
-      entry.payload = std::move(line->text);
-    } else if (entry.fault.ok()) {
-      if (const absl::Status status = parser->Parse(line->text, entry); !status.ok()) {
-        entry.fault = At(input->place(), status);
-        std::string().swap(entry.context);
-      }
-    }
+    entry.payload = std::move(line->text);
     return entry;
   };
-  return Entries{next, [size = input->size()](const std::stop_token&) { return size; }};
+  const auto load = [parser, name = input->name()](Entry& entry) {
+    if (!parser || !entry.fault.ok()) return;
+    const absl::Status status = parser->Parse(std::exchange(entry.payload, {}), entry);
+    if (status.ok()) return;
+    entry.fault = At(Input::Place(name, entry.line), status);
+    std::string().swap(entry.context);
+  };
+  return Entries{next, load, [size = input->size()](const std::stop_token&) { return size; }};
 }
 
 absl::Status Read(Entry& entry) {
   SIGMILL_ASSIGN_OR_RETURN(Input input, Input::Open(entry.id));
   SIGMILL_RETURN_IF_ERROR(input.ReadPast(limits::kMessageBytes, entry.payload));
-  if (entry.payload.size() > limits::kMessageBytes) entry.rest = std::move(input);
+  if (entry.payload.size() > limits::kMessageBytes)
+    entry.rest = std::make_unique<Input>(std::move(input));
   return absl::OkStatus();
 }
 
@@ -71,23 +72,30 @@ Entries OpenFiles(const Source& source) {
     entry.id = std::move(step->path);
     entry.signature_file = std::move(step->signature);
     entry.context = source.context;
-    entry.fault = step->fault.ok() ? Read(entry) : step->fault;
+    entry.fault = step->fault;
+    const size_t most = source.jws ? Entry::kMaxJwsPayloadBytes : limits::kMessageBytes;
+    entry.unread_bytes = std::min<uint64_t>(step->size.value_or(most), most);
+    if (std::error_code none; source.jws) {  // a token can be as large
+      const uint64_t size = fs::file_size(entry.signature_file, none);
+      if (!none) entry.unread_bytes += size;
+    }
+    return entry;
+  };
+  const auto load = [](Entry& entry) {
+    if (entry.fault.ok()) entry.fault = Read(entry);
     entry.unreadable = !entry.fault.ok() && !absl::IsInvalidArgument(entry.fault);
     entry.weight = kFileWeight + entry.payload.size();
-    return entry;
   };
   const auto measure = [&source](const std::stop_token& stop) -> std::optional<uint64_t> {
     FileWalk walk(source.files, source.walk);
     uint64_t total = 0;
     for (auto step = walk.Next(); step && !stop.stop_requested(); step = walk.Next()) {
-      std::error_code error;
-      const uint64_t size = fs::file_size(step->path == "-" ? "/dev/stdin" : step->path, error);
-      if (error && step->path == "-") return std::nullopt;
-      total += kFileWeight + (error ? 0 : size);
+      if (!step->size && step->path == "-") return std::nullopt;
+      total += kFileWeight + step->size.value_or(0);
     }
     return total;
   };
-  return {next, measure};
+  return {next, load, measure};
 }
 
 }  // namespace

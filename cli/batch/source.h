@@ -16,6 +16,10 @@ namespace sigmill::cli {
 struct Entries {
   // The next entry, or nothing at the end. An error is one that ends all reading.
   std::function<absl::StatusOr<std::optional<Entry>>()> next;
+
+  // Reads its file, or parses its line. This is most of the work, and any thread may do it.
+  std::function<void(Entry&)> load;
+
   Progress::Measure measure;
 };
 

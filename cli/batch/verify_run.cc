@@ -38,27 +38,37 @@ class Claims {
   Claims(const VerifyRun& run, const Entries& entries, std::optional<Pairing> records)
       : run_(run), entries_(entries), records_(std::move(records)) {}
 
-  absl::StatusOr<std::optional<Claim>> operator()() {
+  absl::StatusOr<std::optional<Claim>> Next() {
     SIGMILL_ASSIGN_OR_RETURN(std::optional<Entry> entry, entries_.next());
     if (!entry && records_) return records_->NextLeftOver();
     if (!entry) return std::nullopt;
-
     Claim claim = {*std::move(entry), {}};
+    if (loads_early()) entries_.load(claim);
+    if (records_) SIGMILL_RETURN_IF_ERROR(records_->Fetch(claim));
+    return claim;
+  }
+
+  // On any thread.
+  void Load(Claim& claim) const {
+    const bool left_over = records_ && claim.line == 0;
+    if (!loads_early() && !left_over) entries_.load(claim);
     const bool is_token = run_.lines_are_tokens() || IsTokenFile(run_, claim.id);
     if (run_.source.jws) claim.PrepareAsJwsPayload(is_token);
-    if (is_token) {
+    if (records_) {
+      records_->Parse(claim);
+    } else if (is_token) {
       claim.Fail(ParseLoneToken(claim.payload, claim.record));
       claim.id = claim.record.id.value_or(claim.id);
-    } else if (records_) {
-      SIGMILL_RETURN_IF_ERROR(records_->Pair(claim));
     } else if (claim.fault.ok()) {
       run_.ReadOwnSignature(claim);
     }
     if (run_.source.jws && claim.fault.ok()) claim.Fail(OpenToken(claim, !is_token));
-    return claim;
   }
 
  private:
+  // Its id is needed to find its record.
+  [[nodiscard]] bool loads_early() const { return records_ && records_->by_id(); }
+
   // Makes the claim one about the token's signing input.
   absl::Status OpenToken(Claim& claim, bool has_message) const {
     SIGMILL_ASSIGN_OR_RETURN(keys::Jws jws, keys::ParseJws(claim.record.token));
@@ -72,7 +82,7 @@ class Claims {
     }
     claim.kid = std::move(jws.kid);
     claim.payload = std::move(jws.signing_input);
-    claim.record.signature = std::move(jws.signature);
+    claim.record.signature = SharedBytes(std::move(jws.signature));
     return absl::OkStatus();
   }
 
@@ -97,7 +107,7 @@ absl::StatusOr<std::vector<uint32_t>> VersionsToTry(const ChosenKey& chosen, con
 // Why a signature that did not verify under these versions never could have, if that is known.
 absl::Status Mismatch(const ChosenKey& chosen, const Claim& claim,
                       const std::vector<uint32_t>& versions) {
-  const auto made = keys::AlgorithmOfSignature(claim.record.signature.size());
+  const auto made = keys::AlgorithmOfSignature(claim.record.signature.view().size());
   const auto other = [&](uint32_t version) {
     return chosen.AlgorithmOf(version).value_or(*made) != made;
   };
@@ -156,7 +166,7 @@ absl::StatusOr<Tally> VerifyRun::Verify(const ChosenKey& chosen, Progress& progr
     absl::StatusOr<std::vector<uint32_t>> versions = VersionsToTry(chosen, claim);
     claim.Fail(versions.status());
     client::Document& document = documents.emplace_back(claim.AsDocument(progress));
-    signed_documents.push_back({&document, AsBytes(claim.record.signature),
+    signed_documents.push_back({&document, AsBytes(claim.record.signature.view()),
                                 claim.fault.ok() ? *std::move(versions) : std::vector<uint32_t>()});
   }
   SIGMILL_ASSIGN_OR_RETURN(
@@ -198,12 +208,14 @@ absl::StatusOr<Exit> VerifyRun::Execute(const Entries& entries, std::optional<Pa
                                         const ChosenKey& chosen) const {
   SIGMILL_ASSIGN_OR_RETURN(Output output, Output::Open("-"));
   Progress progress(entries.measure);
+  Claims claims(*this, entries, std::move(records));
   const auto work = [&](std::vector<Claim> chunk) {
+    for (Claim& claim : chunk) claims.Load(claim);
     return Verify(chosen, progress, std::move(chunk));
   };
   SIGMILL_ASSIGN_OR_RETURN(const Tally total,
-                           RunInChunks(Claims(*this, entries, std::move(records)),
-                                       chosen.signer->chunk_items(), work, output, progress));
+                           RunInChunks([&] { return claims.Next(); }, chosen.signer->chunk_items(),
+                                       work, output, progress));
   if (total.good == 0 && total.unexplained > 0) {
     Say("a signature verifies only for the message, key, --context and --prehash that it was made "
         "with");

@@ -68,7 +68,10 @@ std::optional<FileWalk::Step> FileWalk::Next() {
     Pending next = std::move(pending_.back());
     pending_.pop_back();
     if (!next.fault.ok()) return next;
-    if (!IsDirectory(next.path)) {
+    std::error_code irregular;
+    const uint64_t size = fs::file_size(next.path == "-" ? "/dev/stdin" : next.path, irregular);
+    if (!irregular) next.size = size;
+    if (next.size || !IsDirectory(next.path)) {
       next.signature = MirrorOf(next.path).string() + options_.suffix;
       return next;
     }

@@ -28,7 +28,8 @@ class FileWalk {
   struct Step {
     std::string path;
     std::string signature = {};
-    absl::Status fault = {};  // INVALID_ARGUMENT unless a directory cannot be read
+    absl::Status fault = {};            // INVALID_ARGUMENT unless a directory cannot be read
+    std::optional<uint64_t> size = {};  // of a regular file
   };
 
   FileWalk(const std::vector<std::string>& operands, Options options);

@@ -103,6 +103,8 @@ std::optional<uint64_t> Input::size() const {
   return status.st_size;
 }
 
-std::string Input::place() const { return absl::StrCat(name_, ", line ", line_number_); }
+std::string Input::Place(const std::string& name, size_t line) {
+  return absl::StrCat(name, ", line ", line);
+}
 
 }  // namespace sigmill::cli

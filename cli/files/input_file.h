@@ -47,7 +47,8 @@ class Input {
   [[nodiscard]] std::optional<uint64_t> size() const;  // of a regular file
 
   // Such as "in.jsonl, line 3", for the line that was last read.
-  [[nodiscard]] std::string place() const;
+  [[nodiscard]] std::string place() const { return Place(name_, line_number_); }
+  static std::string Place(const std::string& name, size_t line);
 
  private:
   Input(std::string name, Descriptor file)

@@ -22,11 +22,10 @@ int main(int argc, char** argv) try {
     items.push_back({.data = message, .context = "billing"});
   }
 
+  const std::vector<std::string_view> views(messages.begin(), messages.end());
+  const Signatures all = client.SignAll(key, views, "billing");
   std::vector<std::string> signatures;
-  for (const Signature& signature : client.Sign(key, items)) {
-    if (!signature.error.empty()) std::cerr << signature.error << "\n";
-    signatures.push_back(signature.bytes);
-  }
+  for (const Signatures::View& signature : all.items) signatures.emplace_back(signature.bytes);
   const std::vector<bool> valid = client.Verify(key, items, signatures);
   std::cout << std::count(valid.begin(), valid.end(), true) << " of " << items.size()
             << " are valid\n";

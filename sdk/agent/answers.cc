@@ -74,13 +74,12 @@ absl::Status Describe(Signer& signer, const KeyName& key, Frame& reply) {
 
 absl::Status Sign(Signer& signer, const KeyName& key, Frame& request, Frame& reply) {
   const bool deterministic = request.Number() != 0;
-  std::deque<client::Document> documents;
-  std::vector<client::Document*> each;
-  while (!request.done()) each.push_back(&documents.emplace_back(TakeDocument(request)));
-  SIGMILL_ASSIGN_OR_RETURN(const auto results, SignAnySize(signer, key, each, deterministic));
+  std::vector<client::Document> documents;
+  while (!request.done()) documents.push_back(TakeDocument(request));
+  SIGMILL_ASSIGN_OR_RETURN(const auto results, SignAnySize(signer, key, documents, deterministic));
   for (const auto& [signature, version] : results) {
     PutStatus(reply, signature.status())
-        .Put(version, signature.ok() ? AsBytes(*signature) : Bytes());
+        .Put(version, signature.ok() ? AsBytes(signature->view()) : Bytes());
   }
   return absl::OkStatus();
 }

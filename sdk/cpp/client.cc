@@ -12,9 +12,9 @@ T OrThrow(absl::StatusOr<T> result) {
   throw Error(result.status().raw_code(), std::string(result.status().message()));
 }
 
-Signature ToSignature(client::Signed answer) {
-  std::string error(answer.signature.status().message());
-  return {std::move(answer.signature).value_or(""), answer.key_version, std::move(error)};
+Signature ToSignature(const client::Signed& answer) {
+  return {std::string(answer.signature.value_or(SharedBytes()).view()), answer.key_version,
+          std::string(answer.signature.status().message())};
 }
 
 // Fulfils the promise, and then calls `after`.
@@ -57,13 +57,35 @@ std::vector<Signature> Client::Sign(const Key& key, std::span<const Item> items,
     if (message.ok()) messages.push_back(*message);
     results[i].error = std::string(message.status().message());
   }
-  std::vector<client::Signed> answers =
+  const std::vector<client::Signed> answers =
       OrThrow(parts_->client->Sign({key.name, key.version}, messages, deterministic));
   auto answer = answers.begin();
   for (Signature& result : results) {
-    if (result.error.empty()) result = ToSignature(std::move(*answer++));
+    if (result.error.empty()) result = ToSignature(*answer++);
   }
   return results;
+}
+
+Signatures Client::SignAll(const Key& key, std::span<const std::string_view> messages,
+                           std::string_view context, bool deterministic) {
+  std::vector<Message> items;
+  items.reserve(messages.size());
+  for (const std::string_view message : messages) {
+    items.push_back(Message::Pure(AsBytes(message), AsBytes(context)));
+  }
+  const auto answers = std::make_shared<const std::vector<client::Signed>>(
+      OrThrow(parts_->client->Sign({key.name, key.version}, items, deterministic)));
+  Signatures all = {{}, answers};
+  all.items.reserve(messages.size());
+  for (const auto& [signature, key_version] : *answers) {
+    if (!signature.ok()) {
+      throw Error(signature.status().raw_code(), "message " + std::to_string(all.items.size()) +
+                                                     ": " +
+                                                     std::string(signature.status().message()));
+    }
+    all.items.push_back({signature->view(), key_version});
+  }
+  return all;
 }
 
 std::future<Signature> Client::SignAsync(const Key& key, const Item& item,

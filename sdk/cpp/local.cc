@@ -76,7 +76,7 @@ std::vector<std::string> Signer::Sign(const PrivateKey& key, std::span<const Ite
   client::LocalSigner signer(parts_->engine, std::static_pointer_cast<const KeyPair>(key.pair_));
   std::vector<std::string> signatures;
   for (client::Signed& result : OrThrow(signer.Sign({}, messages, deterministic))) {
-    signatures.push_back(ItemOrThrow(signatures.size(), std::move(result.signature)));
+    signatures.emplace_back(ItemOrThrow(signatures.size(), std::move(result.signature)).view());
   }
   return signatures;
 }

@@ -120,6 +120,18 @@ TEST_F(MergerTest, TheFirstLeaveAtOnceAndTheRestTogether) {
   EXPECT_THAT(script.sizes(), testing::UnorderedElementsAre(1, 1, 1, 1, 64, 10));
 }
 
+TEST_F(MergerTest, SignAllGivesEverySignatureOrNamesTheMessageThatFailed) {
+  script.Open();
+  std::vector<std::string_view> messages = {"a"};
+  const Signatures all = client->SignAll({"k"}, messages);
+  ASSERT_EQ(all.items.size(), 1);
+  EXPECT_EQ(all.items[0].bytes, "ka");
+  EXPECT_EQ(all.items[0].key_version, 1);
+  messages[0] = "bad";
+  EXPECT_THAT([&] { client->SignAll({"k"}, messages); },
+              testing::ThrowsMessage<Error>(testing::StrEq("message 0: a bad item")));
+}
+
 TEST_F(MergerTest, EachHasItsOwnKeyModeAndError) {
   auto calls = Start("k", 8);
   auto bad = client->SignAsync({"k"}, {"bad"});

@@ -48,7 +48,7 @@ TEST_F(SignerTest, AFaultCostsOnlyItsItem) {
       Message::Pure({}, AsBytes(long_context)), Message::Mu(AsBytes("short")),
       Message::PreHashed(*PreHashNamed("SHA2-224"), AsBytes(long_context).first(28)), good};
   const std::vector<Signed> results = signer->Sign({"k"}, messages, false).value();
-  const std::string& signature = results[3].signature.value();
+  const std::string_view signature = results[3].signature.value().view();
   EXPECT_EQ(results[3].key_version, 2);
 
   std::vector<SignedMessage> claims;
@@ -64,20 +64,19 @@ TEST_F(SignerTest, AFaultCostsOnlyItsItem) {
 
 TEST_F(SignerTest, ALargeDocumentGetsTheSignatureOfItsWholeMessage) {
   const Message whole = Message::Pure(AsBytes(large), AsBytes("c"));
-  Document streamed = Streamed(large);
-  Document in_memory(whole);
-  Document broken(whole, [] { return absl::DataLossError("the disk failed"); });
-  const auto results =
-      SignAnySize(*signer, {"k"}, std::array{&streamed, &broken, &in_memory}, true).value();
+  const Document broken(whole, [] { return absl::DataLossError("the disk failed"); });
+  std::array documents = {Streamed(large), broken, Document(whole)};
+  const auto results = SignAnySize(*signer, {"k"}, documents, true).value();
   const Signed direct = signer->Sign({"k"}, {&whole, 1}, true).value()[0];
-  EXPECT_EQ(results[0].signature.value(), direct.signature.value());
+  EXPECT_EQ(results[0].signature.value().view(), direct.signature.value().view());
   EXPECT_THAT(results[1].signature.status().ToString(), HasSubstr("the disk failed"));
-  EXPECT_EQ(results[2].signature.value(), direct.signature.value());
+  EXPECT_EQ(results[2].signature.value().view(), direct.signature.value().view());
 }
 
 TEST_F(SignerTest, OneReadingOfALargeDocumentServesEveryVersion) {
   const Message whole = Message::Pure(AsBytes(large), AsBytes("c"));
-  const std::string old = signer->Sign({"k", 1}, {&whole, 1}, false).value()[0].signature.value();
+  const std::string old(
+      signer->Sign({"k", 1}, {&whole, 1}, false).value()[0].signature.value().view());
   const std::string changed = large + "x";
   std::array documents = {Streamed(large), Streamed(large), Streamed(changed)};
   const std::vector<SignedDocument> claims = {{&documents[0], AsBytes(old), {1, 2}},

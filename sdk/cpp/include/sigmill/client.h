@@ -61,6 +61,17 @@ struct Signature {
   std::string error;
 };
 
+// The signatures of SignAll, which stay in the buffers that they arrived in.
+struct Signatures {
+  struct View {
+    std::string_view bytes;
+    uint32_t key_version = 0;
+  };
+
+  std::vector<View> items;
+  std::shared_ptr<const void> owner;  // of what they point to
+};
+
 struct PublicKey {
   std::string algorithm;
   uint32_t version = 0;
@@ -83,6 +94,10 @@ class Client {
 
   std::vector<Signature> Sign(const Key& key, std::span<const Item> items,
                               bool deterministic = false);
+
+  // The fastest way, since it copies no signature. It throws if any message fails.
+  Signatures SignAll(const Key& key, std::span<const std::string_view> messages,
+                     std::string_view context = {}, bool deterministic = false);
 
   // These two copy the item, and do not wait. The future's get() throws what Sign would, or
   // RESOURCE_EXHAUSTED if the client holds 256 MiB of such calls already.
