@@ -16,10 +16,9 @@ class JsonObject::Collector final : public nlohmann::json_sax<Json> {
  public:
   using Type = Value::Type;
 
-  Collector(JsonObject& object, std::optional<size_t> most_items)
-      : object_(object), most_items_(most_items) {}
+  Collector(JsonObject& object, Lists most) : object_(object), most_(most) {}
 
-  bool null() override { return HasPlace(); }
+  bool null() override { return depth_ == kInObject || in_item() || Take(Type::kOther); }
   bool boolean(bool value) override { return Take(value ? Type::kTrue : Type::kFalse); }
   bool binary(binary_t& /*value*/) override { return Take(Type::kOther); }
   bool string(string_t& value) override { return Take(Type::kString, std::move(value)); }
@@ -31,28 +30,26 @@ class JsonObject::Collector final : public nlohmann::json_sax<Json> {
   }
   bool start_object(size_t /*size*/) override {
     if (depth_ == 0) return In();
-    if (!most_items_) return Take(Type::kOther) && In();
-    if (depth_ != kInList) return FailInMember("cannot hold an object there");
-    if (items_++ == *most_items_) {
-      return FailInMember(absl::StrCat("has over ", *most_items_, " items; split it"));
-    }
-    object_.members_[own_.name].items.push_back({});
+    if (!in_list()) return Take(Type::kOther) && In();
+    list_->items.push_back({});
+    item_ = &list_->items.back();
     of_item_ = {};
-    return In();
+    return CountItem() && In();
   }
   bool start_array(size_t /*size*/) override {
     if (depth_ == 0) return Fail("it is an array, not a JSON object");
-    if (most_items_ && depth_ != kInObject) return FailInMember("cannot hold a list there");
-    return Take(most_items_ ? Type::kList : Type::kOther) && In();
+    if (depth_ != kInObject || most_.items == 0) return Take(Type::kOther) && In();
+    list_ = &(object_.members_[own_.name] = {Type::kList, {}});
+    return In();
   }
-  bool end_object() override { return --depth_ >= 0; }
-  bool end_array() override { return --depth_ >= 0; }
+  bool end_object() override { return Out(); }
+  bool end_array() override { return Out(); }
 
   bool key(string_t& name) override {
     if (depth_ != kInObject && !in_item()) return true;
     Names& names = in_item() ? of_item_ : own_;
     names.name = name;
-    if (names.seen.size() == (in_item() ? kMaxItemMembers : kMaxMembers)) {
+    if (names.seen.size() == (in_item() ? most_.members : kMaxMembers)) {
       return Fail("it has too many members");
     }
     return names.seen.insert(name).second ||
@@ -75,7 +72,6 @@ class JsonObject::Collector final : public nlohmann::json_sax<Json> {
 
  private:
   static constexpr size_t kMaxMembers = 4096;
-  static constexpr size_t kMaxItemMembers = 8;
   static constexpr int64_t kInObject = 1;
   static constexpr int64_t kInList = 2;
 
@@ -84,30 +80,41 @@ class JsonObject::Collector final : public nlohmann::json_sax<Json> {
     std::string name;  // the last
   };
 
-  [[nodiscard]] bool in_item() const { return most_items_ && depth_ > kInList; }
+  [[nodiscard]] bool in_list() const { return list_ != nullptr && depth_ == kInList; }
+  [[nodiscard]] bool in_item() const { return item_ != nullptr && depth_ == kInList + 1; }
   bool In() { return ++depth_ > 0; }
+  bool Out() {
+    if (--depth_ == kInList) item_ = nullptr;
+    if (depth_ == kInObject) list_ = nullptr;
+    return true;
+  }
   bool Fail(const std::string& why) {
     status_ = absl::InvalidArgumentError(why);
     return false;
   }
-  bool FailInMember(const std::string& why) {
-    return Fail(JsonString(own_.name.substr(0, 64)) + " " + why);
-  }
-  bool HasPlace() {
-    if (depth_ == 0) return Fail("it is not a JSON object");
-    return !most_items_ || depth_ != kInList || FailInMember("cannot list anything but objects");
+  bool CountItem() {
+    return items_++ < most_.items ||
+           Fail(absl::StrCat(JsonString(own_.name.substr(0, 64)), " has over ", most_.items,
+                             " items; split it"));
   }
   bool Take(Type type, std::string text = {}) {
+    if (depth_ == 0) return Fail("it is not a JSON object");
+    if (in_list()) {
+      list_->strings.push_back(type == Type::kString ? std::move(text) : "");
+      return CountItem();
+    }
     if (depth_ == kInObject) {
       object_.members_[own_.name] = {type, std::move(text)};
     } else if (in_item()) {
-      object_.members_[own_.name].items.back().members_[of_item_.name] = {type, std::move(text)};
+      item_->members_[of_item_.name] = {type, std::move(text)};
     }
-    return HasPlace();
+    return true;
   }
 
   JsonObject& object_;
-  const std::optional<size_t> most_items_;
+  const Lists most_;
+  Value* list_ = nullptr;
+  JsonObject* item_ = nullptr;
   size_t items_ = 0;
   Names own_;
   Names of_item_;
@@ -121,22 +128,13 @@ std::string JsonString(std::string_view text) {
   return Json(text).dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
-absl::StatusOr<JsonObject> JsonObject::Parse(std::string_view text) {
-  return Collect(text, std::nullopt);
-}
-
-absl::StatusOr<JsonObject> JsonObject::ParseWithLists(std::string_view text, size_t most_items) {
-  return Collect(text, most_items);
-}
-
-absl::StatusOr<JsonObject> JsonObject::Collect(std::string_view text,
-                                               std::optional<size_t> most_items) {
+absl::StatusOr<JsonObject> JsonObject::Parse(std::string_view text, Lists most) {
   // The parser would take a zero for the end.
   if (const size_t zero = text.find('\0'); zero != std::string_view::npos) {
     return absl::InvalidArgumentError(absl::StrCat("it is not valid JSON, at byte ", zero + 1));
   }
   JsonObject object;
-  Collector collector(object, most_items);
+  Collector collector(object, most);
   Json::sax_parse(text, &collector);
   SIGMILL_RETURN_IF_ERROR(collector.Finish());
   return object;

@@ -22,16 +22,20 @@ class JsonObject {
   struct Value {
     enum class Type : uint8_t { kString, kInteger, kTrue, kFalse, kList, kOther };
     Type type = Type::kOther;
-    std::string text;  // a string's contents, or a number's digits
-    std::vector<JsonObject> items = {};
+    std::string text;                       // a string's contents, or a number's digits
+    std::vector<JsonObject> items = {};     // a list's objects
+    std::vector<std::string> strings = {};  // its strings, and an empty one for anything else
+  };
+
+  // Of the lists that are members. Without items, they are passed over, as is all else that is
+  // nested.
+  struct Lists {
+    size_t items;    // in all
+    size_t members;  // of each that is an object
   };
 
   // A name may not appear twice: parsers differ on which one counts, and so on what was signed.
-  static absl::StatusOr<JsonObject> Parse(std::string_view text);
-
-  // Where Parse passes over all that is nested, this takes lists of flat objects, up to that many
-  // in all, and refuses the rest.
-  static absl::StatusOr<JsonObject> ParseWithLists(std::string_view text, size_t most_items);
+  static absl::StatusOr<JsonObject> Parse(std::string_view text, Lists most = {});
 
   [[nodiscard]] const std::map<std::string, Value>& members() const { return members_; }
   [[nodiscard]] const Value* Find(const std::string& name) const;
@@ -47,8 +51,6 @@ class JsonObject {
   class Collector;
 
   JsonObject() = default;
-  static absl::StatusOr<JsonObject> Collect(std::string_view text,
-                                            std::optional<size_t> most_items);
 
   std::map<std::string, Value> members_;
   std::set<std::string> names_;

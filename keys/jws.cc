@@ -21,12 +21,9 @@ absl::StatusOr<std::string> Part(std::string_view text, const std::string& name)
 
 std::string_view Unwrapped(std::string_view token) {
   token = Trimmed(WithoutBom(token));
-  for (const absl::string_view word : {"authorization:", "bearer "}) {
-    if (absl::StartsWithIgnoreCase({token.data(), token.size()}, word)) {
-      token = Trimmed(token.substr(word.size()));
-    }
-  }
-  return token;
+  constexpr absl::string_view kScheme = "bearer ";
+  const bool bearer = absl::StartsWithIgnoreCase({token.data(), token.size()}, kScheme);
+  return bearer ? Trimmed(token.substr(kScheme.size())) : token;
 }
 
 absl::Status ReadHeader(const std::string& text, Jws& jws) {

@@ -25,7 +25,7 @@ struct Jws {
 
 // It checks the form, and that `alg` is the parameter set that has signatures of this size. So a
 // token that verifies under a key also names that key's algorithm. It may have white space around
-// it, and be copied from an Authorization header.
+// it, and "Bearer " before it.
 absl::StatusOr<Jws> ParseJws(std::string_view token);
 
 }  // namespace sigmill::keys

@@ -1,11 +1,12 @@
 #include "keys/jwt.h"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "absl/strings/numbers.h"
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "keys/birth.h"
 #include "keys/der.h"
 
 namespace sigmill::keys {
@@ -28,15 +29,12 @@ absl::StatusOr<absl::Time> TimeOf(const JsonObject& claims, const char* name, ab
   return absl::UnixEpoch() + absl::Seconds(seconds);
 }
 
-std::string Shown(absl::Time time) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
-}
-
 // It is one name, or a list of them.
-bool NamesAudience(const nlohmann::json& claims, const std::string& audience) {
-  if (!claims.contains("aud")) return false;
-  const nlohmann::json& named = claims["aud"];
-  return !named.is_object() && std::find(named.begin(), named.end(), audience) != named.end();
+bool NamesAudience(const JsonObject& claims, const std::string& audience) {
+  const JsonObject::Value* const named = claims.Find("aud");
+  return named != nullptr && !audience.empty() &&
+         (claims.Text("aud").value_or("") == audience ||
+          std::ranges::count(named->strings, audience) > 0);
 }
 
 }  // namespace
@@ -48,22 +46,22 @@ absl::Status JwtRules::CheckTimes(std::string_view payload, absl::Time now) cons
   }
   SIGMILL_ASSIGN_OR_RETURN(const absl::Time end, TimeOf(*claims, "exp", absl::InfiniteFuture()));
   SIGMILL_ASSIGN_OR_RETURN(const absl::Time start, TimeOf(*claims, "nbf", absl::InfinitePast()));
-  if (now >= end + leeway) return Invalid("the token expired at " + Shown(end) + " (exp)");
+  if (now >= end + leeway) return Invalid("the token expired at " + TimeText(end) + " (exp)");
   if (now < start - leeway) {
-    return Invalid("the token is not valid before " + Shown(start) + " (nbf)");
+    return Invalid("the token is not valid before " + TimeText(start) + " (nbf)");
   }
   return absl::OkStatus();
 }
 
 absl::Status JwtRules::CheckAll(std::string_view payload, absl::Time now) const {
-  const absl::StatusOr<JsonObject> claims = JsonObject::Parse(payload);
+  const absl::StatusOr<JsonObject> claims =
+      JsonObject::Parse(payload, {.items = 65536, .members = 4096});
   SIGMILL_RETURN_IF_ERROR(At("the token's claims", claims.status()));
   SIGMILL_RETURN_IF_ERROR(CheckTimes(payload, now));
-  const nlohmann::json tree = nlohmann::json::parse(payload, nullptr, false);
   if (const auto named = claims->Text("iss"); issuer && (!named.ok() || *named != *issuer)) {
     return Invalid("the token's issuer is not " + Quoted(*issuer));
   }
-  if (audience && !NamesAudience(tree, *audience)) {
+  if (audience && !NamesAudience(*claims, *audience)) {
     return Invalid("the token is not for the audience " + Quoted(*audience));
   }
   if (!audience && claims->Find("aud") != nullptr) {

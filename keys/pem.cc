@@ -1,6 +1,7 @@
 // OpenSSL's own reader refuses indented blocks, bare CRs and a byte order mark.
 #include "keys/pem.h"
 
+#include <openssl/err.h>
 #include <openssl/pem.h>
 
 #include <algorithm>
@@ -29,13 +30,15 @@ SecretBytes WithoutSpace(std::string_view text) {
 
 std::optional<SecretBytes> SecretFromHex(SecretBytes text) {
   if (AsText(text).starts_with("0x")) text.erase(text.begin(), text.begin() + 2);
-  std::erase(text, ':');
-  if (text.size() % 2 != 0 || !std::ranges::all_of(text, absl::ascii_isxdigit)) return std::nullopt;
   SecretBytes bytes(text.size() / 2);
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    bytes[i] = 16 * OPENSSL_hexchar2int(text[2 * i]) + OPENSSL_hexchar2int(text[2 * i + 1]);
-  }
-  return bytes;
+  size_t size = 0;
+  if (std::ranges::count(text, 0) > 0) return std::nullopt;
+  text.push_back(0);
+  const bool hex =
+      OPENSSL_hexstr2buf_ex(bytes.data(), bytes.size(), &size, AsText(text).data(), ':') == 1;
+  ERR_clear_error();
+  bytes.resize(size);
+  return hex ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
 }  // namespace

@@ -21,9 +21,6 @@ namespace {
 
 using Pair = absl::StatusOr<std::shared_ptr<const KeyPair>>;
 
-// Round 3's tr had 32 bytes, where ML-DSA's has 64.
-constexpr size_t kRound3Shortfall = 32;
-
 Pair FromParts(Algorithm algorithm, const Parts& parts) {
   auto pair = Assemble(*reference::NewBackend(), algorithm, parts);
   if (!pair.ok()) return Invalid(pair.error().message);
@@ -84,9 +81,6 @@ Pair FromPkcs8(Bytes der) {
 absl::Status IsPublic() { return Invalid("it is a public key, where a private one is needed"); }
 
 absl::Status WhatElseItIs(Bytes bytes) {
-  if (AsText(bytes).find("\"kty\"") != std::string_view::npos) {
-    return Invalid("a JWK must have no text before it");
-  }
   if (ParsePublicKeys(bytes).ok()) return IsPublic();
   if (IsPkcs12(bytes)) {
     return Invalid(
@@ -97,11 +91,6 @@ absl::Status WhatElseItIs(Bytes bytes) {
   if (const auto other = DecodeAll<EVP_PKEY, EVP_PKEY_free>(bytes, d2i_AutoPrivateKey)) {
     return Invalid(
         absl::StrCat("it is an ", EVP_PKEY_get0_type_name(other.get()), " key, not an ML-DSA key"));
-  }
-  for (const Algorithm algorithm : kAlgorithms) {
-    if (bytes.size() == PrivateKeyBytes(algorithm) - kRound3Shortfall) {
-      return Invalid("it has the size of a Round 3 Dilithium key, which is not an ML-DSA key");
-    }
   }
   return Invalid(absl::StrCat("it is not a whole PKCS#8 private key, and its ", bytes.size(),
                               " bytes are neither a seed of 32 nor an expanded key"));

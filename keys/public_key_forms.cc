@@ -3,8 +3,6 @@
 #include <openssl/err.h>
 #include <openssl/pkcs7.h>
 
-#include <nlohmann/json.hpp>
-
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -51,8 +49,7 @@ Parsed FromKeyInfo(const X509_PUBKEY* info) {
   return FromBareKey(EncodeAll(info, i2d_X509_PUBKEY));
 }
 
-Parsed FromPublicJwk(std::string_view text) {
-  SIGMILL_ASSIGN_OR_RETURN(const JsonObject jwk, JsonObject::Parse(text));
+Parsed FromPublicJwk(const JsonObject& jwk) {
   SIGMILL_ASSIGN_OR_RETURN(const Algorithm algorithm, JwkAlgorithm(jwk));
   SIGMILL_ASSIGN_OR_RETURN(const std::string raw, jwk.Base64Bytes("pub"));
   return OfAlgorithm(algorithm, AsBytes(raw));
@@ -62,16 +59,11 @@ Parsed FromPublicJwk(std::string_view text) {
 class Bundle {
  public:
   void AddJson(std::string_view text) {
-    const absl::StatusOr<JsonObject> top = JsonObject::Parse(text);
-    if (!top.ok() || top->Find("keys") == nullptr) return found_.push_back(FromPublicJwk(text));
-    nlohmann::json set = nlohmann::json::parse(text, nullptr, false);
-    for (const nlohmann::json& jwk : set["keys"]) {
-      nlohmann::json flat = nlohmann::json::object();  // since dump() recurses
-      for (const char* name : {"kty", "alg", "pub"}) {
-        if (jwk.contains(name) && jwk[name].is_string()) flat[name] = jwk[name];
-      }
-      found_.push_back(FromPublicJwk(flat.dump()));
-    }
+    const auto top = JsonObject::Parse(text, {.items = text.size(), .members = 64});
+    const JsonObject::Value* const set = top.ok() ? top->Find("keys") : nullptr;
+    if (set == nullptr) return found_.push_back(top.ok() ? FromPublicJwk(*top) : top.status());
+    if (!set->strings.empty()) found_.emplace_back(Invalid("its list of keys is damaged"));
+    for (const JsonObject& jwk : set->items) found_.push_back(FromPublicJwk(jwk));
   }
 
   void AddPem(const PemBlock& block) {

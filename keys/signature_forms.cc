@@ -10,12 +10,6 @@
 namespace sigmill::keys {
 namespace {
 
-// By the tag of its first packet, in either format (RFC 9580 §4.2).
-bool IsOpenPgp(std::string_view text) {
-  const uint8_t first = text.empty() ? 0 : text[0];
-  return (first & 0xFC) == 0x88 || first == 0xC2 || text.find("-BEGIN PGP") != std::string::npos;
-}
-
 absl::StatusOr<SecretBytes> Decode(Bytes encoded) {
   SIGMILL_ASSIGN_OR_RETURN(const std::vector<PemBlock> blocks, ParsePem(encoded));
   if (blocks.size() == 1 && blocks[0].contents) return *blocks[0].contents;
@@ -40,8 +34,7 @@ absl::StatusOr<std::string> ParseSignature(std::string_view encoded) {
   if (ParseJws(encoded).ok()) return Invalid("it is a JWS; give --jws");
   return Invalid(absl::StrCat("it has ", bytes->size(), " bytes",
                               bytes->size() != encoded.size() ? " once decoded" : "",
-                              ", but an ML-DSA signature has 2420, 3309 or 4627",
-                              IsOpenPgp(encoded) ? "; it looks like an OpenPGP signature" : ""));
+                              ", but an ML-DSA signature has 2420, 3309 or 4627"));
 }
 
 }  // namespace sigmill::keys

@@ -14,10 +14,10 @@ sigmill_library(server_audit
 
 sigmill_library(server_core
   SOURCES core/call.cc core/core.cc core/key_clerk.cc core/memory.cc core/open_streams.cc
-          core/state_events.cc core/work.cc core/counting/activity.cc core/counting/metrics.cc
+          core/state_events.cc core/work.cc core/counting/counts.cc
           core/rules/access.cc core/rules/authorities.cc core/rules/policy.cc core/rules/quotas.cc
           core/rules/stray_rules.cc
-  LINKS sigmill_host sigmill_server_audit prometheus-cpp::core absl::flat_hash_map)
+  LINKS sigmill_host sigmill_server_audit absl::flat_hash_map)
 
 sigmill_library(server_net
   SOURCES net/allocator.cc net/host_names.cc net/listener.cc net/memory_guard.cc net/peer_user.cc net/sockets.cc
@@ -34,17 +34,18 @@ sigmill_library(server_grpc
         sigmill_alpha_reflection_proto ${SIGMILL_ISAL})
 
 sigmill_library(server_http
-  SOURCES http/aws/actions.cc http/aws/door.cc http/aws/sigv4.cc http/connection.cc http/exchange.cc
-          http/fields.cc http/port.cc http/tls.cc http/transit/door.cc http/transit/keys.cc
-          http/transit/signing.cc
+  SOURCES http/connection.cc http/server.cc http/tls.cc http_api/aws/actions.cc http_api/aws/door.cc
+          http_api/aws/sigv4.cc http_api/exchange.cc http_api/fields.cc http_api/transit/door.cc
+          http_api/transit/keys.cc http_api/transit/signing.cc
   LINKS sigmill_server_core sigmill_server_net Boost::headers)
 
 sigmill_library(server
   SOURCES config/budget.cc config/config.cc config/reloader.cc config/tls_files.cc
           config/toml_table.cc config/warnings.cc config/watcher.cc monitoring/dashboard/pages.cc
-          monitoring/dashboard/report.cc monitoring/history.cc monitoring/http_port.cc
-          monitoring/readings.cc monitoring/routes.cc monitoring/scrape.cc process.cc server.cc
-  LINKS sigmill_server_grpc sigmill_server_http tomlplusplus::tomlplusplus absl::synchronization)
+          monitoring/dashboard/report.cc monitoring/history.cc monitoring/site.cc
+          monitoring/routes.cc monitoring/scrape.cc process.cc server.cc
+  LINKS sigmill_server_grpc sigmill_server_http tomlplusplus::tomlplusplus prometheus-cpp::core
+        absl::synchronization)
 
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/monitoring/dashboard)
 set(pages index.html style.css alerts.js causes.js charts.js dashboard.js tables.js view.js)

@@ -14,7 +14,8 @@
 #include "server/config/reloader.h"
 #include "server/core/core.h"
 #include "server/grpc/port.h"
-#include "server/http/port.h"
+#include "server/http/server.h"
+#include "server/http_api/exchange.h"
 #include "server/monitoring/routes.h"
 
 namespace sigmill::server {
@@ -88,30 +89,12 @@ class RunningServer final : public Server {
     if (config_.manage_keys) options.change_key = std::bind_front(&Reloader::ChangeKey, reloader_);
     SIGMILL_ASSIGN_OR_RETURN(core_, Core::Start(reloader_->state(), std::move(options)));
     reloader_->Observe(std::bind_front(&Core::NoteReload, core_.get()));
-    SIGMILL_ASSIGN_OR_RETURN(http_listener_, Listener::Open(*Address::Parse(config_.http),
-                                                            {"HTTP", budget_.http_connections, 0ms,
-                                                             config_.engine.log}));
+    SIGMILL_ASSIGN_OR_RETURN(monitoring_listener_, Listener::Open(*Address::Parse(config_.http),
+                                                                  {"HTTP", budget_.http_connections,
+                                                                   0ms, config_.engine.log}));
     SIGMILL_ASSIGN_OR_RETURN(grpc_, GrpcPort::Open(config_, budget_, *core_, reloader_->tls()));
-    if (!config_.api.empty()) {
-      SIGMILL_ASSIGN_OR_RETURN(api_, ApiPort::Open(config_, budget_, *core_, reloader_->tls()));
-      config_.engine.log(Severity::kInfo,
-                         "serving the HTTP API on " + api_->listener().address().ToString());
-    }
-    const Watched watched = {*core_,
-                             history_.emplace(*core_),
-                             *reloader_,
-                             budget_,
-                             grpc_->listener(),
-                             *http_listener_,
-                             api_ ? &api_->listener() : nullptr,
-                             started_,
-                             [this] { return Ready(); },
-                             [this] { return !accepting_; }};
-    http_ = HttpPort::Start(
-        *http_listener_, MonitoringRoutes(watched),
-        [this](std::string_view header) { return MayMonitor(*core_->state()->policy, header); },
-        {http_listener_->address(), config_.monitoring_tls, config_.host_names},
-        config_.monitoring_tls ? &reloader_->tls() : nullptr);
+    if (!config_.api.empty()) SIGMILL_RETURN_IF_ERROR(StartApi());
+    StartMonitoring();
     grpc_->SetServing(Serving());
     config_.engine.log(Severity::kInfo,
                        IsKeptOutOfSwap()
@@ -122,7 +105,7 @@ class RunningServer final : public Server {
                                     budget_.grpc_connections, " connections"));
     config_.engine.log(Severity::kInfo,
                        absl::StrCat("serving gRPC on ", grpc_->listener().address().ToString(),
-                                    " and HTTP on ", http_listener_->address().ToString()));
+                                    " and HTTP on ", monitoring_listener_->address().ToString()));
     return absl::OkStatus();
   }
 
@@ -173,10 +156,53 @@ class RunningServer final : public Server {
   }
 
  private:
+  absl::Status StartApi() {
+    SIGMILL_ASSIGN_OR_RETURN(api_listener_, Listener::Open(*Address::Parse(config_.api),
+                                                           {"HTTP API", budget_.api_connections, 2s,
+                                                            config_.engine.log}));
+    const Address& address = api_listener_->address();
+    const std::chrono::seconds age = config_.connection_age;
+    api_ = HttpServer::Start(
+        *api_listener_,
+        {.exchanges =
+             ApiExchanges(*core_, {address, !config_.tls.certificate.empty(), config_.host_names}),
+         .thread_name = "http-api",
+         .threads = ServingThreads(),
+         .tls = &reloader_->tls(),
+         .asks_for_certificates = true,
+         .connection_age = age > 0s ? std::optional(age) : std::nullopt,
+         .checks_users = [this] { return core_->state()->admits_by_user(); }});
+    config_.engine.log(Severity::kInfo, "serving the HTTP API on " + address.ToString());
+    return absl::OkStatus();
+  }
+
+  void StartMonitoring() {
+    const Watched watched = {*core_,
+                             history_.emplace(*core_),
+                             *reloader_,
+                             budget_,
+                             grpc_->listener(),
+                             *monitoring_listener_,
+                             api_listener_.get(),
+                             started_,
+                             [this] { return Ready(); },
+                             [this] { return !accepting_; }};
+    Site site = {
+        MonitoringRoutes(watched),
+        [this](std::string_view header) { return MayMonitor(*core_->state()->policy, header); },
+        {monitoring_listener_->address(), config_.monitoring_tls, config_.host_names},
+        budget_.http_connections};
+    monitoring_ = HttpServer::Start(*monitoring_listener_,
+                                    {.exchanges = SiteExchanges(std::move(site)),
+                                     .thread_name = "monitoring",
+                                     .tls = config_.monitoring_tls ? &reloader_->tls() : nullptr,
+                                     .connection_age = 0s});
+  }
+
   // For those who have a connection, and for those who need one.
   [[nodiscard]] bool Serving() const { return accepting_ && core_->CanSign(); }
   [[nodiscard]] bool Ready() const {
-    return Serving() && !grpc_->listener().refusing() && !(api_ && api_->listener().refusing());
+    return Serving() && !grpc_->listener().refusing() && !(api_ && api_listener_->refusing());
   }
 
   const absl::Time started_ = absl::Now();
@@ -185,12 +211,13 @@ class RunningServer final : public Server {
       Budget::For(config_.memory_bytes, config_.connections, !config_.api.empty());
   std::atomic<bool> accepting_ = true;
   std::shared_ptr<Reloader> reloader_;
-  std::unique_ptr<ApiPort> api_;
+  std::unique_ptr<Listener> api_listener_;
+  std::unique_ptr<HttpServer> api_;  // it must outlast the core's threads
   std::unique_ptr<Core> core_;
   std::optional<History> history_;
   std::unique_ptr<GrpcPort> grpc_;
-  std::unique_ptr<Listener> http_listener_;
-  std::unique_ptr<HttpPort> http_;
+  std::unique_ptr<Listener> monitoring_listener_;
+  std::unique_ptr<HttpServer> monitoring_;
   std::future<void> drained_;
 };
 

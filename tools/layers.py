@@ -8,7 +8,7 @@ ROOT = Path(__file__).resolve().parents[1]
 GRPC = ("grpc", "google/protobuf", "sigmill/v1", "kms/")
 COMMON = ("mldsa/", "base/", "absl/", "openssl/", "nlohmann/")
 ENGINE = (*COMMON, "host/", "keys/")
-CORE = (*ENGINE, "server/core/", "server/audit/", "prometheus/")
+CORE = (*ENGINE, "server/core/", "server/audit/")
 GUEST = ("mldsa/", "keys/key_parts.h", "sigmill/sigmill.h")  # in other people's processes
 MODULE = (*GUEST, "sdk/c/owned.h", "sdk/c/fork.h")
 SYSTEM = ("sys/", "arpa/")
@@ -31,8 +31,16 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "server/config": (*CORE, "toml++/"),
     "server/grpc": (*CORE, *GRPC, "proto/", "server/config/", "server/net/", "isa-l/"),
     "server/http": (*CORE, "server/config/", "server/net/", "boost/"),
+    "server/http_api": (*CORE, "server/http/exchange.h", "server/net/host_names.h"),
     "server/net": (*COMMON, "jemalloc/", "linux/", "netinet/"),
-    "server/monitoring": (*CORE, "server/config/", "server/http/tls.h", "server/net/", "boost/"),
+    "server/monitoring": (
+        *CORE,
+        "server/config/",
+        "server/http/",
+        "server/net/",
+        "boost/",
+        "prometheus/",
+    ),
     "sdk/cpp": (*ENGINE, "sigmill/client.h", "sigmill/local.h", "client/"),
     "sdk/c": (*GUEST, "base/limits.h", "cpu_fallback/cpu_backends.h", "host/self_test.h"),
     "sdk/agent": (*ENGINE, "client/", "sdk/c/protocol.h", "server/config/toml_table.h"),

@@ -1,10 +1,10 @@
-// Prints the nanoseconds of CPU that counting by caller adds to a call, and those that it takes to
+// Prints the nanoseconds of CPU that counting adds to a call, and those that it takes to
 // gather a second in which each of 1,000 callers and 10,000 keys has signed.
 #include <cstdio>
 #include <vector>
 
 #include "bench/service/stopwatch.h"
-#include "server/core/counting/activity.h"
+#include "server/core/counting/counts.h"
 
 int main() {
   using namespace sigmill::server;
@@ -14,20 +14,20 @@ int main() {
     calls[i].key = "key-" + std::to_string(i);
     calls[i].count = 1;
   }
-  Activity since_start;
+  Counts since_start;
+  const sigmill::Outcome outcome = {.status = {}, .shares = {{"avx512", 1}}};
   double counting = 0;
   double gathering = 0;
   constexpr int kSeconds = 100;
   for (int second = 0; second < kSeconds; ++second) {
-    Activity activity;
+    Counts counts;
     counting += sigmill::bench::Nanoseconds(10'000, [&, call = calls.begin()]() mutable {
-      ++activity.totals.signatures["avx512"];
-      activity.totals.batch_items["avx512"].Add({1, 1});
-      ++activity.signatures_by_key[call->key];
-      activity.AddCall(*call++, 1e-4);
+      counts.totals.batch_items["avx512"].Add(1);
+      counts.AddWork(true, call->key, sigmill::Algorithm::kMlDsa65, 0, outcome);
+      counts.AddCall(Method::kSign, *call++, true, std::chrono::microseconds(100));
     });
     gathering +=
-        sigmill::bench::Nanoseconds(1, [&] { since_start.Merge(std::exchange(activity, {})); });
+        sigmill::bench::Nanoseconds(1, [&] { since_start.Merge(std::exchange(counts, {})); });
   }
   std::printf("%.0f %.0f\n", counting / kSeconds, gathering / kSeconds);
 }

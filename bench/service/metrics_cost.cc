@@ -5,13 +5,14 @@
 #include <thread>
 #include <vector>
 
-#include "server/core/counting/metrics.h"
+#include "base/sharded.h"
+#include "server/core/counting/counts.h"
 
 int main() {
   using namespace sigmill;
   constexpr int kCalls = 1'000'000;
   const unsigned cores = std::thread::hardware_concurrency();
-  server::Metrics metrics;
+  Sharded<server::Counts> counts;
   const std::string key = "release";
   const Outcome outcome = {.status = {}, .shares = {{"avx2", 1}}};
   server::AuditRecord call;
@@ -22,9 +23,10 @@ int main() {
     threads.emplace_back([&] {
       for (int i = 0; i < kCalls; ++i) {
         const Clock::time_point start = Clock::now();
-        metrics.CountBatch("avx2", 1);
-        metrics.CountWork(true, key, Algorithm::kMlDsa65, 1, outcome);
-        metrics.CountCall(server::Method::kSign, call, true, Clock::now() - start);
+        counts.WithOwn([](auto& own) { own.totals.batch_items["avx2"].Add(1); });
+        counts.WithOwn([&](auto& own) { own.AddWork(true, key, Algorithm::kMlDsa65, 0, outcome); });
+        const Clock::duration time = Clock::now() - start;
+        counts.WithOwn([&](auto& own) { own.AddCall(server::Method::kSign, call, true, time); });
       }
     });
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/item.h"
 #include "base/status.h"
@@ -15,31 +14,6 @@ constexpr std::array<std::string_view, 3> kPayloads = {"text", "message", "mu"};
 
 bool IsOurs(const std::string& name) {
   return name == "context" || std::ranges::count(kPayloads, name) != 0;
-}
-
-// What to do in place of a member that was plainly meant to change what is signed.
-const char* AdviceOn(const std::string& name) {
-  std::string plain = absl::AsciiStrToLower(name);
-  std::erase_if(plain, std::not_fn(absl::ascii_isalnum));
-  const size_t whole = plain.size();
-  for (const std::string_view encoding :
-       {"hex", "base64", "b64", "base64url", "b64url", "bytes", "raw", "string", "str", "utf8"}) {
-    if (plain.ends_with(encoding)) plain.resize(plain.size() - encoding.size());
-  }
-  if (plain == "context" || plain == "ctx" || plain == "contxt" || plain == "contex" ||
-      plain == "contexttext") {
-    return R"(write "context", as text)";
-  }
-  if (IsOurs(plain) && plain.size() < whole) return R"(write "text", or "message" in base64)";
-  if (plain.starts_with("prehash")) return "give --prehash";
-  return plain == "deterministic" ? "give --deterministic" : nullptr;
-}
-
-// As in a log's {"message":"shutdown"}. Base64 all but never has so few capitals.
-bool LooksLikeWords(std::string_view text) {
-  const auto small = [](char c) { return absl::ascii_islower(c) || c == '_' || c == '-'; };
-  return text.size() >= 4 && absl::ascii_isalpha(text[0]) &&
-         std::ranges::all_of(text.substr(1), small);
 }
 
 }  // namespace
@@ -118,11 +92,9 @@ absl::Status JsonLines::ReadOurMembers(const JsonObject& object, Entry& entry) c
   } else {
     SIGMILL_ASSIGN_OR_RETURN(const std::string_view text, object.Text("message"));
     std::optional<std::string> bytes = FromBase64(text);
-    if (!bytes || (options_.signing && !options_.base64 && LooksLikeWords(text))) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          R"("message" )", bytes ? "looks like text, but is read as base64" : "is not base64",
-          R"(; plain text goes in "text", or give --member message)",
-          bytes ? ", or --base64 if it is that" : ""));
+    if (!bytes) {
+      return absl::InvalidArgumentError(
+          R"("message" is not base64; plain text goes in "text", or give --member message)");
     }
     entry.payload = *std::move(bytes);
   }
@@ -132,9 +104,6 @@ absl::Status JsonLines::ReadOurMembers(const JsonObject& object, Entry& entry) c
 absl::Status JsonLines::CheckAllCovered(const JsonObject& object) const {
   for (const std::string& name : object.names()) {
     if (IsOurs(name) || name == options_.id_member.value_or("id")) continue;
-    if (const char* const advice = AdviceOn(name)) {
-      return absl::InvalidArgumentError(JsonString(name) + " would be ignored; " + advice);
-    }
     return NotCovered(name, "say what the message is with --whole-line or --member");
   }
   return absl::OkStatus();

@@ -17,10 +17,9 @@ class JsonLines {
     std::optional<std::string> member = {};
     bool whole_line = false;
 
-    bool base64 = false;  // of `member`; or "message" is base64, whatever it looks like
+    bool base64 = false;                        // of `member`
     std::optional<std::string> id_member = {};  // which each line must then have
     bool context_given = false;                 // by a flag, which no line may then contradict
-    bool signing = false;
   };
 
   explicit JsonLines(Options options) : options_(std::move(options)) {}

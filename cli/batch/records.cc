@@ -1,11 +1,7 @@
 #include "cli/batch/records.h"
 
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -19,33 +15,22 @@ using Type = JsonObject::Value::Type;
 
 absl::Status Invalid(const std::string& why) { return absl::InvalidArgumentError(why); }
 
-// A line just as AddSignedLine writes it for an id of digits. A JSON parser takes twice as long
-// over the signature as verifying it does.
-bool ParseOwnRecord(absl::string_view line, SignatureRecord& record) {
-  const auto up_to = [&](char end) {
-    const absl::string_view text = line.substr(0, line.find(end));
-    line.remove_prefix(text.size());
-    return std::string_view(text.data(), text.size());
-  };
-  const auto digits = [](std::string_view text) {
-    return std::ranges::all_of(text, absl::ascii_isdigit);
-  };
-  if (!absl::ConsumePrefix(&line, R"({"id":")")) return false;
-  const std::string_view id = up_to('"');
-  if (!digits(id) || !absl::ConsumePrefix(&line, R"(","signature":")")) return false;
-  std::optional<std::string> signature = FromBase64(up_to('"'));
-  uint32_t version = 0;
-  if (absl::ConsumePrefix(&line, R"(","key_version":)")) {
-    const std::string number(up_to('}'));
-    if (!digits(number) || number.starts_with('0') || !absl::SimpleAtoi(number, &version)) {
-      return false;
-    }
-  } else if (!absl::ConsumePrefix(&line, "\"")) {
-    return false;
-  }
-  if (!signature || !keys::AlgorithmOfSignature(signature->size()) || line != "}") return false;
-  record = {std::string(id), SharedBytes(*std::move(signature)), "", version};
-  return true;
+// The JSON parser would take twice as long over a signature as verifying it does. So in a flat
+// object, one in base64 goes straight into the record, and the parser gets the rest of the line.
+absl::StatusOr<JsonObject> ParseAroundSignature(std::string_view line, SignatureRecord& record) {
+  constexpr std::string_view kBefore = R"(,"signature":")";
+  const size_t name = line.find(kBefore);
+  if (name == std::string_view::npos || line.find('{', 1) != std::string_view::npos)
+    return JsonObject::Parse(line);
+  const size_t start = name + kBefore.size();
+  const std::string_view text = line.substr(start, line.find('"', start) - start);
+  std::optional<std::string> bytes = FromBase64(text);
+  if (!bytes || !keys::AlgorithmOfSignature(bytes->size())) return JsonObject::Parse(line);
+  auto object = JsonObject::Parse(
+      std::string(line.substr(0, start)).append(line.substr(start + text.size())));
+  if (!object.ok()) return JsonObject::Parse(line);  // for the place of the fault
+  record.signature = SharedBytes(*std::move(bytes));
+  return object;
 }
 
 absl::Status SetSignature(std::string_view text, SignatureRecord& record) {
@@ -62,13 +47,12 @@ void EndLine(std::string& out, uint32_t key_version) {
 }  // namespace
 
 absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureRecord& record) {
-  if (!jws && ParseOwnRecord({line.data(), line.size()}, record)) return absl::OkStatus();
   if (line.find('{') == std::string_view::npos) {
     if (!jws) return SetSignature(line, record);
     record.token = line;
     return absl::OkStatus();
   }
-  SIGMILL_ASSIGN_OR_RETURN(const JsonObject object, JsonObject::Parse(line));
+  SIGMILL_ASSIGN_OR_RETURN(const JsonObject object, ParseAroundSignature(line, record));
   SIGMILL_ASSIGN_OR_RETURN(record.id, IdOf(object, "id"));
   if (object.Find("error") != nullptr) return Invalid("it says that signing failed");
   if (const auto file = object.Text("signature_file"); file.ok()) {
@@ -84,11 +68,8 @@ absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureReco
     return absl::OkStatus();
   }
   if (object.Find("jws") != nullptr) return Invalid("it holds a JWS; give --jws");
+  if (!record.signature.view().empty()) return absl::OkStatus();
   SIGMILL_ASSIGN_OR_RETURN(const std::string_view encoded, object.Text("signature"));
-  if (auto bytes = FromBase64(encoded); bytes && keys::AlgorithmOfSignature(bytes->size())) {
-    record.signature = SharedBytes(*std::move(bytes));
-    return absl::OkStatus();
-  }
   return SetSignature(encoded, record);
 }
 

@@ -106,7 +106,7 @@ absl::Status Source::Prepare(bool signing) {
   }
   if (std::ranges::count(files, "") != 0) return absl::InvalidArgumentError("a path is empty");
   if (jws) walk.suffix = ".jws";
-  walk.signing = json.signing = signing;
+  walk.signing = signing;
   return walk.Check(files);
 }
 

@@ -33,7 +33,7 @@ void AddInputFlags(CLI::App& app, Source& source) {
       AddText(app, "--member", json.member, "NAME", "The message is this member's text")
           ->needs(jsonl);
   CLI::Option* const base64 =
-      app.add_flag("--base64", json.base64, "That member, or message, is in base64")->needs(jsonl);
+      app.add_flag("--base64", json.base64, "That member is in base64")->needs(jsonl);
   app.add_flag("--whole-line", json.whole_line, "The message is the line, with all its members")
       ->needs(jsonl)
       ->excludes(member, base64);

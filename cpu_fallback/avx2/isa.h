@@ -70,12 +70,12 @@ struct Isa : batch::VectorTypes<32> {
   }
   SIGMILL_INLINE static Vec MulSmall(Vec a, int32_t c) { return DotHalves(a, Vec{} + c); }
 
-  template <int Bits>
-  SIGMILL_INLINE static Vec JoinFour(Vec a, Vec b, Vec c, Vec d) {
-    const auto bytes = _mm256_packus_epi16(_mm256_packus_epi32(Raw(a), Raw(b)),
-                                           _mm256_packus_epi32(Raw(c), Raw(d)));
-    const Vec pairs = AsVec(_mm256_maddubs_epi16(bytes, _mm256_set1_epi16(1 | 1 << (8 + Bits))));
-    return batch::AcrossChunks(DotHalves(pairs, Vec{} + (1 | 1 << (16 + 2 * Bits))));
+  SIGMILL_INLINE static Vec ToBytes(Vec a, Vec b, Vec c, Vec d) {
+    return AsVec(_mm256_packus_epi16(_mm256_packus_epi32(Raw(a), Raw(b)),
+                                     _mm256_packus_epi32(Raw(c), Raw(d))));
+  }
+  SIGMILL_INLINE static Vec DotBytes(Vec a, Vec b) {
+    return AsVec(_mm256_maddubs_epi16(Raw(a), Raw(b)));
   }
 
   SIGMILL_INLINE static Vec LoadBytes(const uint8_t* from) {

@@ -21,7 +21,8 @@
 //
 //   HalfKeccak                the same for the first half of the lanes, if that is faster
 //   DotHalves(a, b)           in each lane, the dot product of its two signed 16-bit halves
-//   JoinFour<Bits>(a ... d)   each four neighbouring fields of these vectors, as one
+//   DotBytes(a, b)            the same in each half, of a's unsigned bytes and b's signed ones
+//   ToBytes(a ... d)          the lanes of these vectors as bytes, chunk by chunk
 //   kPermutesHalves           it is cheap to move 16-bit halves anywhere within a vector
 //   LoadChunks, StoreChunks   16-byte chunks, at a stride in memory
 //   ShuffleBytes              a byte shuffle within each chunk; a negative index gives zero

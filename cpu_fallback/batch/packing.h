@@ -91,10 +91,12 @@ SIGMILL_INLINE void Pack(Field field, uint8_t* out) {
     uint8_t last[kStep + kFieldSlack];
     StoreFields<Isa, Bits>(field(Count - 1), last);
     std::memcpy(out + (Count - 1) * kStep, last, kStep);
-  } else if constexpr (Bits <= 6 && requires { &Isa::template JoinFour<Bits>; }) {
+  } else if constexpr (Bits <= 6 && requires { &Isa::ToBytes; }) {
     const auto joined = [&](int i) SIGMILL_LAMBDA {
-      return Isa::template JoinFour<Bits>(field(4 * i), field(4 * i + 1), field(4 * i + 2),
-                                          field(4 * i + 3));
+      const auto bytes =
+          Isa::ToBytes(field(4 * i), field(4 * i + 1), field(4 * i + 2), field(4 * i + 3));
+      const auto pairs = Isa::DotBytes(bytes, Vec<Isa>{} + 0x10001 * (1 | 1 << (8 + Bits)));
+      return AcrossChunks(Isa::DotHalves(pairs, Vec<Isa>{} + (1 | 1 << (16 + 2 * Bits))));
     };
     Pack<Isa, 4 * Bits, Count / 4>(joined, out);
   } else {

@@ -118,14 +118,14 @@ absl::Status Call::CheckRoom(const Signing& signing, size_t reply_bytes) {
   if (items == 0) return absl::OkStatus();
   absl::Status room =
       core_.engine_->CheckRoom(OwnTerms({}), {items, items * SignatureBytes(signing.algorithm())});
-  if (!room.ok()) core_.metrics_.CountShed(Metrics::Shed::kQueue, items);
+  if (!room.ok()) core_.CountDropped(Drop::kQueueFull, items);
   return room.ok() ? memory().Ask(memory().bytes() + reply_bytes) : room;
 }
 
 void Call::Run(std::span<Ready> group) {
   Submit(group, [](Ready& shed, const absl::Status& why) {
     Call& call = *shed.call;
-    call.core_.metrics_.CountShed(Metrics::Shed::kQueue, call.submitted_);
+    call.core_.CountDropped(Drop::kQueueFull, call.submitted_);
     call.Proceed(why, std::move(shed.next));
   });
 }
@@ -215,7 +215,8 @@ std::optional<Submission> Call::Prepare(Ready& ready) {
     size_t undone = submitted_;
     for (const Outcome::Share& share : outcome.shares) undone -= share.items;
     if (undone != 0) Refund(undone);
-    core_.metrics_.CountWork(signs_, record_.key, algorithm, undone, outcome);
+    core_.counts_.WithOwn(
+        [&](Counts& own) { own.AddWork(signs_, record_.key, algorithm, undone, outcome); });
     if (!outcome.status.ok() || !work_->Advance(outcome)) {
       return Proceed(outcome.status, std::exchange(next, nullptr));
     }
@@ -263,7 +264,7 @@ absl::Status Call::MakeChange(const KeyClerk::Make& make) {
 
 absl::Status Call::Charge() {
   absl::Status taken = core_.quotas_.Take(access_->caller(), submitted_);
-  if (!taken.ok()) core_.metrics_.CountShed(Metrics::Shed::kQuota, submitted_);
+  if (!taken.ok()) core_.CountDropped(Drop::kQuota, submitted_);
   return taken;
 }
 
@@ -302,7 +303,7 @@ void Call::Release(absl::Status outcome, Next next) {
 
 void Call::Log(const absl::Status& outcome, AuditLog::Then then,
                std::optional<AuditLog::Lender> lender) {
-  record_.method = kMethodNames[static_cast<size_t>(method_)];
+  record_.method = MethodName(method_);
   record_.peer = origin_->peer;
   record_.outcome = outcome;
   core_.audit_->Write(record_, std::move(then), lender);
@@ -310,7 +311,8 @@ void Call::Log(const absl::Status& outcome, AuditLog::Then then,
 
 void Call::Count(const absl::Status& outcome) {
   record_.outcome = outcome;
-  core_.metrics_.CountCall(method_, record_, signs_, Clock::now() - start_);
+  const Clock::duration time = Clock::now() - start_;
+  core_.counts_.WithOwn([&](Counts& own) { own.AddCall(method_, record_, signs_, time); });
 }
 
 // The audit log's disk may have taken any time, so the last word is spoken here.

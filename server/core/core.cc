@@ -15,11 +15,18 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Start(const Latest<State>& state, Op
                              AuditLog::Open(options.audit, options.engine.log, find_key));
   }
   if (options.change_key) core->clerk_.emplace(std::move(options.change_key));
-  options.engine.on_batch = [&metrics = core->metrics_](std::string_view backend, size_t items) {
-    metrics.CountBatch(backend, items);
+  options.engine.on_batch = [&counts = core->counts_](std::string_view backend, size_t items) {
+    counts.WithOwn(
+        [&](Counts& own) { own.totals.batch_items[backend].Add(static_cast<double>(items)); });
   };
   SIGMILL_ASSIGN_OR_RETURN(core->engine_, Engine::Start(std::move(options.engine)));
   return core;
+}
+
+std::vector<Counts> Core::TakeCounts() {
+  std::vector<Counts> taken;
+  counts_.WithEach([&](Counts& shard) { taken.push_back(std::exchange(shard, {})); });
+  return taken;
 }
 
 void Core::NoteReload(const State& before, const State& after) {

@@ -5,7 +5,7 @@
 
 #include "host/engine.h"
 #include "server/audit/log.h"
-#include "server/core/counting/metrics.h"
+#include "server/core/counting/counts.h"
 #include "server/core/key_clerk.h"
 #include "server/core/memory.h"
 #include "server/core/open_streams.h"
@@ -31,11 +31,13 @@ class Core {
 
   [[nodiscard]] std::shared_ptr<const State> state() const { return state_.get(); }
   [[nodiscard]] const Engine& engine() const { return *engine_; }
-  [[nodiscard]] const Metrics& metrics() const { return metrics_; }
   [[nodiscard]] const AuditLog* audit() const { return audit_.get(); }  // null if there is none
   [[nodiscard]] const Memory& memory() const { return memory_; }
   OpenStreams& streams() { return streams_; }
   [[nodiscard]] const OpenStreams& streams() const { return streams_; }
+
+  // What has happened since this was last called, as each thread has counted it.
+  std::vector<Counts> TakeCounts();
 
   // For what outlasts one Call, or has none. It holds nothing yet.
   Memory::Lease NewLease(const Origin& origin);
@@ -65,8 +67,12 @@ class Core {
     return audit_ != nullptr ? audit_->MaySign() : absl::OkStatus();
   }
 
+  void CountDropped(Drop why, size_t items) {
+    counts_.WithOwn([&](Counts& own) { own.items_dropped[why] += items; });
+  }
+
   const Latest<State>& state_;
-  Metrics metrics_;
+  Sharded<Counts> counts_;
   Memory memory_;
   Quotas quotas_;
   OpenStreams streams_;

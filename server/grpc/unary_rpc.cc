@@ -34,7 +34,6 @@ class UnaryRpc final : public Rpc {
 
   absl::Status Admit() {
     SIGMILL_RETURN_IF_ERROR(call_->Identify());
-    if (method_.shed != nullptr) SIGMILL_RETURN_IF_ERROR(method_.shed(*call_, in_));
     UnaryMethod::Message& request = *method_.blank_request.New(&arena_);
     SIGMILL_RETURN_IF_ERROR(ParseRequest(in_, request, [&](size_t bytes) {
       return call_->memory().Ask(Memory::kCallBytes + (request_bytes_ = bytes));

@@ -24,21 +24,17 @@ struct UnaryMethod {
   using Responder = grpc::ServerAsyncResponseWriter<grpc::ByteBuffer>;
   using Message = google::protobuf::Message;
 
-  // It sees the request before that is parsed, and fails only for lack of room.
-  using Shed = absl::Status (*)(Call&, grpc::ByteBuffer&);
-
   // `ask` is the service's Request function for the method.
   template <class Service, class Ask, class Request, class Reply>
   UnaryMethod(Method method, Service& service, Ask ask,
-              Handled (*handler)(Call&, const Request&, Reply&), Shed shed_early = nullptr)
+              Handled (*handler)(Call&, const Request&, Reply&))
       : name(method),
         blank_request(Request::default_instance()),
         blank_reply(Reply::default_instance()),
         request(std::bind_front(ask, &service)),
         handle([handler](Call& call, const Message& in, Message& out) {
           return handler(call, static_cast<const Request&>(in), static_cast<Reply&>(out));
-        }),
-        shed(shed_early) {}
+        }) {}
 
   // It must outlive the thread.
   void Open(Core& core, ServingThread& thread) const;
@@ -50,7 +46,6 @@ struct UnaryMethod {
                      grpc::ServerCompletionQueue*, void*)>
       request;
   std::function<Handled(Call&, const Message&, Message&)> handle;
-  Shed shed;
 };
 
 }  // namespace sigmill::server

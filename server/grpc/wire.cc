@@ -96,17 +96,8 @@ std::optional<size_t> CountItems(grpc::ByteBuffer& wire, const google::protobuf:
   return limits::kRequestItems - budget;
 }
 
-// gRPC does not say. But gzip starts with 0x1F and zlib with 0x78, which as tags would be an
-// invalid wire type and field 15, and a zlib header is a multiple of 31.
-bool IsCompressed(grpc::ByteBuffer& wire) {
-  grpc::ProtoBufferReader reader(&wire);
-  std::array<uint8_t, 2> head{};
-  if (!CodedInputStream(&reader).ReadRaw(head.data(), head.size())) return false;
-  const int both = head[0] << 8 | head[1];
-  return both == 0x1F8B || (head[0] == 0x78 && both % 31 == 0);
-}
-
-absl::Status Inflate(grpc::ByteBuffer& wire, absl::FunctionRef<absl::Status(size_t)> hold) {
+// Returns whether zlib knows its form.
+absl::StatusOr<bool> Inflate(grpc::ByteBuffer& wire, absl::FunctionRef<absl::Status(size_t)> hold) {
   constexpr size_t kWithoutAsking = size_t{1} << 20;
   std::vector<grpc::Slice> pieces;
   {
@@ -121,11 +112,31 @@ absl::Status Inflate(grpc::ByteBuffer& wire, absl::FunctionRef<absl::Status(size
       if (total > kWithoutAsking) SIGMILL_RETURN_IF_ERROR(hold(limits::kRequestBytes));
     }
     if (inflater.ZlibErrorCode() != Z_STREAM_END) {
+      if (total == 0) return false;
       return absl::InvalidArgumentError("the request is compressed, but does not inflate");
     }
   }
   grpc::ByteBuffer(pieces.data(), pieces.size()).Swap(&wire);
-  return absl::OkStatus();
+  return true;
+}
+
+absl::Status ParsePlain(grpc::ByteBuffer& plain, size_t wire_bytes,
+                        google::protobuf::Message& request,
+                        absl::FunctionRef<absl::Status(size_t)> hold) {
+  constexpr size_t kItemBytes = 192;  // parsed, and in the queue
+  const std::optional<size_t> items = CountItems(plain, *request.GetDescriptor());
+  if (!items) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the request has more than ", limits::kRequestItems, " items or unknown fields; split it"));
+  }
+  SIGMILL_RETURN_IF_ERROR(hold(wire_bytes + plain.Length() + *items * kItemBytes));
+  grpc::ProtoBufferReader reader(&plain);
+  if (request.ParseFromZeroCopyStream(&reader) && reader.status().ok()) {
+    return CheckNoUnknownFields(request);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("the request is not a valid ", request.GetTypeName(),
+                   ": it is damaged, or one of its strings is not UTF-8"));
 }
 
 }  // namespace
@@ -141,47 +152,14 @@ std::shared_ptr<const Origin> OriginOf(const grpc::ServerContext& context,
   return origin;
 }
 
+// gRPC does not say which requests are compressed. None of those is a valid request as it stands.
 absl::Status ParseRequest(const grpc::ByteBuffer& wire, google::protobuf::Message& request,
                           absl::FunctionRef<absl::Status(size_t)> hold) {
-  constexpr size_t kItemBytes = 192;  // parsed, and in the queue
-  grpc::ByteBuffer plain = wire;      // which shares its bytes
-  if (IsCompressed(plain)) SIGMILL_RETURN_IF_ERROR(Inflate(plain, hold));
-  const std::optional<size_t> items = CountItems(plain, *request.GetDescriptor());
-  if (!items) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "the request has more than ", limits::kRequestItems, " items or unknown fields; split it"));
-  }
-  SIGMILL_RETURN_IF_ERROR(hold(wire.Length() + plain.Length() + *items * kItemBytes));
-  grpc::ProtoBufferReader reader(&plain);
-  if (request.ParseFromZeroCopyStream(&reader) && reader.status().ok()) {
-    return CheckNoUnknownFields(request);
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat("the request is not a valid ", request.GetTypeName(),
-                   ": it is damaged, or one of its strings is not UTF-8"));
-}
-
-std::optional<size_t> ParseAllButList(grpc::ByteBuffer& wire, int list_number,
-                                      google::protobuf::Message& request) {
-  constexpr size_t kLongestHead = 256;
-  std::array<uint8_t, kLongestHead> head{};
-  size_t head_bytes = 0;
-  size_t items = 0;
-  {
-    // Encoders write fields in the order of their numbers, and the list has the last.
-    grpc::ProtoBufferReader reader(&wire);
-    CodedInputStream input(&reader);
-    while (const uint32_t tag = input.ReadTag()) {
-      const bool listed = tag == (static_cast<uint32_t>(list_number) << 3 | kDelimited);
-      if (!SkipValue(input, tag & 7) || (!listed && items > 0)) return std::nullopt;
-      listed ? ++items : head_bytes = input.CurrentPosition();
-      if (head_bytes > kLongestHead || items > limits::kRequestItems) return std::nullopt;
-    }
-  }
-  grpc::ProtoBufferReader reader(&wire);
-  const int size = static_cast<int>(head_bytes);
-  if (!CodedInputStream(&reader).ReadRaw(head.data(), size)) return std::nullopt;
-  return request.ParseFromArray(head.data(), size) ? std::optional(items) : std::nullopt;
+  grpc::ByteBuffer plain = wire;  // which shares its bytes
+  absl::Status parsed = ParsePlain(plain, wire.Length(), request, hold);
+  if (parsed.ok() || Hint(parsed, kRetryAfterMs)) return parsed;
+  SIGMILL_ASSIGN_OR_RETURN(const bool inflated, Inflate(plain, hold));
+  return inflated ? ParsePlain(plain, wire.Length(), request, hold) : parsed;
 }
 
 absl::Status CheckNoUnknownFields(const google::protobuf::Message& message) {

@@ -26,11 +26,6 @@ std::shared_ptr<const Origin> OriginOf(const grpc::ServerContext& context,
 absl::Status ParseRequest(const grpc::ByteBuffer& wire, google::protobuf::Message& request,
                           absl::FunctionRef<absl::Status(size_t bytes)> hold);
 
-// Parses all fields of a request but a list, whose items it only counts. Nothing if those fields
-// are long, or if anything is amiss; ParseRequest says what.
-std::optional<size_t> ParseAllButList(grpc::ByteBuffer& wire, int list_number,
-                                      google::protobuf::Message& request);
-
 // A newer client may mean something by a field that this server lacks.
 absl::Status CheckNoUnknownFields(const google::protobuf::Message& message);
 

@@ -54,7 +54,7 @@ HttpRequest WithoutBody(const http::request_header<>& header) {
 
 void HttpConnection::Start() {
   origin_.peer = PeerName(stream_.socket);
-  origin_.own_user = core_.state()->admits_by_user() && IsOwnUser(stream_.socket.native_handle());
+  origin_.own_user = options_.checks_users() && IsOwnUser(stream_.socket.native_handle());
   ShutAt(Clock::now() + kGrace, SHUT_RDWR);
   stream_.Handshake(Then(&HttpConnection::OnHandshake));
 }
@@ -105,14 +105,13 @@ void HttpConnection::OnFirstBytes(Failure failure, size_t bytes) {
 
 void HttpConnection::OnHeader(Failure failure, size_t /*bytes*/) {
   const auto& header = parser_->get();
-  exchange_.emplace(core_, loop_, origin_, WithoutBody(header));
+  exchange_ = options_.exchanges(loop_, origin_, WithoutBody(header));
   absl::Status status = StatusOf(failure);
   if (status.ok() && header.count(http::field::transfer_encoding) > 0 &&
       !boost::beast::iequals(header[http::field::transfer_encoding], "chunked")) {
     status = absl::InvalidArgumentError("the only transfer encoding is chunked");
   }
   if (status.ok()) status = exchange_->Expect(parser_->content_length().value_or(0));
-  if (status.ok()) status = hosts_.Check(std::string(header[http::field::host]));
   if (!status.ok() || parser_->is_done()) return Finish(status);
   if (parser_->content_length().value_or(kBufferBytes) > kSmallRead) buffer_.reserve(kBufferBytes);
   if (!boost::beast::iequals(header[http::field::expect], "100-continue")) return OnBody({}, 0);
@@ -148,24 +147,31 @@ void HttpConnection::Finish(const absl::Status& status) {
   keep_ = status.ok() && parser_->keep_alive();
   exchange_->Finish(
       status.ok() ? absl::StatusOr<std::string>(std::move(parser_->get().body())) : status,
-      [self = shared_from_this()](HttpReply reply) { self->Write(std::move(reply)); });
+      [self = shared_from_this()](HttpResponse response) { self->Write(std::move(response)); });
 }
 
-void HttpConnection::Write(HttpReply reply) {
-  keep_ = keep_ && !loop_.draining && Clock::now() < end_;
-  reply_.result(reply.status);
-  for (const auto& [name, value] : reply.headers) reply_.set(name, value);
+void HttpConnection::Write(HttpResponse response) {
+  const auto& age = options_.connection_age;
+  keep_ = keep_ && !loop_.draining && !(age && Clock::now() >= opened_ + *age);
+  reply_body_ = std::move(response.body);
+  const std::string_view body = reply_body_.view();
+  reply_.result(response.status);
   reply_.set(http::field::cache_control, "no-store");
+  for (const auto& [name, value] : response.headers) reply_.set(name, value);
   reply_.set(http::field::connection, keep_ ? "keep-alive" : "close");
-  reply_.content_length(reply.body.size());
-  ShutAt(Clock::now() + 2 * TimeToMove(reply.body.size() / 8), SHUT_RDWR);
-  if (parser_->get().method() != http::verb::head) reply_.body() = std::move(reply.body);
+  reply_.content_length(body.size());
+  ShutAt(Clock::now() + 2 * TimeToMove(body.size() / 8), SHUT_RDWR);
+  if (parser_->get().method() != http::verb::head &&
+      reply_.result() != http::status::not_modified) {
+    reply_.body() = {body.data(), body.size()};
+  }
   stream_.With(
       [&](auto& stream) { http::async_write(stream, reply_, Then(&HttpConnection::OnWritten)); });
 }
 
 void HttpConnection::OnWritten(Failure failure, size_t /*bytes*/) {
   std::exchange(reply_, {});
+  reply_body_ = {};
   parser_.reset();
   exchange_.reset();
   if (failure) return;

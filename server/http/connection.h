@@ -1,28 +1,24 @@
-// One connection of the HTTP port: its TLS, its limits in bytes and in time, and its requests, one
+// One connection of an HTTP server: its TLS, its limits in bytes and in time, and its requests, one
 // after another. Each operation that is under way owns it.
 #pragma once
 
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/span_body.hpp>
 #include <boost/beast/http/string_body.hpp>
 
 #include "server/http/loop.h"
+#include "server/http/server.h"
 #include "server/http/tls.h"
-#include "server/net/host_names.h"
 
 namespace sigmill::server {
 
 class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
  public:
-  // After `end`, it closes with its next reply.
-  HttpConnection(Core& core, const HostNames& hosts, HttpLoop& loop, Descriptor socket,
-                 const TlsContext& tls, Clock::time_point end)
-      : core_(core),
-        hosts_(hosts),
-        loop_(loop),
-        end_(end),
-        stream_(loop.context, std::move(socket), tls) {
+  HttpConnection(const HttpServer::Options& options, HttpLoop& loop, Descriptor socket,
+                 const TlsContext& tls)
+      : options_(options), loop_(loop), stream_(loop.context, std::move(socket), tls) {
     loop_.connections.insert(this);
   }
   ~HttpConnection() { loop_.connections.erase(this); }
@@ -55,14 +51,13 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   void OnBody(Failure failure, size_t bytes);
   [[nodiscard]] absl::Status StatusOf(Failure failure) const;
   void Finish(const absl::Status& status);
-  void Write(HttpReply reply);
+  void Write(HttpResponse response);
   void OnWritten(Failure failure, size_t bytes);
   void Linger(Failure failure, size_t bytes);
 
-  Core& core_;
-  const HostNames& hosts_;
+  const HttpServer::Options& options_;
   HttpLoop& loop_;
-  const Clock::time_point end_;
+  const Clock::time_point opened_ = Clock::now();
   Origin origin_;
   HttpStream stream_;
   boost::asio::steady_timer timer_{loop_.context};
@@ -72,9 +67,10 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   boost::beast::flat_buffer buffer_{kBufferBytes};
   std::optional<boost::beast::http::request_parser<Body>> parser_;
   Clock::time_point started_;
-  std::optional<HttpExchange> exchange_;
+  std::unique_ptr<HttpExchange> exchange_;
   bool keep_ = false;  // for another request
-  boost::beast::http::response<Body> reply_;
+  boost::beast::http::response<boost::beast::http::span_body<const char>> reply_;
+  SharedBytes reply_body_;
 };
 
 }  // namespace sigmill::server

@@ -1,55 +1,64 @@
-// Takes one HTTP request through its door and the steps of a Call. It knows no socket.
+// Between the HTTP server and those who answer its requests, which are the API and monitoring.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
-#include <optional>
+#include <string>
 
-#include "server/http/door.h"
+#include "base/shared_bytes.h"
+#include "server/core/call.h"
 
 namespace sigmill::server {
 
-class GatheringExecutor : public Executor {
+struct HttpRequest {
+  // The first one, or nothing.
+  [[nodiscard]] std::string_view Header(const std::string& name) const {
+    const auto [first, end] = headers.equal_range(name);
+    return first != end ? first->second : std::string_view();
+  }
+
+  std::string verb;
+  std::string path;
+  std::string query;
+  std::multimap<std::string, std::string> headers;  // by their names in lower case
+  std::string body;
+};
+
+struct HttpResponse {
+  unsigned status;
+  SharedBytes body;
+  std::map<std::string, std::string> headers;  // without a Cache-Control, it is not to be stored
+};
+
+// The thread of a connection.
+class HttpExecutor : public Executor {
  public:
   // Runs the call once those that have arrived with it have been read too.
   virtual void Gather(Call::Ready call) = 0;
 
  protected:
-  ~GatheringExecutor() = default;
+  ~HttpExecutor() = default;
 };
 
-// All of it happens on the executor.
+// One request and its response. All of it happens on the executor.
 class HttpExchange {
  public:
-  using Write = std::function<void(HttpReply)>;
+  using Write = std::function<void(HttpResponse)>;
 
-  // `request` lacks its body.
-  HttpExchange(Core& core, GatheringExecutor& executor, Origin origin, HttpRequest request);
+  virtual ~HttpExchange() = default;
 
-  // Before each part of the body is read, with its size as far as that is known. The first call
-  // identifies the caller where it can, so a stranger's body is never read.
-  absl::Status Expect(uint64_t body_bytes);
+  // Before each part of the body is read, with its size as far as that is known. An error ends the
+  // reading.
+  virtual absl::Status Expect(uint64_t body_bytes) = 0;
 
-  // With the body, or with why it was not read. `write` is called once, keeps this object alive
-  // until then, and must write at once. The reply's memory is held as long as this object lives.
-  void Finish(absl::StatusOr<std::string> body, Write write);
-
- private:
-  absl::Status Identify();
-  absl::Status Hold(uint64_t body_bytes);
-  void Handle(const HttpHandler& handler, const Write& write);
-  void Release(const absl::Status& outcome, const Write& write);
-  void Answer(const absl::Status& status, const Write& write);
-
-  Core& core_;
-  GatheringExecutor& executor_;
-  const std::shared_ptr<Origin> origin_;
-  HttpRequest request_;
-  const HttpDoor& door_;
-  const HttpRoute route_;
-  std::optional<Memory::Lease> held_;  // once the caller is known
-  MakeReply make_reply_;
-  HttpReply reply_;
-  std::optional<Call> call_;
+  // With the body, or with why it was not read. `write` is called once, and keeps this object alive
+  // until the response has left.
+  virtual void Finish(absl::StatusOr<std::string> body, Write write) = 0;
 };
+
+// The request lacks its body.
+using ExchangeFactory =
+    std::function<std::unique_ptr<HttpExchange>(HttpExecutor&, const Origin&, HttpRequest)>;
 
 }  // namespace sigmill::server

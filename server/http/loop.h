@@ -1,4 +1,4 @@
-// One of the HTTP port's threads. All that happens to a connection happens on its thread.
+// One of an HTTP server's threads. All that happens to a connection happens on its thread.
 #pragma once
 
 #include <boost/asio/executor_work_guard.hpp>
@@ -14,8 +14,14 @@ namespace sigmill::server {
 
 class HttpConnection;
 
-class HttpLoop final : public GatheringExecutor {
+class HttpLoop final : public HttpExecutor {
  public:
+  explicit HttpLoop(const std::string& thread_name)
+      : thread_([this, thread_name, busy = boost::asio::make_work_guard(context)] {
+          NameThisThread(thread_name);
+          context.run();
+        }) {}
+
   ~HttpLoop() {
     context.stop();
     thread_.join();
@@ -40,10 +46,7 @@ class HttpLoop final : public GatheringExecutor {
 
  private:
   std::vector<Call::Ready> gathered_;
-  std::thread thread_{[this, busy = boost::asio::make_work_guard(context)] {
-    NameThisThread("http-api");
-    context.run();
-  }};
+  std::thread thread_;
 };
 
 }  // namespace sigmill::server

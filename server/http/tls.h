@@ -1,4 +1,4 @@
-// The TLS of the two HTTP ports, which is to be the gRPC port's.
+// The TLS of an HTTP server, which is to be the gRPC port's.
 #pragma once
 
 #include <boost/asio/ip/tcp.hpp>

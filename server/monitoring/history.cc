@@ -30,16 +30,15 @@ History::Point PointOf(const History::Span& span, int64_t end) {
     if (totals.refused_items[cause] != 0)
       point["refused"][kCauses[cause].name] = totals.refused_items[cause];
   }
-  if (const Latencies& time = totals.signing_time; time.count() != 0) {
+  if (const Latencies& time = totals.signing_time; time.count != 0) {
     point["latency"] = {
         {"p50", time.Quantile(0.5)}, {"p99", time.Quantile(0.99)}, {"p99.9", time.Quantile(0.999)}};
   }
-  const auto mean = [](const Mean& of) { return of.sum / static_cast<double>(of.count); };
   if (totals.queue_time.count != 0) {
-    point["times"] = {{"compute", mean(totals.compute_time)}, {"queue", mean(totals.queue_time)}};
+    point["times"] = {{"compute", totals.compute_time.Mean()}, {"queue", totals.queue_time.Mean()}};
   }
   for (const auto& [backend, items] : totals.batch_items)
-    point["batches"][std::string(backend)] = mean(items);
+    point["batches"][std::string(backend)] = items.Mean();
   return {end, point.dump()};
 }
 
@@ -52,7 +51,7 @@ void History::Span::Merge(const Span& later) {
   for (const auto& [caller, counts] : later.callers) callers[caller].Merge(counts);
 }
 
-History::History(const Core& core)
+History::History(Core& core)
     : core_(core),
       second_{.devices_before = core.engine().backends()},
       thread_(std::bind_front(&History::Run, this)) {}
@@ -76,9 +75,9 @@ void History::Run(const std::stop_token& stop) {
 }
 
 void History::Gather() {
-  for (const std::unique_ptr<Activity>& more : core_.metrics().TakeActivity()) {
-    since_start_.Merge(*more);
-    second_.Merge({.totals = more->totals, .callers = std::move(more->callers)});
+  for (Counts& more : core_.TakeCounts()) {
+    since_start_.Merge(more);
+    second_.Merge({.totals = more.totals, .callers = std::move(more.callers)});
   }
 }
 
@@ -104,8 +103,10 @@ void History::ForgetWhatIsGone() {
   std::erase_if(since_start_.refusals, [&](const auto& each) {
     return gone(each.first.first) && each.second.total().last_seen < absl::Now() - absl::Hours(24);
   });
-  absl::erase_if(since_start_.signatures_by_key,
-                 [&](const auto& each) { return !state->keys->keys().contains(each.first); });
+  absl::erase_if(since_start_.items_done, [&](const auto& each) {
+    const auto& key = std::get<std::string>(each.first);
+    return !key.empty() && !state->keys->keys().contains(key);
+  });
 }
 
 }  // namespace sigmill::server

@@ -29,13 +29,13 @@ class History {
   };
 
   struct View {
-    const Activity& since_start;
+    const Counts& since_start;
     const std::deque<Span>& last_seconds;  // oldest first, as are the points
     const std::deque<Point>& seconds;
     const std::deque<Point>& tens;
   };
 
-  explicit History(const Core& core);
+  explicit History(Core& core);
 
   // Nothing is sampled meanwhile.
   void Read(absl::FunctionRef<void(const View&)> read);
@@ -46,9 +46,9 @@ class History {
   void EndSecond(Clock::duration length);
   void ForgetWhatIsGone();
 
-  const Core& core_;
+  Core& core_;
   std::mutex mutex_;
-  Activity since_start_;
+  Counts since_start_;
   Span second_;
   Span ten_;
   std::deque<Span> last_seconds_;

@@ -12,38 +12,36 @@
 namespace sigmill::server {
 namespace {
 
-using Page = HttpPort::Page;
-
 // Staged versions are in it, so that verifiers have them before they sign.
-Page JwksOf(const State& state) {
+HttpResponse JwksOf(const State& state) {
   keys::PublicKeys published;
   for (const auto& [name, key] : state.keys->keys()) {
     if (!state.policy->RulesOf(name).jwks) continue;
     std::ranges::copy(key.public_keys(), std::back_inserter(published));
   }
-  Page page(200, keys::JwkSet(published) + "\n", "application/json");
-  page.etag = '"' + Base64Url(Sha256(AsBytes(*page.body))) + '"';
-  page.cache_control = "public, max-age=60";
+  HttpResponse page = Page(200, keys::JwkSet(published) + "\n", "application/json");
+  page.headers["ETag"] = '"' + Base64Url(Sha256(AsBytes(page.body.view()))) + '"';
+  page.headers["Cache-Control"] = "public, max-age=60";
   return page;
 }
 
 }  // namespace
 
-HttpPort::Routes MonitoringRoutes(const Watched& server) {
+Site::Routes MonitoringRoutes(const Watched& server) {
   const auto metrics = [server](std::string_view /*query*/) {
     return Page(200, Scrape(server), "text/plain; version=0.0.4; charset=utf-8");
   };
   // It may be large, so all who ask under one state share one copy.
   const auto jwks = [&core = server.core, made_of = std::weak_ptr<const State>(),
-                     page = std::optional<Page>()](std::string_view /*query*/) mutable {
+                     page = std::optional<HttpResponse>()](std::string_view /*query*/) mutable {
     const std::shared_ptr<const State> state = core.state();
     if (std::exchange(made_of, state).lock() != state) page = JwksOf(*state);
     return *page;
   };
-  HttpPort::Routes routes = DashboardRoutes();
+  Site::Routes routes = DashboardRoutes();
   const auto report = [server](std::string_view query) {
-    Page page(200, DashboardReport(server, query), "application/json");
-    page.cache_control = "no-store";
+    HttpResponse page = Page(200, DashboardReport(server, query), "application/json");
+    page.headers["Cache-Control"] = "no-store";
     return page;
   };
   const auto health = [](std::string_view /*query*/) { return Page(200, "ok\n"); };

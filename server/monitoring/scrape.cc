@@ -1,11 +1,54 @@
 #include "server/monitoring/scrape.h"
 
-#include "absl/strings/str_replace.h"
+#include <prometheus/text_serializer.h>
+
 #include "base/swap.h"
-#include "server/monitoring/readings.h"
 
 namespace sigmill::server {
 namespace {
+
+// prometheus-cpp's families, filled directly. Its registry would be a second copy of the counts.
+class Readings {
+ public:
+  using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+  // A name that ends in _total is a counter's, and any other a gauge's.
+  void Add(std::string_view name, const char* help, auto value, Labels labels = {}) {
+    using enum prometheus::MetricType;
+    auto& series =
+        NewSeries(name, help, name.ends_with("_total") ? Counter : Gauge, std::move(labels));
+    series.counter.value = series.gauge.value = static_cast<double>(value);
+  }
+
+  template <const auto& Bounds>
+  void Add(std::string_view name, const char* help, const Histogram<Bounds>& values,
+           Labels labels = {}) {
+    auto& histogram =
+        NewSeries(name, help, prometheus::MetricType::Histogram, std::move(labels)).histogram;
+    histogram.sample_sum = values.sum;
+    for (size_t i = 0; i < values.buckets.size(); ++i) {
+      histogram.bucket.push_back(
+          {histogram.sample_count += values.buckets[i], i < Bounds.size() ? Bounds[i] : INFINITY});
+    }
+  }
+
+  [[nodiscard]] std::string Page() const {
+    return prometheus::TextSerializer().Serialize(families_);
+  }
+
+ private:
+  prometheus::ClientMetric& NewSeries(std::string_view name, const char* help,
+                                      prometheus::MetricType type, Labels labels) {
+    const auto [place, is_new] = places_.emplace(name, families_.size());
+    if (is_new) families_.push_back({std::string(name), help, type, {}});
+    prometheus::ClientMetric& series = families_[place->second].metric.emplace_back();
+    series.label = std::move(labels);
+    return series;
+  }
+
+  std::map<std::string_view, size_t> places_;
+  std::vector<prometheus::MetricFamily> families_;
+};
 
 void ReadEngine(const Engine& engine, Readings& readings) {
   for (const BackendStatus& device : engine.backends()) {
@@ -80,25 +123,21 @@ void ReadState(const Reloader& reloader, Readings& readings) {
   if (state->authorities != nullptr) expiry("client_ca", state->authorities->expiry());
 }
 
-void ReadCallers(const Policy& policy, const Activity& activity, Readings& readings) {
-  const auto label = [](const std::string& name) {
-    return absl::StrReplaceAll(name, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}});
-  };
+void ReadCallers(const Policy& policy, const Counts& counts, Readings& readings) {
   const auto add = [&](const std::string& name, const Caller& caller) {
-    const auto found = activity.callers.find(name);
-    const CallCounts counts = found != activity.callers.end() ? found->second : CallCounts();
-    const std::string own = label(name);
-    readings.Add("sigmill_caller_calls_total", "Calls answered.", counts.calls, {{"caller", own}});
-    readings.Add("sigmill_caller_signatures_total", "Signatures released.", counts.signatures,
-                 {{"caller", own}});
+    const auto found = counts.callers.find(name);
+    const CallCounts own = found != counts.callers.end() ? found->second : CallCounts();
+    readings.Add("sigmill_caller_calls_total", "Calls answered.", own.calls, {{"caller", name}});
+    readings.Add("sigmill_caller_signatures_total", "Signatures released.", own.signatures,
+                 {{"caller", name}});
     if (!caller.quota) return;
     readings.Add("sigmill_caller_quota", "Its signatures a second.", caller.quota->per_second,
-                 {{"caller", own}});
+                 {{"caller", name}});
   };
   add("", {});
   for (const auto& [name, caller] : policy.callers) add(name, caller);
-  for (const auto& [whose, refusals] : activity.refusals) {
-    const std::string caller = label(whose.first);
+  for (const auto& [whose, refusals] : counts.refusals) {
+    const std::string& caller = whose.first;
     const Refusals::Count count = refusals.total();
     readings.Add("sigmill_refused_calls_total", "Calls that failed.", count.calls,
                  {{"caller", caller}, {"cause", Name(whose.second)}});
@@ -107,18 +146,60 @@ void ReadCallers(const Policy& policy, const Activity& activity, Readings& readi
   }
 }
 
-prometheus::MetricFamily FamilyOf(const Latencies& times) {
-  prometheus::ClientMetric series;
-  series.histogram = {times.count(), times.sum(), {}};
-  uint64_t so_far = 0;
-  for (int i = 0; i <= Latencies::kBounds; ++i) {
-    series.histogram.bucket.push_back(
-        {so_far += times.counts()[i], i < Latencies::kBounds ? Latencies::Bound(i) : INFINITY});
+void ReadCalls(const Counts& counts, Readings& readings) {
+  // rate() misses the event that creates a series, and these are the ones to be woken for.
+  auto calls = counts.calls;
+  for (const Method method :
+       {Method::kSign, Method::kSignBatch, Method::kSignStream, Method::kSignPacked}) {
+    using enum absl::StatusCode;
+    for (const absl::StatusCode code : {kOk, kInternal, kUnavailable}) calls[{method, code}];
   }
-  return {"sigmill_signing_duration_seconds",
-          "Time inside the server, of the calls that sign.",
-          prometheus::MetricType::Histogram,
-          {series}};
+  for (const auto& [kind, count] : calls) {
+    readings.Add(
+        "sigmill_calls_total",
+        "Calls answered. A stream counts for each reply, and once if it fails.", count,
+        {{"code", absl::StatusCodeToString(kind.second)}, {"method", MethodName(kind.first)}});
+  }
+  for (const auto& [method, times] : counts.call_times) {
+    readings.Add("sigmill_call_duration_seconds",
+                 "From a request to its reply, for the calls that succeed.", times,
+                 {{"method", MethodName(method)}});
+  }
+  readings.Add("sigmill_signing_duration_seconds",
+               "Time inside the server, of the calls that sign.", counts.totals.signing_time);
+  readings.Add("sigmill_failed_items_total", "Items of batches that were refused one by one.",
+               counts.items_failed);
+}
+
+void ReadWork(const Counts& counts, Readings& readings) {
+  for (const auto& [kind, items] : counts.items_done) {
+    const auto& [signing, key, algorithm, backend] = kind;
+    readings.Add(signing ? "sigmill_signatures_total" : "sigmill_verifications_total",
+                 signing ? "Signatures made." : "Signatures checked, whether valid or not.", items,
+                 {{"algorithm", std::string(Name(algorithm))},
+                  {"backend", std::string(backend)},
+                  {"key", key}});
+  }
+  for (const auto& [backend, sizes] : counts.totals.batch_items) {
+    readings.Add("sigmill_batch_items", "Items in each batch that a back end ran.", sizes,
+                 {{"backend", std::string(backend)}});
+  }
+  readings.Add("sigmill_queue_duration_seconds", "Until a worker takes a request's first item.",
+               counts.totals.queue_time);
+  readings.Add("sigmill_compute_duration_seconds", "From then until its last item is done.",
+               counts.totals.compute_time);
+  auto dropped = counts.items_dropped;
+  for (const auto& [why, reason] :
+       {std::pair(Drop::kQueueFull, "queue"), {Drop::kQuota, "quota"}}) {
+    readings.Add("sigmill_shed_items_total", "Items refused for a full queue or a spent quota.",
+                 dropped[why], {{"reason", reason}});
+  }
+  for (const auto& [why, reason] :
+       {std::pair(Drop::kDeadline, "deadline"), {Drop::kCancelled, "cancelled"}}) {
+    readings.Add("sigmill_expired_items_total",
+                 "Queued items dropped because nobody waited for them any more.", dropped[why],
+                 {{"reason", reason}});
+  }
 }
 
 void ReadResources(const Watched& server, Readings& readings) {
@@ -173,10 +254,10 @@ std::string Scrape(const Watched& server) {
   ReadEngine(core.engine(), readings);
   ReadState(server.reloader, readings);
   ReadResources(server, readings);
-  for (const prometheus::MetricFamily& family : core.metrics().Collect()) readings.Add(family);
   server.history.Read([&](const History::View& view) {
     ReadCallers(*core.state()->policy, view.since_start, readings);
-    readings.Add(FamilyOf(view.since_start.totals.signing_time));
+    ReadCalls(view.since_start, readings);
+    ReadWork(view.since_start, readings);
   });
   return readings.Page();
 }

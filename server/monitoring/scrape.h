@@ -6,7 +6,7 @@
 
 namespace sigmill::server {
 
-// All of /metrics, in Prometheus's text format: the events that Metrics has counted, and the
+// All of /metrics, in Prometheus's text format: the counts of calls, and the
 // numbers that the other parts keep for themselves, which are read now.
 std::string Scrape(const Watched& server);
 

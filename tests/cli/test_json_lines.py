@@ -28,7 +28,7 @@ def test_what_was_meant_for_us_is_refused(cli, flags):
     names += ["text-b64", "prehash", "preHashAlg", "deterministic"]
     rows = jsonl({"text": "a", name: "6677"} for name in names)
     for name, record in zip(names, cli.records("sign", *flags, stdin=rows, status=1), strict=True):
-        assert f'"{name}" would be ignored' in record["error"]
+        assert f'does not cover "{name}"' in record["error"]
 
 
 @pytest.mark.parametrize("amount", [9, None, {"a": 1}])
@@ -65,9 +65,9 @@ def test_a_flag_and_a_record_must_agree(cli, flags, tmp_path):
     assert "names version 2" in cli.run(*verify, stdin=b'{"text":"a"}', status=1).stderr
 
 
-def test_a_word_is_not_taken_for_base64(cli, flags, is_of, tmp_path):
+def test_a_message_is_base64_whatever_it_looks_like(cli, flags, is_of, tmp_path):
     row = b'{"message":"shutdown"}'
-    assert "looks like text" in cli.run("sign", *flags, stdin=row, status=1).stderr
+    is_of(*cli.records("sign", *flags, stdin=row), base64.b64decode("shutdown"))
     is_of(*cli.records("sign", *flags, "--member", "message", stdin=row), b"shutdown")
     (record,) = cli.records("sign", *flags, "--base64", stdin=row)
     is_of(record, base64.b64decode("shutdown"))

@@ -53,7 +53,7 @@ def test_a_bad_json_line_costs_only_itself(cli, pyca, where):
         (b'{"text":"x","id":1e999}', "14", "out of range", None),
         (b'{"text":"a"}\0{"text":"b"}', "15", "not valid JSON, at byte 13", None),
         (b'{"message":"hello world"}', "16", 'plain text goes in "text"', None),
-        (b'{"text":"x","Context":"pay"}', "17", "would be ignored", None),
+        (b'{"text":"x","Context":"pay"}', "17", "does not cover", None),
         (b'\n  \n{"text":"end"}', "20", b"end", b""),
     ]
     text = b"\n".join(line[0] for line in lines)

@@ -111,7 +111,7 @@ def test_a_reason_is_given_where_one_is_known(cli, where, pyca, file):
         (raw + b"\n", "it has 2421 bytes"),
         (base64.b64encode(raw[:99]), "99 bytes once decoded"),
         (base64.b64encode(raw).decode().encode("utf-16"), "UTF-16"),
-        (b"\x89\x02\x33" + bytes(563), "OpenPGP"),
+        (b"\x89\x02\x33" + bytes(563), "it has 566 bytes"),
         (pyca("k65").sign(b"message"), "an ML-DSA-65 signature, but the key is ML-DSA-44"),
         (cli.run("sign", *key, "--jws", file, "--out", "-").stdout, "give --jws"),
         (cli.run("sign", *key, file).stdout, "the signature is in"),

@@ -122,7 +122,7 @@ Target JsonLines() {
               const std::string& text = (*line)->text;
               cli::Entry entry;
               std::string out;
-              const absl::Status fault = cli::JsonLines({.signing = true}).Parse(text, entry);
+              const absl::Status fault = cli::JsonLines({}).Parse(text, entry);
               cli::AddVerdictLine(out, text, {.error = fault.ToString()});
               Require(JsonObject::Parse(out).ok() && out.find('\n') == out.size() - 1,
                       "output is one JSON line");

@@ -46,20 +46,16 @@ def test_a_flood_is_shed_with_a_hint_and_starves_nobody(api, serve, limit):
     assert server.metric("batch_items_sum") < 8000, "what was cancelled was not signed"
 
 
-def test_a_full_queue_sheds_unparsed_and_still_takes_merged_calls(api, serve):
+def test_a_full_queue_sheds_batches_and_still_takes_merged_calls(api, serve):
     server = serve(*SLOW, config="[limits]\nqueue_items = 2000")
     ahead = server.stub.SignBatch.future(batch(api, 900))
     eventually(lambda: server.metric("queue_items") == 900)
 
-    raw = server.channel.unary_unary("/sigmill.v1.Signer/SignBatch")
-    damaged = batch(api, 800).SerializeToString() + b"\x22\x01\xff"
-    assert raw.future(damaged).code() == FULL
     assert server.stub.SignBatch.future(batch(api, 64, "absent")).code() == StatusCode.NOT_FOUND
     assert server.stub.SignBatch.future(batch(api, 64)).code() == FULL
     merged = server.stub.SignBatch(batch(api, 64), metadata=[("sigmill-merged", "1")])
     assert len(merged.results) == 64
     ahead.cancel()
-    eventually(lambda: raw.future(damaged).code() == StatusCode.INVALID_ARGUMENT)
 
 
 def test_expired_work_is_not_signed(api, serve):

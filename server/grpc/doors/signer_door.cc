@@ -27,18 +27,6 @@ Handled HandleSign(Call& call, const v1::SignRequest& request, v1::SignResponse&
   return Sequel{};
 }
 
-// A batch that is wrong in any other way is left for its handler to say so.
-absl::Status ShedSignBatch(Call& call, grpc::ByteBuffer& wire) {
-  constexpr size_t kSureToFitAReply =
-      limits::kReplyBytes / (MlDsa87::kSignatureBytes + 3 * limits::kIdBytes);
-  v1::SignBatchRequest head;
-  const size_t items = ParseAllButList(wire, head.kItemsFieldNumber, head).value_or(0);
-  if (items <= 1 || items > kSureToFitAReply) return absl::OkStatus();
-  const absl::StatusOr<Signing*> signing =
-      call.AdmitSigning(KeyOf(head), head.deterministic(), items);
-  return signing.ok() ? call.CheckRoom(**signing, 0) : absl::OkStatus();
-}
-
 Handled HandleSignBatch(Call& call, const v1::SignBatchRequest& request,
                         v1::SignBatchResponse& reply) {
   const Items& items = request.items();
@@ -182,7 +170,7 @@ class SignerDoor final : public Door {
   const RequestUpload request_upload_ = std::bind_front(&Raw::RequestSignLarge, &service_);
   const std::vector<UnaryMethod> unary_ = {
       {Method::kSign, service_, &Raw::RequestSign, HandleSign},
-      {Method::kSignBatch, service_, &Raw::RequestSignBatch, HandleSignBatch, ShedSignBatch},
+      {Method::kSignBatch, service_, &Raw::RequestSignBatch, HandleSignBatch},
       {Method::kVerify, service_, &Raw::RequestVerify, HandleVerify},
       {Method::kVerifyBatch, service_, &Raw::RequestVerifyBatch, HandleVerifyBatch},
       {Method::kGetPublicKey, service_, &Raw::RequestGetPublicKey, HandleGetPublicKey},

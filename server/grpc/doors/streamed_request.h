@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/limits.h"
 #include "base/status.h"
-#include "server/core/counting/metrics.h"
+#include "server/core/method.h"
 #include "server/grpc/doors/items.h"
 
 namespace sigmill::server {

@@ -17,10 +17,10 @@ SIGMILL_EMBED(sigmill_chart_js, SIGMILL_CHART_JS);
 
 namespace sigmill::server {
 
-HttpPort::Routes DashboardRoutes() {
+Site::Routes DashboardRoutes() {
   const auto file = [](const char* text, const std::string& type) {
-    return HttpPort::Route{[page = HttpPort::Page(200, text, "text/" + type + "; charset=utf-8")](
-                               std::string_view /*query*/) { return page; }};
+    return Site::Route{[page = Page(200, text, "text/" + type + "; charset=utf-8")](
+                           std::string_view /*query*/) { return page; }};
   };
   return {{"/", file(sigmill_index_html, "html")},
           {"/static/style.css", file(sigmill_style_css, "css")},

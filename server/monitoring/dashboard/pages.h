@@ -1,10 +1,10 @@
 #pragma once
 
-#include "server/monitoring/http_port.h"
+#include "server/monitoring/site.h"
 
 namespace sigmill::server {
 
-// The dashboard's files, which are inside the program. The page reads /metrics, and nothing else.
-HttpPort::Routes DashboardRoutes();
+// The dashboard's files, which are inside the program.
+Site::Routes DashboardRoutes();
 
 }  // namespace sigmill::server

@@ -85,8 +85,7 @@ Told Tell(const Totals& totals) {
   Told told = Tell(totals.calls);
   told["signatures"] = Made(totals);
   told["verifications"] = totals.verifications;
-  told["p99"] =
-      totals.signing_time.count() != 0 ? Told(totals.signing_time.Quantile(0.99)) : Told();
+  told["p99"] = totals.signing_time.count != 0 ? Told(totals.signing_time.Quantile(0.99)) : Told();
   for (size_t i = 0; i < kCauses.size(); ++i)
     told["refused"][kCauses[i].name] = totals.refused_items[i];
   return told;
@@ -141,13 +140,13 @@ Told DevicesOf(const Engine& engine, const History::Span& recent) {
   return told;
 }
 
-Told RefusalsOf(const Activity& activity) {
+Told RefusalsOf(const Counts& counts) {
   struct Row {
     const std::pair<std::string, Cause>* whose;
     const std::pair<const Refusals::Key, Refusals::Count>* what;
   };
   std::vector<Row> rows;
-  for (const auto& [whose, each] : activity.refusals) {
+  for (const auto& [whose, each] : counts.refusals) {
     for (const auto& what : each.by_key()) rows.push_back({&whose, &what});
   }
   // All that still happen count as new, so that their rows do not trade places.
@@ -168,24 +167,26 @@ Told RefusalsOf(const Activity& activity) {
   return {{"rows", told}, {"found", rows.size()}};
 }
 
-Told CallersOf(const Policy& policy, const Activity& activity, const History::Span& recent,
+Told CallersOf(const Policy& policy, const Counts& counts, const History::Span& recent,
                Query& query) {
   const std::map<std::string, Caller> anyone = {{"", {}}};
   return query.Page(
       "callers", policy.open ? anyone : policy.callers,
-      [&](const std::string& name) { return CountOf(activity.callers, name).items; },
+      [&](const std::string& name) { return CountOf(counts.callers, name).items; },
       [&](const std::string& name, const Caller& caller) {
         return Told{{"name", name},
                     {"recent", Tell(CountOf(recent.callers, name))},
-                    {"total", Tell(CountOf(activity.callers, name))},
+                    {"total", Tell(CountOf(counts.callers, name))},
                     {"quota", caller.quota ? Told(caller.quota->per_second) : Told()}};
       });
 }
 
-Told KeysOf(const keys::KeyDirectory& directory, const Activity& activity, Query& query) {
-  const auto made = [&](const std::string& name) {
-    return CountOf(activity.signatures_by_key, name);
-  };
+Told KeysOf(const keys::KeyDirectory& directory, const Counts& counts, Query& query) {
+  absl::flat_hash_map<std::string, uint64_t> signatures;
+  for (const auto& [kind, items] : counts.items_done) {
+    if (std::get<bool>(kind)) signatures[std::get<std::string>(kind)] += items;
+  }
+  const auto made = [&](const std::string& name) { return CountOf(signatures, name); };
   return query.Page(
       "keys", directory.keys(), made, [&](const std::string& name, const keys::Key& key) {
         const std::set<uint32_t> numbers = key.numbers();

@@ -143,15 +143,12 @@ class CallTest : public testing::Test {
     return first;
   }
 
-  double Shed() {
-    double items = 0;
-    for (const prometheus::MetricFamily& family : core->metrics().Collect()) {
-      if (family.name != "sigmill_shed_items_total") continue;
-      for (const prometheus::ClientMetric& series : family.metric) items += series.counter.value;
-    }
-    return items;
+  uint64_t Shed() {
+    for (const Counts& more : core->TakeCounts()) counts.Merge(more);
+    return counts.items_dropped[Drop::kQueueFull] + counts.items_dropped[Drop::kQuota];
   }
 
+  Counts counts;
   TemporaryFolder folder;
   Pipe audit{folder / "audit"};
   Tap tap;

@@ -1,4 +1,4 @@
-#include "server/http/aws/actions.h"
+#include "server/http_api/aws/actions.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -28,7 +28,7 @@ absl::Status Refuse(absl::string_view type, const std::string& why) {
 }
 
 MakeReply Replying(const Output& output) {
-  return [text = output.dump()] { return HttpReply{200, text}; };
+  return [text = output.dump()] { return ApiReply{200, text}; };
 }
 
 // In AWS an ARN stands for one key pair for ever, so ours name the version.
@@ -136,9 +136,9 @@ absl::StatusOr<MakeReply> Sign(Call& call, Fields& fields, const std::string& ar
   SIGMILL_ASSIGN_OR_RETURN(Signing* const signing, call.AdmitSigning(subject->key, false, 1));
   SIGMILL_RETURN_IF_ERROR(signing->Add(subject->message(), subject->signature));
   return [subject, id = KeyArn(arn, subject->key.name, signing->key().version)] {
-    return HttpReply{200, absl::StrCat(R"({"KeyId":)", JsonString(id), R"(,"SigningAlgorithm":")",
-                                       kSigningAlgorithm, R"(","Signature":")",
-                                       Base64(AsBytes(subject->signature)), R"("})")};
+    return ApiReply{200, absl::StrCat(R"({"KeyId":)", JsonString(id), R"(,"SigningAlgorithm":")",
+                                      kSigningAlgorithm, R"(","Signature":")",
+                                      Base64(AsBytes(subject->signature)), R"("})")};
   };
 }
 

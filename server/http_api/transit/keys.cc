@@ -7,15 +7,15 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "keys/birth.h"
-#include "server/http/fields.h"
-#include "server/http/transit/handlers.h"
+#include "server/http_api/fields.h"
+#include "server/http_api/transit/handlers.h"
 
 namespace sigmill::server::transit {
 namespace {
 
 using Data = nlohmann::ordered_json;
 
-HttpReply WithData(const Data& data) {
+ApiReply WithData(const Data& data) {
   return {200, std::string(kBeforeData).append(data.dump()).append(kAfterData)};
 }
 

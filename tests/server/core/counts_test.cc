@@ -1,4 +1,4 @@
-#include "server/core/counting/activity.h"
+#include "server/core/counting/counts.h"
 
 #include <gtest/gtest.h>
 
@@ -24,16 +24,16 @@ TEST(Latencies, EachQuantileIsWithinFivePercent) {
   }
 }
 
-TEST(Activity, NamesThatCallersMakeUpTakeNoRoomAndAreAllCounted) {
-  Activity all;
+TEST(Counts, NamesThatCallersMakeUpTakeNoRoomAndAreAllCounted) {
+  Counts all;
   AuditRecord call;
   call.caller = "a";
   call.outcome = absl::NotFoundError("");
   for (int round = 0; round < 100; ++round) {
-    Activity some;
+    Counts some;
     for (int i = 0; i < 100; ++i) {
       call.key = std::to_string(100 * round + i);
-      some.AddCall(call, std::nullopt);
+      some.AddCall(Method::kSign, call, false, {});
     }
     all.Merge(some);
   }

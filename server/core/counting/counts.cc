@@ -1,4 +1,4 @@
-#include "server/core/counting/activity.h"
+#include "server/core/counting/counts.h"
 
 #include "absl/time/clock.h"
 
@@ -18,12 +18,14 @@ void Totals::Merge(const Totals& more) {
   for (const auto& [backend, made] : more.signatures) signatures[backend] += made;
   verifications += more.verifications;
   signing_time.Merge(more.signing_time);
-  queue_time.Add(more.queue_time);
-  compute_time.Add(more.compute_time);
-  for (const auto& [backend, items] : more.batch_items) batch_items[backend].Add(items);
+  queue_time.Merge(more.queue_time);
+  compute_time.Merge(more.compute_time);
+  for (const auto& [backend, items] : more.batch_items) batch_items[backend].Merge(items);
 }
 
 namespace {
+
+double Seconds(Clock::duration time) { return std::chrono::duration<double>(time).count(); }
 
 void AddTo(Refusals::Count& count, const Refusals::Count& more) {
   count = {count.calls + more.calls, count.items + more.items,
@@ -49,21 +51,24 @@ Refusals::Count Refusals::total() const {
   return all;
 }
 
-void Activity::AddCall(const AuditRecord& call, std::optional<double> seconds) {
+void Counts::AddCall(Method method, const AuditRecord& call, bool signs, Clock::duration time) {
   static const std::string nobody;
   const std::string& caller = call.caller ? *call.caller : nobody;
   CallCounts own = {1, std::max<uint64_t>(call.count, 1)};
-  const auto refuse = [&](Cause cause, uint64_t calls, uint64_t items) {
-    refusals[{caller, cause}].Add(call.key, {calls, items, absl::Now()});
+  const auto refuse = [&](Cause cause, uint64_t whole_calls, uint64_t items) {
+    refusals[{caller, cause}].Add(call.key, {whole_calls, items, absl::Now()});
     totals.refused_items[static_cast<size_t>(cause)] += items;
-    own.refused_calls += calls;
+    own.refused_calls += whole_calls;
     own.refused_items += items;
   };
+  ++calls[{method, call.outcome.code()}];
   if (call.outcome.ok()) {
+    call_times[method].Add(Seconds(time));
+    items_failed += call.failed;
     for (const auto& [cause, items] : call.failed_by_cause) refuse(cause, 0, items);
-    if (seconds) {
+    if (signs) {
       own.signatures = call.count - call.failed;
-      totals.signing_time.Add(*seconds);
+      totals.signing_time.Add(Seconds(time));
     }
   } else {
     refuse(CauseOf(call.outcome), 1, own.items);
@@ -72,13 +77,30 @@ void Activity::AddCall(const AuditRecord& call, std::optional<double> seconds) {
   callers[caller].Merge(own);
 }
 
-void Activity::Merge(const Activity& more) {
+void Counts::AddWork(bool signing, const std::string& key, Algorithm algorithm, size_t undone,
+                     const Outcome& outcome) {
+  if (absl::IsDeadlineExceeded(outcome.status)) items_dropped[Drop::kDeadline] += undone;
+  if (absl::IsCancelled(outcome.status)) items_dropped[Drop::kCancelled] += undone;
+  if (!outcome.status.ok()) return;
+  totals.queue_time.Add(Seconds(outcome.queue_time));
+  totals.compute_time.Add(Seconds(outcome.compute_time));
+  for (const auto& [backend, items] : outcome.shares) {
+    items_done[{signing, key, algorithm, backend}] += items;
+    (signing ? totals.signatures[backend] : totals.verifications) += items;
+  }
+}
+
+void Counts::Merge(const Counts& more) {
   totals.Merge(more.totals);
   for (const auto& [caller, counts] : more.callers) callers[caller].Merge(counts);
   for (const auto& [whose, each] : more.refusals) {
     for (const auto& [key, count] : each.by_key()) refusals[whose].Add(key, count);
   }
-  for (const auto& [key, made] : more.signatures_by_key) signatures_by_key[key] += made;
+  for (const auto& [kind, count] : more.calls) calls[kind] += count;
+  for (const auto& [method, times] : more.call_times) call_times[method].Merge(times);
+  for (const auto& [kind, items] : more.items_done) items_done[kind] += items;
+  for (const auto& [why, items] : more.items_dropped) items_dropped[why] += items;
+  items_failed += more.items_failed;
 }
 
 }  // namespace sigmill::server

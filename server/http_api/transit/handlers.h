@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "server/http/door.h"
+#include "server/http_api/door.h"
 
 namespace sigmill::server::transit {
 

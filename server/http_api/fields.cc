@@ -1,4 +1,4 @@
-#include "server/http/fields.h"
+#include "server/http_api/fields.h"
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@ using ValueType = JsonObject::Value::Type;
 
 absl::StatusOr<JsonObject> ParseBody(std::string_view body) {
   if (Trimmed(body).empty() || Trimmed(body) == "null") body = "{}";
-  auto object = JsonObject::ParseWithLists(body, kHttpBatchItems);
+  auto object = JsonObject::Parse(body, {.items = kHttpBatchItems, .members = 8});
   SIGMILL_RETURN_IF_ERROR(At("the request's body", object.status()));
   return object;
 }
@@ -61,8 +61,9 @@ bool Fields::Flag(const char* name) {
 
 std::optional<std::span<const JsonObject>> Fields::List(const char* name) {
   const JsonObject::Value* const value = Take(name);
-  if (value != nullptr && value->type == ValueType::kList) return value->items;
-  if (value != nullptr) Fail(name, "must be a list");
+  if (value != nullptr && value->type == ValueType::kList && value->strings.empty())
+    return value->items;
+  if (value != nullptr) Fail(name, "must be a list of objects");
   return std::nullopt;
 }
 
@@ -70,7 +71,8 @@ void Fields::Forbid(const char* name, const char* why) {
   const JsonObject::Value* const value = Take(name);
   if (value == nullptr) return;
   const bool blank = value->text.empty() || value->text == "0" || value->text == "false";
-  if (blank && value->type != ValueType::kTrue && value->items.empty()) return;
+  const bool holds = value->type == ValueType::kTrue || value->type == ValueType::kOther;
+  if (blank && !holds && value->items.empty() && value->strings.empty()) return;
   Fail(name, absl::StrCat("is not supported: ", why));
 }
 

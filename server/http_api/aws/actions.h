@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "server/http/door.h"
-#include "server/http/fields.h"
+#include "server/http_api/door.h"
+#include "server/http_api/fields.h"
 
 namespace sigmill::server::aws {
 
@@ -17,6 +17,6 @@ inline constexpr char kAccount[] = "000000000000";
 // A payload of a status, for an error that its cause does not tell.
 inline constexpr char kErrorType[] = "aws-error-type";
 
-HttpReply ErrorReply(unsigned status, const std::string& type, const std::string& message);
+ApiReply ErrorReply(unsigned status, const std::string& type, const std::string& message);
 
 }  // namespace sigmill::server::aws

@@ -9,8 +9,8 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "server/http/fields.h"
-#include "server/http/transit/handlers.h"
+#include "server/http_api/fields.h"
+#include "server/http_api/transit/handlers.h"
 
 namespace sigmill::server::transit {
 namespace {
@@ -35,8 +35,8 @@ struct Job {
   }
 
   // `add` writes the members of an item that has no fault.
-  [[nodiscard]] HttpReply Reply(size_t bytes,
-                                absl::FunctionRef<void(const Item&, std::string&)> add) const {
+  [[nodiscard]] ApiReply Reply(size_t bytes,
+                               absl::FunctionRef<void(const Item&, std::string&)> add) const {
     std::string body;
     body.reserve(bytes);
     body.append(kBeforeData).append(batch ? R"({"batch_results":[)" : "");
@@ -156,7 +156,7 @@ Handled VerifyUnder(const std::shared_ptr<Job>& job, std::set<uint32_t> versions
     if (item.fault.ok()) item.index = added++;
   }
   if (!job->batch) SIGMILL_RETURN_IF_ERROR(job->items[0].fault);
-  return [job, versions, verifying]() -> HttpReply {
+  return [job, versions, verifying]() -> ApiReply {
     for (Item& item : job->items) {
       if (const auto index = std::exchange(item.index, {})) item.valid = verifying->valid(*index);
     }

@@ -1,4 +1,5 @@
-// What calls have done in some stretch of time: in all, for whom, and why they were refused.
+// What calls have done in some stretch of time. The metrics, the history and the dashboard all read
+// these counts.
 //
 // Its size is bounded by the configuration and the key directory. The one thing in it that a caller
 // chooses is the name of a key that was refused, and only a few of those are kept.
@@ -7,24 +8,17 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
 #include "base/cause.h"
+#include "host/request.h"
 #include "server/audit/record.h"
-#include "server/core/counting/latencies.h"
+#include "server/core/counting/histogram.h"
+#include "server/core/method.h"
 
 namespace sigmill::server {
-
-struct Mean {
-  void Add(const Mean& more) {
-    sum += more.sum;
-    count += more.count;
-  }
-
-  double sum = 0;
-  uint64_t count = 0;
-};
 
 struct CallCounts {
   void Merge(const CallCounts& more);
@@ -45,9 +39,9 @@ struct Totals {
   std::map<std::string_view, uint64_t> signatures;  // that each back end has made
   uint64_t verifications = 0;
   Latencies signing_time;
-  Mean queue_time;
-  Mean compute_time;
-  std::map<std::string_view, Mean> batch_items;
+  Times queue_time;
+  Times compute_time;
+  std::map<std::string_view, Sizes> batch_items;  // by back end
 };
 
 // Of one caller, for one cause.
@@ -70,18 +64,34 @@ class Refusals {
 
 using ByCaller = absl::flat_hash_map<std::string, CallCounts>;
 
-struct Activity {
-  // `seconds` is given if the call has signed.
-  void AddCall(const AuditRecord& call, std::optional<double> seconds);
-  void Merge(const Activity& more);
+// Why items have reached no back end.
+enum class Drop : uint8_t { kQueueFull, kQuota, kDeadline, kCancelled };
+
+struct Counts {
+  // Whether it is signing, the key's name, its parameter set, and the back end. The name is empty
+  // for a public key that the caller sent.
+  using WorkKind = std::tuple<bool, std::string, Algorithm, std::string_view>;
+
+  // `signs` if the engine was given something to sign.
+  void AddCall(Method method, const AuditRecord& call, bool signs, Clock::duration time);
+
+  // `undone` items reached no back end.
+  void AddWork(bool signing, const std::string& key, Algorithm algorithm, size_t undone,
+               const Outcome& outcome);
+
+  void Merge(const Counts& more);
 
   Totals totals;
 
-  // Strangers, and the callers of a server that knows none, have the empty name.
+  // Unknown callers, and those of a server that knows none, have the empty name.
   ByCaller callers;
   std::map<std::pair<std::string, Cause>, Refusals> refusals;
 
-  absl::flat_hash_map<std::string, uint64_t> signatures_by_key;
+  std::map<std::pair<Method, absl::StatusCode>, uint64_t> calls;
+  std::map<Method, Times> call_times;  // of those that succeed, since refusals are quick
+  absl::flat_hash_map<WorkKind, uint64_t> items_done;
+  std::map<Drop, uint64_t> items_dropped;
+  uint64_t items_failed = 0;  // one by one
 };
 
 }  // namespace sigmill::server

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/time/time.h"
-#include "server/http/door.h"
+#include "server/http_api/door.h"
 
 namespace sigmill::server::aws {
 

@@ -1,4 +1,4 @@
-#include "server/http/aws/sigv4.h"
+#include "server/http_api/aws/sigv4.h"
 
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>

@@ -1,8 +1,9 @@
-#include "server/http/exchange.h"
+#include "server/http_api/exchange.h"
 
 #include "absl/strings/str_cat.h"
 #include "base/cause.h"
 #include "base/status.h"
+#include "server/http_api/door.h"
 
 namespace sigmill::server {
 namespace {
@@ -20,19 +21,44 @@ absl::Status CheckHeaders(const HttpRequest& request) {
   return absl::OkStatus();
 }
 
-}  // namespace
+class ApiExchange final : public HttpExchange {
+ public:
+  ApiExchange(Core& core, const HostNames& hosts, HttpExecutor& executor, const Origin& origin,
+              HttpRequest request)
+      : core_(core),
+        hosts_(hosts),
+        executor_(executor),
+        origin_(std::make_shared<Origin>(origin)),
+        request_(std::move(request)),
+        door_(request_.headers.contains("x-amz-target") ? kAwsDoor : kTransitDoor),
+        route_(door_.route(request_)),
+        call_(std::in_place, core_, executor_, route_.method, origin_) {}
 
-HttpExchange::HttpExchange(Core& core, GatheringExecutor& executor, Origin origin,
-                           HttpRequest request)
-    : core_(core),
-      executor_(executor),
-      origin_(std::make_shared<Origin>(std::move(origin))),
-      request_(std::move(request)),
-      door_(request_.headers.contains("x-amz-target") ? kAwsDoor : kTransitDoor),
-      route_(door_.route(request_)),
-      call_(std::in_place, core_, executor_, route_.method, origin_) {}
+  // The first call identifies the caller where it can, so an unknown caller's body is never read.
+  absl::Status Expect(uint64_t body_bytes) override;
+  void Finish(absl::StatusOr<std::string> body, Write write) override;
 
-absl::Status HttpExchange::Identify() {
+ private:
+  absl::Status Identify();
+  absl::Status Hold(uint64_t body_bytes);
+  void Handle(const HttpHandler& handler, const Write& write);
+  void Release(const absl::Status& outcome, const Write& write);
+  void Answer(const absl::Status& status, const Write& write);
+
+  Core& core_;
+  const HostNames& hosts_;
+  HttpExecutor& executor_;
+  const std::shared_ptr<Origin> origin_;
+  HttpRequest request_;
+  const HttpDoor& door_;
+  const HttpRoute route_;
+  std::optional<Memory::Lease> held_;  // once the caller is known, and until the reply has left
+  MakeReply make_reply_;
+  ApiReply reply_;
+  std::optional<Call> call_;
+};
+
+absl::Status ApiExchange::Identify() {
   if (held_) return absl::OkStatus();
   door_.read_credentials(request_, *origin_);
   SIGMILL_RETURN_IF_ERROR(call_->Identify());
@@ -41,22 +67,23 @@ absl::Status HttpExchange::Identify() {
 }
 
 // The body is there as it came, parsed and decoded, and its members may be many.
-absl::Status HttpExchange::Hold(uint64_t body_bytes) {
+absl::Status ApiExchange::Hold(uint64_t body_bytes) {
   constexpr uint64_t kMostForMembers = uint64_t{8} << 20;
   return held_.value().Ask(Memory::kCallBytes + 3 * body_bytes +
                            std::min(8 * body_bytes, kMostForMembers));
 }
 
-absl::Status HttpExchange::Expect(uint64_t body_bytes) {
+absl::Status ApiExchange::Expect(uint64_t body_bytes) {
   if (!door_.proves_body) SIGMILL_RETURN_IF_ERROR(Identify());
   if (body_bytes > door_.body_bytes) {
     return Because(Cause::kTooLarge,
                    absl::StrCat("the request's body has over ", door_.body_bytes, " bytes"));
   }
-  return held_ ? Hold(body_bytes) : absl::OkStatus();
+  if (held_) SIGMILL_RETURN_IF_ERROR(Hold(body_bytes));
+  return hosts_.Check(request_.Header("host"));
 }
 
-void HttpExchange::Finish(absl::StatusOr<std::string> body, Write write) {
+void ApiExchange::Finish(absl::StatusOr<std::string> body, Write write) {
   absl::Status status = body.status();
   if (status.ok()) {
     request_.body = *std::move(body);
@@ -66,7 +93,7 @@ void HttpExchange::Finish(absl::StatusOr<std::string> body, Write write) {
   status.ok() ? Handle(route_.handle, write) : Release(status, write);
 }
 
-void HttpExchange::Handle(const HttpHandler& handler, const Write& write) {
+void ApiExchange::Handle(const HttpHandler& handler, const Write& write) {
   absl::StatusOr<MakeReply> admitted = handler(*call_, request_);
   if (!admitted.ok()) return Release(admitted.status(), write);
   make_reply_ = *std::move(admitted);
@@ -77,14 +104,14 @@ void HttpExchange::Handle(const HttpHandler& handler, const Write& write) {
   executor_.Gather(std::move(ready));
 }
 
-void HttpExchange::Release(const absl::Status& outcome, const Write& write) {
+void ApiExchange::Release(const absl::Status& outcome, const Write& write) {
   if (outcome.ok()) reply_ = make_reply_();
   call_->Release(outcome, [this, write](const absl::Status& status) { Answer(status, write); });
 }
 
 // A client may take any time to read its reply, so nothing else is kept.
-void HttpExchange::Answer(const absl::Status& status, const Write& write) {
-  HttpReply reply = std::exchange(reply_, {});
+void ApiExchange::Answer(const absl::Status& status, const Write& write) {
+  ApiReply reply = std::exchange(reply_, {});
   call_.reset();
   make_reply_ = nullptr;
   if (!status.ok()) {
@@ -100,7 +127,16 @@ void HttpExchange::Answer(const absl::Status& status, const Write& write) {
   std::string().swap(request_.body);
   if (held_) held_->Set(Memory::kCallBytes + reply.body.size());
   reply.headers["Content-Type"] = door_.content_type;
-  write(std::move(reply));
+  write({reply.status, SharedBytes(std::move(reply.body)), std::move(reply.headers)});
+}
+
+}  // namespace
+
+ExchangeFactory ApiExchanges(Core& core, HostNames hosts) {
+  return [&core, hosts = std::move(hosts)](HttpExecutor& executor, const Origin& origin,
+                                           HttpRequest request) {
+    return std::make_unique<ApiExchange>(core, hosts, executor, origin, std::move(request));
+  };
 }
 
 }  // namespace sigmill::server

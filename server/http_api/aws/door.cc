@@ -4,14 +4,14 @@
 #include "base/cause.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "server/http/aws/actions.h"
-#include "server/http/aws/sigv4.h"
+#include "server/http_api/aws/actions.h"
+#include "server/http_api/aws/sigv4.h"
 
 namespace sigmill::server {
 namespace aws {
 
 // Some SDKs correct their clock by the Date.
-HttpReply ErrorReply(unsigned status, const std::string& type, const std::string& message) {
+ApiReply ErrorReply(unsigned status, const std::string& type, const std::string& message) {
   return {
       status,
       absl::StrCat(R"({"__type":")", type, R"(","message":)", JsonString(message), "}"),
@@ -55,7 +55,7 @@ void ReadCredentials(const HttpRequest& request, Origin& origin) {
 }
 
 // The SDKs try again after a ThrottlingException and after 5xx, and after nothing else.
-HttpReply Refusal(const absl::Status& status) {
+ApiReply Refusal(const absl::Status& status) {
   const auto reply = [&](const std::string& type, unsigned code = 400) {
     return ErrorReply(code, type, std::string(status.message()));
   };

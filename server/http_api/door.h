@@ -1,4 +1,4 @@
-// The APIs of the HTTP port. A door only translates: a request into the steps of a Call, and the
+// The two HTTP APIs. A door only translates: a request into the steps of a Call, and the
 // outcome into a reply.
 #pragma once
 
@@ -6,32 +6,18 @@
 #include <map>
 #include <string>
 
-#include "server/core/call.h"
+#include "server/http/exchange.h"
 
 namespace sigmill::server {
 
-struct HttpRequest {
-  // The first one, or nothing.
-  [[nodiscard]] std::string_view Header(const std::string& name) const {
-    const auto [first, end] = headers.equal_range(name);
-    return first != end ? first->second : std::string_view();
-  }
-
-  std::string verb;
-  std::string path;
-  std::string query;
-  std::multimap<std::string, std::string> headers;  // by their names in lower case
-  std::string body;
-};
-
-struct HttpReply;
+struct ApiReply;
 
 // A handler admits the call and adds its items. What it returns makes the reply, once they are
 // done.
-using MakeReply = std::function<HttpReply()>;
+using MakeReply = std::function<ApiReply()>;
 using HttpHandler = std::function<absl::StatusOr<MakeReply>(Call&, const HttpRequest&)>;
 
-struct HttpReply {
+struct ApiReply {
   unsigned status = 200;
   std::string body = {};
   std::map<std::string, std::string> headers = {};
@@ -55,7 +41,7 @@ struct HttpDoor {
   bool proves_body;   // so its credentials can be read only with the body
   HttpRoute (*route)(const HttpRequest&);
   void (*read_credentials)(const HttpRequest&, Origin&);
-  HttpReply (*refusal)(const absl::Status&);
+  ApiReply (*refusal)(const absl::Status&);
 };
 
 // Vault's and OpenBao's Transit engine.

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "server/http/transit/handlers.h"
+#include "server/http_api/transit/handlers.h"
 
 namespace sigmill::server {
 namespace transit {
@@ -91,7 +91,7 @@ void ReadCredentials(const HttpRequest& request, Origin& origin) {
 }
 
 // Vault's clients try again after 429 and after 5xx, and tell a refused token by 403.
-HttpReply Refusal(const absl::Status& status) {
+ApiReply Refusal(const absl::Status& status) {
   using enum absl::StatusCode;
   constexpr std::pair<absl::StatusCode, unsigned> kStatuses[] = {
       {kInvalidArgument, 400}, {kFailedPrecondition, 400}, {kAlreadyExists, 400},
