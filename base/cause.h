@@ -78,13 +78,14 @@ inline absl::Status WithCause(Cause cause, absl::Status status) {
 }
 
 // With the code that goes with the cause.
-inline absl::Status Because(Cause cause, const std::string& why) {
+inline absl::Status ErrorWithCause(Cause cause, const std::string& why) {
   return WithCause(cause, {kCauses[static_cast<size_t>(cause)].code, why});
 }
 
 inline absl::Status Shed(Cause cause, const std::string& why, std::chrono::milliseconds wait) {
-  return WithHint(Because(cause, why + "; try again in " + std::to_string(wait.count()) + " ms"),
-                  kRetryAfterMs, wait.count());
+  return WithHint(
+      ErrorWithCause(cause, why + "; try again in " + std::to_string(wait.count()) + " ms"),
+      kRetryAfterMs, wait.count());
 }
 
 inline Cause CauseOf(const absl::Status& failure) {

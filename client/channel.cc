@@ -12,7 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "base/retry.h"
 #include "base/status.h"
-#include "keys/certificates.h"
+#include "keys/formats/certificates.h"
 
 namespace sigmill::client {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "client/options.h"
 #include "client/signer.h"
-#include "keys/change.h"
+#include "keys/directory/change.h"
 
 namespace sigmill::client {
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "client/items.h"
-#include "keys/birth.h"
+#include "keys/formats/time.h"
 #include "sigmill/v1/keys.grpc.pb.h"
 
 namespace sigmill::client {
@@ -16,10 +16,10 @@ using KeysStub = v1::Keys::Stub;
 keys::KeySummary ToSummary(const v1::Key& key) {
   keys::KeySummary summary = {key.name(), key.key_version()};
   if (key.key_version() == 0) summary.signing = absl::FailedPreconditionError(key.why_none_signs());
-  for (const v1::KeyVersion& told : key.versions()) {
-    summary.versions.push_back({told.key_version(), told.state(), told.encrypted(),
-                                AlgorithmNamed(told.algorithm()), told.kid(),
-                                keys::TimeFromText(told.created())});
+  for (const v1::KeyVersion& described : key.versions()) {
+    summary.versions.push_back({described.key_version(), described.state(), described.encrypted(),
+                                AlgorithmNamed(described.algorithm()), described.kid(),
+                                keys::TimeFromText(described.created())});
   }
   return summary;
 }

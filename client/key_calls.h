@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/connection.h"
-#include "keys/change.h"
+#include "keys/directory/change.h"
 
 namespace sigmill::client {
 

@@ -6,8 +6,8 @@
 
 #include "client/signer.h"
 #include "host/engine.h"
-#include "keys/directory.h"
-#include "keys/public_key.h"
+#include "keys/directory/directory.h"
+#include "keys/formats/public_key.h"
 
 namespace sigmill::client {
 

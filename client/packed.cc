@@ -10,7 +10,7 @@
 #include "client/items.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format_lite.h"
-#include "keys/signature_forms.h"
+#include "keys/formats/signature_forms.h"
 
 namespace sigmill::client {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/descriptor.h"
 #include "client/channel.h"
-#include "keys/certificates.h"
+#include "keys/formats/certificates.h"
 
 namespace sigmill::client {
 namespace {

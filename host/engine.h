@@ -4,20 +4,18 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "host/buffer_pool.h"
-#include "host/job.h"
 #include "host/options.h"
+#include "host/queue/buffer_pool.h"
+#include "host/queue/job.h"
 
 namespace sigmill {
 
+class CpuService;
 class GpuFleet;
-class KeyCache;
-class Runner;
-class WorkQueue;
+class Scheduler;
 
 class Engine {
  public:
@@ -30,13 +28,13 @@ class Engine {
   // It waits for no worker. `done` is called if and only if this returns OK; for an empty request,
   // at once. A full queue gives RESOURCE_EXHAUSTED, with a hint of when to try again
   // (base/retry.h).
-  absl::Status Submit(Request request, Done done, const Terms& terms = {});
+  absl::Status Submit(Request request, Done done, const Scheduling& scheduling = {});
 
   // The same for each. The workers find them all at once, and so fill their lanes.
   void Submit(std::span<Submission> group);
 
   // Whether Submit would now have room, so that a caller can shed work before preparing it.
-  absl::Status CheckRoom(const Terms& terms, QueueLimits size);
+  absl::Status CheckRoom(const Scheduling& scheduling, QueueLimits size);
 
   // Submits, and waits.
   Outcome Run(Request request);
@@ -59,27 +57,16 @@ class Engine {
  private:
   explicit Engine(EngineOptions options);
 
-  absl::Status ChooseCpuBackend();
   absl::Status StartGpus();
-  absl::Status StartCpuWorkers();
   void Grow(size_t saturating_items);
-  void RunOnCpu(Runner& runner, const Batch& batch);
 
   EngineOptions options_;
   BufferPool buffers_;
-  const std::unique_ptr<WorkQueue> queue_;
-  std::unique_ptr<CpuBackend> cpu_;
-  KeyCacheCounts cpu_key_counts_;
-  const std::unique_ptr<KeyCache> cpu_keys_;
-  std::atomic<uint64_t> cpu_wrong_results_ = 0;
-  std::atomic<bool> gpus_deferred_ = false;
-  std::atomic<Clock::rep> cpu_time_ = 0;  // meanwhile, of batches that would have suited them
+  const std::unique_ptr<Scheduler> scheduler_;
   std::mutex growing_;
   std::atomic<size_t> saturating_items_ = 0;
+  std::unique_ptr<CpuService> cpu_;
   std::unique_ptr<GpuFleet> gpus_;
-  std::vector<std::unique_ptr<Worker>> cpu_workers_;
-  std::unique_ptr<Runner> guest_runner_;  // for a thread that is lent
-  std::vector<std::jthread> cpu_threads_;
 };
 
 }  // namespace sigmill

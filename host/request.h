@@ -41,7 +41,7 @@ using Clock = std::chrono::steady_clock;
 
 // Whose a request is, and for how long it is wanted. Items that no worker has taken by then are not
 // done, and the outcome is DEADLINE_EXCEEDED or CANCELLED.
-struct Terms {
+struct Scheduling {
   uint64_t caller = 0;  // callers share the queue and the workers evenly
   Clock::time_point deadline = Clock::time_point::max();
   std::function<bool()> cancelled = {};  // called under the queue's lock
@@ -51,7 +51,7 @@ struct Terms {
 
   // An idle engine may then do one short item on the caller's thread, and call `done` there. Waking
   // a worker would cost half as much as the signature.
-  bool lend_thread = false;
+  bool may_run_inline = false;
 };
 
 // Signatures, end to end. It may be pinned memory, of which there is only so much.
@@ -78,7 +78,7 @@ using Done = std::function<void(const Outcome&)>;
 struct Submission {
   Request request;
   Done done;
-  Terms terms = {};
+  Scheduling scheduling = {};
   absl::Status taken = {};  // the engine sets it, and takes the rest
 };
 

@@ -1,6 +1,9 @@
-sigmill_library(key_parts SOURCES key_parts.cc LINKS sigmill_reference)
+sigmill_library(key_parts SOURCES formats/key_parts.cc LINKS sigmill_reference)
 sigmill_library(keys
-  SOURCES birth.cc change.cc directory.cc editor.cc files.cc layout.cc lock.cc passphrase.cc rekey.cc
-          summary.cc certificates.cc der.cc encryption.cc jws.cc jwt.cc pem.cc private_key.cc
-          firmware_key.cc public_key.cc public_key_forms.cc signature_forms.cc
+  SOURCES files.cc passphrase.cc
+          directory/change.cc directory/creation.cc directory/directory.cc directory/editor.cc
+          directory/layout.cc directory/lock.cc directory/rekey.cc directory/summary.cc
+          formats/certificates.cc formats/der.cc formats/encryption.cc formats/firmware_key.cc
+          formats/jws.cc formats/jwt.cc formats/pem.cc formats/private_key.cc formats/public_key.cc
+          formats/public_key_forms.cc formats/signature_forms.cc
   LINKS sigmill_base sigmill_key_parts absl::time OpenSSL::SSL Threads::Threads)

@@ -9,11 +9,11 @@ find_file(SIGMILL_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQ
 # These two link no transport, so their tests need no socket.
 sigmill_library(server_audit
   SOURCES audit/chain.cc audit/chained_file.cc audit/checker.cc audit/log.cc audit/log_file.cc
-          audit/record.cc audit/seal.cc audit/strangers.cc
+          audit/record.cc audit/seal.cc audit/unauthenticated.cc
   LINKS sigmill_cpu sigmill_self_test sigmill_keys absl::function_ref absl::time)
 
 sigmill_library(server_core
-  SOURCES core/call.cc core/core.cc core/key_clerk.cc core/memory.cc core/open_streams.cc
+  SOURCES core/call.cc core/core.cc core/key_changes.cc core/memory.cc core/open_streams.cc
           core/state_events.cc core/work.cc core/counting/counts.cc
           core/rules/access.cc core/rules/authorities.cc core/rules/policy.cc core/rules/quotas.cc
           core/rules/stray_rules.cc

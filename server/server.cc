@@ -54,14 +54,16 @@ absl::StatusOr<std::shared_ptr<Reloader>> LoadState(const Config& config) {
     return absl::InvalidArgumentError("give --keys DIR, or set keys in the configuration");
   }
   SIGMILL_ASSIGN_OR_RETURN(std::shared_ptr<Reloader> reloader, Reloader::Load(config));
-  SIGMILL_ASSIGN_OR_RETURN(const Address http, Address::Parse(config.http));
-  if (http.IsUnix()) return absl::InvalidArgumentError("the HTTP port must be HOST:PORT");
+  SIGMILL_ASSIGN_OR_RETURN(const Address monitoring, Address::Parse(config.monitoring));
+  if (monitoring.IsUnix())
+    return absl::InvalidArgumentError("the monitoring port must be HOST:PORT");
   const std::shared_ptr<const Policy> policy = reloader->state().get()->policy;
-  if (!http.IsLocal() && policy->monitors && !config.monitoring_tls) {
+  if (!monitoring.IsLocal() && policy->monitors && !config.monitoring_tls) {
     config.engine.log(Severity::kWarning,
                       "without monitoring.tls, its tokens cross the network in the clear");
-  } else if (!http.IsLocal() && !policy->monitors) {
-    config.engine.log(Severity::kInfo, "without monitoring.tokens, whoever reaches " + config.http +
+  } else if (!monitoring.IsLocal() && !policy->monitors) {
+    config.engine.log(Severity::kInfo, "without monitoring.tokens, whoever reaches " +
+                                           config.monitoring +
                                            " sees the names of keys and callers");
   }
   SIGMILL_RETURN_IF_ERROR(CheckExposure(config, config.listen, "gRPC", *policy));
@@ -89,9 +91,10 @@ class RunningServer final : public Server {
     if (config_.manage_keys) options.change_key = std::bind_front(&Reloader::ChangeKey, reloader_);
     SIGMILL_ASSIGN_OR_RETURN(core_, Core::Start(reloader_->state(), std::move(options)));
     reloader_->Observe(std::bind_front(&Core::NoteReload, core_.get()));
-    SIGMILL_ASSIGN_OR_RETURN(monitoring_listener_, Listener::Open(*Address::Parse(config_.http),
-                                                                  {"HTTP", budget_.http_connections,
-                                                                   0ms, config_.engine.log}));
+    SIGMILL_ASSIGN_OR_RETURN(
+        monitoring_listener_,
+        Listener::Open(*Address::Parse(config_.monitoring),
+                       {"HTTP", budget_.monitoring_connections, 0ms, config_.engine.log}));
     SIGMILL_ASSIGN_OR_RETURN(grpc_, GrpcPort::Open(config_, budget_, *core_, reloader_->tls()));
     if (!config_.api.empty()) SIGMILL_RETURN_IF_ERROR(StartApi());
     StartMonitoring();
@@ -115,7 +118,7 @@ class RunningServer final : public Server {
       reloader_->ReloadAll();
     }
     core_->streams().ReviewAll(Phase::kServing);
-    grpc_->RescueThreads();
+    grpc_->ReplaceBlockedThreads();
     grpc_->SetServing(Serving());
   }
 
@@ -149,7 +152,7 @@ class RunningServer final : public Server {
       }
       core_->streams().ReviewAll(Clock::now() < halfway ? Phase::kEndIdleStreams
                                                         : Phase::kEndAllStreams);
-      grpc_->RescueThreads();
+      grpc_->ReplaceBlockedThreads();
       std::this_thread::sleep_for(20ms);
     }
     return absl::OkStatus();
@@ -177,21 +180,21 @@ class RunningServer final : public Server {
   }
 
   void StartMonitoring() {
-    const Watched watched = {*core_,
-                             history_.emplace(*core_),
-                             *reloader_,
-                             budget_,
-                             grpc_->listener(),
-                             *monitoring_listener_,
-                             api_listener_.get(),
-                             started_,
-                             [this] { return Ready(); },
-                             [this] { return !accepting_; }};
+    const MonitoredParts parts = {*core_,
+                                  history_.emplace(*core_),
+                                  *reloader_,
+                                  budget_,
+                                  grpc_->listener(),
+                                  *monitoring_listener_,
+                                  api_listener_.get(),
+                                  started_,
+                                  [this] { return Ready(); },
+                                  [this] { return !accepting_; }};
     Site site = {
-        MonitoringRoutes(watched),
+        MonitoringRoutes(parts),
         [this](std::string_view header) { return MayMonitor(*core_->state()->policy, header); },
         {monitoring_listener_->address(), config_.monitoring_tls, config_.host_names},
-        budget_.http_connections};
+        budget_.monitoring_connections};
     monitoring_ = HttpServer::Start(*monitoring_listener_,
                                     {.exchanges = SiteExchanges(std::move(site)),
                                      .thread_name = "monitoring",

@@ -2,7 +2,7 @@
 
 PEERS=$PWD/build/peers
 RESULTS=$PWD/build/results
-BASELINE=e720eec # the release that is measured beside today's code
+BASELINE=16948f9 # the last release, which the server is timed beside so that a loss shows
 
 # need_crate NAME VERSION fetches a Rust package for the C code in it. Sets CRATE to its folder.
 need_crate() {
@@ -46,14 +46,6 @@ need_wolfssl() {
   quietly "${build[@]}" -DWC_MLDSA_CACHE_{MATRIX_A,PRIV_VECTORS,PUB_VECTORS} -o "$PEERS/wolfssl-cached.so"
 }
 
-# The release's back ends, behind its own copy of the benchmark's interface.
-need_released_backends() {
-  need_release "$BASELINE" >&2
-  c++ -std=c++20 -O2 -shared -fPIC -Wl,-Bsymbolic -I"$RELEASED/source" -o "$PEERS/release.so" \
-    bench/cpu/release.cc "$RELEASED/source/bench/cpu/contenders.cc" \
-    -Wl,--start-group "$RELEASED"/build/{cpu_fallback,mldsa}/*.a -Wl,--end-group
-}
-
 need_circl() {
   [[ $PEERS/circl.so -nt bench/cpu/circl/main.go ]] && return
   say "Fetching and building CIRCL under build/"
@@ -66,12 +58,11 @@ bench_peers() {
   need_mldsa_native
   need_wolfssl
   need_circl
-  need_released_backends
   need_python bench
   compile build sigmill-peers
   say "Timing each back end beside the peers; this takes about 5 minutes"
   "$BIN/sigmill-peers" "$PEERS" "--benchmark_out=$RESULTS/peers.json" >/dev/null
-  "$TOOLS/venv/bin/python" bench/cpu/report.py --peers "$RESULTS/peers.json" --chart "$RESULTS/cpu.svg"
+  "$TOOLS/venv/bin/python" bench/cpu/report.py --peers "$RESULTS/peers.json" --chart "$RESULTS/rates.svg"
 }
 
 bench_micro() {
@@ -100,11 +91,6 @@ bench_threads() {
 bench_server() {
   need_packages openssl time
   need_release "$BASELINE" >&2
-  # Its free back end wrote nothing, so it is given today's.
-  local null=$RELEASED/source/bench/service/null.cc
-  grep -q WriteBlanks "$null" || sed -i -e "1i #include \"$PWD/bench/service/blanks.h\"" \
-    -e 's/? Result<>() :/? bench::WriteBlanks(a, items) :/' "$null"
-  grep -q WriteBlanks "$null" || die "the release's free back end writes no signature"
   compile "$RELEASED/build" sigmill-null sigmill-metrics-cost >&2
   compile build sigmill sigmill-echo sigmill-null sigmill-metrics-cost sigmill-lock-times >&2
   python3 -B bench/service/server.py "$BASELINE" "$RELEASED/build/bin"
@@ -112,10 +98,10 @@ bench_server() {
 
 bench_packed() {
   need_packages openssl time
-  need_release 16948f9 >&2
+  need_release "$BASELINE" >&2
   compile "$RELEASED/build" sigmill-null >&2
   compile build sigmill sigmill-null sigmill-lock-times >&2
-  python3 -B bench/service/packed.py 16948f9 "$RELEASED/build/bin"
+  python3 -B bench/service/packed.py "$BASELINE" "$RELEASED/build/bin"
 }
 
 bench_cli() {

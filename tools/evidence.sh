@@ -127,7 +127,7 @@ long_soak() {
 }
 
 long_faults() {
-  need_packages "${BUILD_PACKAGES[@]}" git strace
+  need_packages "${BUILD_PACKAGES[@]}" "${EMULATOR_PACKAGES[@]}" git strace
   need_python test
   "$TOOLS/venv/bin/python" -B tests/faults/plant.py
 }

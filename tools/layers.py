@@ -9,7 +9,7 @@ GRPC = ("grpc", "google/protobuf", "sigmill/v1", "kms/")
 COMMON = ("mldsa/", "base/", "absl/", "openssl/", "nlohmann/")
 ENGINE = (*COMMON, "host/", "keys/")
 CORE = (*ENGINE, "server/core/", "server/audit/")
-GUEST = ("mldsa/", "keys/key_parts.h", "sigmill/sigmill.h")  # in other people's processes
+GUEST = ("mldsa/", "keys/formats/key_parts.h", "sigmill/sigmill.h")  # in other people's processes
 MODULE = (*GUEST, "sdk/c/owned.h", "sdk/c/fork.h")
 SYSTEM = ("sys/", "arpa/")
 

@@ -4,9 +4,6 @@ find_package(benchmark CONFIG REQUIRED)
 add_executable(sigmill-peers EXCLUDE_FROM_ALL contenders.cc peers.cc)
 target_link_libraries(sigmill-peers PRIVATE sigmill_cpu benchmark::benchmark ${CMAKE_DL_LIBS})
 
-add_library(sigmill_release_entry OBJECT EXCLUDE_FROM_ALL release.cc) # for the linter
-target_link_libraries(sigmill_release_entry PRIVATE sigmill_options)
-
 add_executable(sigmill-micro EXCLUDE_FROM_ALL micro_main.cc)
 target_link_libraries(sigmill-micro PRIVATE sigmill_cpu benchmark::benchmark)
 foreach(isa IN LISTS SIGMILL_ISAS)

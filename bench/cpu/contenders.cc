@@ -256,13 +256,10 @@ Contenders LoadPeers(const std::string& folder, Algorithm algorithm, const Seed&
   const auto open = [&](std::string_view name) {
     return Open(folder + "/" + std::string(name) + ".so");
   };
-  const auto new_release =
-      Symbol<Contender*(Algorithm, const Seed&)>(open("release"), "NewContender");
   return {{"mldsa-native", std::make_shared<MldsaNative>(open(Name(algorithm)), algorithm, seed)},
           {"circl", std::make_shared<Circl>(open("circl"), algorithm, seed)},
           {"wolfssl", std::make_shared<WolfSsl>(open("wolfssl"), algorithm, seed)},
-          {"wolfssl-cached", std::make_shared<WolfSsl>(open("wolfssl-cached"), algorithm, seed)},
-          {"release", std::shared_ptr<Contender>(new_release(algorithm, seed))}};
+          {"wolfssl-cached", std::make_shared<WolfSsl>(open("wolfssl-cached"), algorithm, seed)}};
 }
 
 }  // namespace sigmill::bench

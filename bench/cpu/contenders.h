@@ -37,7 +37,7 @@ std::unique_ptr<Contender> NewSigmill(std::unique_ptr<CpuBackend> backend, Algor
 
 using Contenders = std::vector<std::pair<std::string, std::shared_ptr<Contender>>>;
 
-// The other libraries and the last release, from the shared libraries in `folder`.
+// The other libraries, from the shared libraries in `folder`.
 Contenders LoadPeers(const std::string& folder, Algorithm algorithm, const Seed& seed);
 
 }  // namespace sigmill::bench

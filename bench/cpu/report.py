@@ -14,6 +14,7 @@ PEERS = {
     "circl": "CIRCL",
     BASELINE: BASELINE,
 }
+H200_RATE = 5.5e6  # through the engine; docs/gpu.md says how it was measured
 TITLES = {
     "batch-sign": "Batch sign",
     "batch-verify": "Batch verify",
@@ -50,22 +51,25 @@ def print_peers(times: Times, items: int) -> None:
     )
     print("All outputs were equal. Ours, CIRCL and cached wolfSSL prepare a key once. The others")
     print("cannot, so the cold-key rows are the like-for-like ones.\n")
-    print("| Operation | Contender |", " | ".join(ALGORITHMS), "|\n|---|---|--:|--:|--:|")
-    for operation, title in TITLES.items():
-        for row, (contender, own) in enumerate(times[operation].items()):
-            base = times[operation][BASELINE]
-            cells = [f"{own[a]:.1f} µs, {base[a] / own[a]:.2f}×" for a in ALGORITHMS]
-            print(f"| {'' if row else title} | {contender} |", " | ".join(cells), "|")
     best = next(name for name in ("avx512", "avx2", "neon", "portable") if name in times["keygen"])
-    print(f"\nHow many times as fast {best} is, for the three sets:\n")
-    print("| Operation | As the release | As the fastest peer |\n|---|--:|--:|")
+    print(f"| Microseconds, and how many times as fast as the best peer: {best} |", end=" ")
+    print(" | ".join(ALGORITHMS), "|\n|---|--:|--:|--:|")
     for operation, title in TITLES.items():
         by = times[operation]
-        ratios = (
-            " / ".join(f"{min(by[r][a] for r in rivals) / by[best][a]:.2f}" for a in ALGORITHMS)
-            for rivals in (["release"], list(PEERS))
+        cells = (
+            f"{by[best][a]:.1f}, {min(by[p][a] for p in PEERS) / by[best][a]:.2f}×"
+            for a in ALGORITHMS
         )
-        print(f"| {title} |", " | ".join(ratios), "|")
+        print(f"| {title} |", " | ".join(cells), "|")
+    names = [name for name in times["keygen"] if name != best]
+    print("\n| Microseconds for ML-DSA-65 |", " | ".join(PEERS.get(n, n) for n in names), "|")
+    print("|---|" + "--:|" * len(names))
+    for operation, title in TITLES.items():
+        print(
+            f"| {title} |",
+            " | ".join(f"{times[operation][n]['ML-DSA-65']:.1f}" for n in names),
+            "|",
+        )
 
 
 def print_micro(path: Path) -> None:
@@ -85,29 +89,21 @@ def draw(times: Times, path: Path) -> None:
 
     plt.switch_backend("svg")
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 10})
-    colours = {
-        "avx512": "#08306b",
-        "avx2": "#2171b5",
-        "neon": "#2171b5",
-        "portable": "#9ecae1",
-        "wolfssl-cached": "#bc4b51",
-        "circl": "#f4a259",
-        BASELINE: "#8c8c8c",
+    signing = times["batch-sign"]
+    rates = {
+        f"{PEERS.get(name, 'Sigmill, ' + name)}, one core": 1e6 / signing[name]["ML-DSA-65"]
+        for name in ("avx512", "avx2", "neon", "wolfssl-cached", BASELINE, "circl")
+        if name in signing
     }
-    figure, panels = plt.subplots(1, 2, figsize=(10, 3.4), layout="constrained")
-    for panel, operation in zip(panels, ("batch-sign", "batch-verify"), strict=True):
-        shown = [name for name in colours if name in times[operation]]
-        width = 0.85 / len(shown)
-        for place, name in enumerate(shown):
-            rates = [1000 / times[operation][name][a] for a in ALGORITHMS]
-            label = PEERS.get(name, f"Sigmill {name}")
-            spots = [x + (place - (len(shown) - 1) / 2) * width for x in range(len(rates))]
-            bars = panel.bar(spots, rates, width, label=label, color=colours[name])
-            panel.bar_label(bars, fmt="%.1f", fontsize=7)
-        panel.set_xticks(range(len(ALGORITHMS)), ALGORITHMS)
-        panel.set_title(f"{TITLES[operation]}: thousands a second on one core")
-        panel.spines[["top", "right"]].set_visible(False)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    rates = {"Sigmill, H200 (earlier kernels)": H200_RATE} | rates
+    figure, panel = plt.subplots(figsize=(8, 2.8), layout="constrained")
+    colours = ["#2171b5" if name.startswith("Sigmill") else "#8c8c8c" for name in rates]
+    bars = panel.barh(list(rates), list(rates.values()), color=colours, log=True)
+    panel.bar_label(bars, [f"{float(f'{rate:.2g}'):,.0f}" for rate in rates.values()], padding=3)
+    panel.set_xlim(1e3, 3e7)
+    panel.invert_yaxis()
+    panel.set_xlabel("ML-DSA-65 signatures a second, in batches (logarithmic)")
+    panel.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "bench/service/stopwatch.h"
-#include "keys/private_key.h"
+#include "keys/formats/private_key.h"
 #include "server/audit/chained_file.h"
 #include "server/audit/record.h"
 #include "server/audit/seal.h"
@@ -35,7 +35,8 @@ int Measure(const std::string& folder) {
   const double without = Nanoseconds(100'000, [&] {
     const std::string line = open + "}\n";
     std::string_view rest = line;
-    return plain.Look() == LogFile::Fate::kIntact ? plain.Append(rest, {}) : absl::UnknownError("");
+    return plain.Look() == LogFile::FileState::kIntact ? plain.Append(rest, {})
+                                                       : absl::UnknownError("");
   });
   const double with = Nanoseconds(100'000, [&] {
     std::string line = open;

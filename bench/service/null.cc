@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
   server::Config config;
   if (argc == 3) config = server::ReadConfig(argv[2]).value();
   config.keys = argc >= 2 ? argv[1] : "";
-  config.listen = config.http = "127.0.0.1:0";
+  config.listen = config.monitoring = "127.0.0.1:0";
   config.engine.backend = "portable";
   config.engine.new_cpu_backend = [](std::string_view) {
     return std::make_unique<bench::TappedBackend>("null", SignNothing);

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/signer.h"
-#include "keys/public_key.h"
+#include "keys/formats/public_key.h"
 
 namespace sigmill::cli {
 

@@ -25,11 +25,11 @@ struct Tally {
     weight += entry.weight;
     if (!succeeded) exit = std::max(exit, entry.unreadable ? Exit::kUsage : Exit::kItemFailed);
     if (!succeeded && entry.fault.ok()) ++unexplained;
-    if (!entry.fault.ok()) complaints.emplace_back(entry.fault.message());
+    if (!entry.fault.ok()) errors.emplace_back(entry.fault.message());
   }
 
   std::string output;
-  std::vector<std::string> complaints;
+  std::vector<std::string> errors;
   size_t good = 0;
   size_t bad = 0;
   size_t kept = 0;         // of the good ones, from an earlier run
@@ -38,12 +38,12 @@ struct Tally {
   Exit exit = Exit::kOk;
 };
 
-// Says the first of a run's complaints, and how many more there are.
-class Complaints {
+// Says the first of a run's errors, and how many more there are.
+class ErrorReporter {
  public:
   void Add(const Tally& tally) {
-    for (const std::string& complaint : tally.complaints) {
-      if (++count_ <= kMost) Say(complaint);
+    for (const std::string& error : tally.errors) {
+      if (++count_ <= kMost) Say(error);
     }
   }
 
@@ -56,7 +56,7 @@ class Complaints {
   size_t count_ = 0;
 };
 
-// next() gives an optional Claim. work(claims) gives a Tally, and runs on another thread. Returns
+// next() gives an optional Item. work(items) gives a Tally, and runs on another thread. Returns
 // the total, without its output.
 template <class Next, class Work>
 absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Output& output,
@@ -65,14 +65,14 @@ absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Outp
   const size_t most_in_flight = std::clamp<size_t>(UsableCores(), 3, 12);
 
   Tally total;
-  Complaints complaints;
+  ErrorReporter errors;
   std::deque<std::future<absl::StatusOr<Tally>>> in_flight;
   for (bool more = true; more || !in_flight.empty();) {
     if (more && in_flight.size() < most_in_flight) {
-      std::vector<Claim> items;
+      std::vector<Item> items;
       items.reserve(chunk_items);
       for (size_t bytes = 0; more && items.size() < chunk_items && bytes < kChunkBytes;) {
-        SIGMILL_ASSIGN_OR_RETURN(std::optional<Claim> item, next());
+        SIGMILL_ASSIGN_OR_RETURN(std::optional<Item> item, next());
         more = item.has_value();
         if (!more) break;
         bytes +=
@@ -91,7 +91,7 @@ absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Outp
       const auto hidden = output.on_terminal() ? HideStatus() : std::unique_lock<std::mutex>();
       SIGMILL_RETURN_IF_ERROR(output.Write(tally.output));
     }
-    complaints.Add(tally);
+    errors.Add(tally);
     total.good += tally.good;
     total.bad += tally.bad;
     total.kept += tally.kept;
@@ -100,7 +100,7 @@ absl::StatusOr<Tally> RunInChunks(Next next, size_t chunk_items, Work work, Outp
     progress.Advance(tally.good + tally.bad, tally.weight);
   }
   if (total.good + total.bad == 0) Say("the input has no items");
-  complaints.Finish();
+  errors.Finish();
   if (total.good == 0 && total.bad > 0 && output.would_replace()) {
     Say("every item failed, so the earlier output stays; the errors are in " + output.draft());
     return total;

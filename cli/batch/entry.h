@@ -51,7 +51,7 @@ struct SignatureRecord {
 };
 
 // An entry with the signature that it is said to have.
-struct Claim : Entry {
+struct Item : Entry {
   SignatureRecord record;
   std::string record_line = {};  // that is still to be parsed
   size_t record_line_number = 0;

@@ -19,14 +19,14 @@ class Pairing {
 
   [[nodiscard]] bool by_id() const { return by_id_; }
 
-  // Gives the claim its record's line, if it has one. An error is one that ends all reading.
-  absl::Status Fetch(Claim& claim);
+  // Gives the item its record's line, if it has one. An error is one that ends all reading.
+  absl::Status Fetch(Item& item);
 
-  // After the last entry: each record that none has taken, as a claim without a line of its own.
-  absl::StatusOr<std::optional<Claim>> NextLeftOver();
+  // After the last entry: each record that none has taken, as an item without a line of its own.
+  absl::StatusOr<std::optional<Item>> NextLeftOver();
 
-  // After either of those, and on any thread. It gives the claim its record, or a fault.
-  void Parse(Claim& claim) const;
+  // After either of those, and on any thread. It gives the item its record, or a fault.
+  void Parse(Item& item) const;
 
  private:
   struct Place {
@@ -37,7 +37,7 @@ class Pairing {
 
   Pairing(Input records, bool jws) : records_(std::move(records)), jws_(jws) {}
 
-  absl::StatusOr<bool> Read(Claim& claim);  // false at the end
+  absl::StatusOr<bool> Read(Item& item);  // false at the end
 
   Input records_;
   bool jws_;

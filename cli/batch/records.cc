@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/batch/json_lines.h"
-#include "keys/signature_forms.h"
+#include "keys/formats/signature_forms.h"
 
 namespace sigmill::cli {
 namespace {

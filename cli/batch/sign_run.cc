@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/batch/records.h"
 #include "client/any_size.h"
-#include "keys/jws.h"
+#include "keys/formats/jws.h"
 
 namespace sigmill::cli {
 namespace {
@@ -20,31 +20,31 @@ std::string SignaturePath(const SignRun& run, const Entry& entry) {
   return run.out.value_or(entry.id == "-" ? "-" : entry.signature_file);
 }
 
-// Signs one chunk. A claim's record is what an earlier run wrote for it, if this run resumes one.
+// Signs one chunk. An item's record is what an earlier run wrote for it, if this run resumes one.
 class SigningChunk {
  public:
   SigningChunk(const SignRun& run, const ChosenKey& chosen, Progress& progress,
-               std::vector<Claim> claims)
+               std::vector<Item> claims)
       : run_(run),
         chosen_(chosen),
         signer_(*chosen.signer),
         progress_(progress),
         key_(chosen.key),
-        claims_(std::move(claims)) {}
+        items_(std::move(claims)) {}
 
   absl::StatusOr<Tally> Sign() {
     if (run_.source.jws) SIGMILL_RETURN_IF_ERROR(FrameAsTokens());
-    documents_.reserve(claims_.size());
-    for (Claim& claim : claims_) {
-      if (run_.source.prehash != nullptr) claim.ReplaceWithDigest(*run_.source.prehash, progress_);
-      if (!claim.fault.ok()) continue;
-      pending_.push_back(&claim);
-      documents_.push_back(claim.AsDocument(progress_));
+    documents_.reserve(items_.size());
+    for (Item& item : items_) {
+      if (run_.source.prehash != nullptr) item.ReplaceWithDigest(*run_.source.prehash, progress_);
+      if (!item.fault.ok()) continue;
+      pending_.push_back(&item);
+      documents_.push_back(item.AsDocument(progress_));
     }
     if (run_.resume && !run_.deterministic) SIGMILL_RETURN_IF_ERROR(KeepValidSignatures());
     SIGMILL_RETURN_IF_ERROR(SignPending());
     Tally tally;
-    for (Claim& claim : claims_) Write(claim, tally);
+    for (Item& item : items_) Write(item, tally);
     return tally;
   }
 
@@ -54,7 +54,7 @@ class SigningChunk {
     SIGMILL_ASSIGN_OR_RETURN(const client::VersionedPublicKey key, signer_.GetPublicKey(key_));
     key_.version = key.version;
     const std::string header = keys::JwsHeader(*key.key, run_.token_type);
-    for (Claim& item : claims_) {
+    for (Item& item : items_) {
       item.PrepareAsJwsPayload();
       item.payload = keys::JwsSigningInput(header, AsBytes(item.payload));
       if (item.record.token.empty()) continue;
@@ -85,7 +85,7 @@ class SigningChunk {
       if (!pending_[i]->kept) unsigned_documents.push_back(std::move(documents_[i]));
     }
     documents_ = std::move(unsigned_documents);
-    std::erase_if(pending_, [](const Claim* claim) { return claim->kept; });
+    std::erase_if(pending_, [](const Item* item) { return item->kept; });
     return absl::OkStatus();
   }
 
@@ -104,7 +104,7 @@ class SigningChunk {
     return absl::OkStatus();
   }
 
-  void Write(Claim& item, Tally& tally) const {
+  void Write(Item& item, Tally& tally) const {
     const std::string path = SignaturePath(run_, item);
     const Bytes signature = AsBytes(item.record.signature.view());
     const std::string token = run_.source.jws ? keys::JwsToken(item.payload, signature) : "";
@@ -124,8 +124,7 @@ class SigningChunk {
     if (path == "-") return;  // a signature on standard output stands alone
     if (!item.fault.ok()) return AddErrorLine(tally.output, item.id, item.fault);
     if (!path.empty()) return AddFileLine(tally.output, item.id, path, item.record.key_version);
-    if (tally.output.empty())
-      tally.output.reserve(claims_.size() * (signature.size() * 4 / 3 + 64));
+    if (tally.output.empty()) tally.output.reserve(items_.size() * (signature.size() * 4 / 3 + 64));
     if (run_.source.jws) return AddTokenLine(tally.output, item.id, token, item.record.key_version);
     AddSignedLine(tally.output, item.id, signature, item.record.key_version);
   }
@@ -135,8 +134,8 @@ class SigningChunk {
   client::Signer& signer_;
   Progress& progress_;
   KeyName key_;
-  std::vector<Claim> claims_;
-  std::vector<Claim*> pending_;              // those that still need a signature
+  std::vector<Item> items_;
+  std::vector<Item*> pending_;               // those that still need a signature
   std::vector<client::Document> documents_;  // one for each of those
 };
 
@@ -151,22 +150,22 @@ class EarlierRun {
     if (opened.ok()) records_.emplace(*std::move(opened)).AllowChanges();
   }
 
-  void Fetch(Claim& claim) {
+  void Fetch(Item& item) {
     if (!records_) return;
     auto line = records_->ReadLine();
     if (!line.ok() || !*line) return records_.reset();
-    claim.record_line = std::move((*line)->text);
+    item.record_line = std::move((*line)->text);
   }
 
   // After that, and on any thread.
-  void Load(Claim& claim) const {
+  void Load(Item& item) const {
     if (!run_.resume) return;
-    const std::string path = SignaturePath(run_, claim);
+    const std::string path = SignaturePath(run_, item);
     if (std::error_code ignored; path.empty()) {
-      ParseSignatureRecord(std::exchange(claim.record_line, {}), run_.source.jws, claim.record)
+      ParseSignatureRecord(std::exchange(item.record_line, {}), run_.source.jws, item.record)
           .IgnoreError();
     } else if (path != "-" && fs::is_regular_file(path, ignored)) {
-      ReadSignatureFile(path, run_.source.jws, claim.record).IgnoreError();
+      ReadSignatureFile(path, run_.source.jws, item.record).IgnoreError();
     }
   }
 
@@ -193,7 +192,7 @@ absl::Status CheckReplaceable(const std::string& path, bool jws) {
 }
 
 absl::StatusOr<Tally> SignRun::Sign(const ChosenKey& chosen, Progress& progress,
-                                    std::vector<Claim> claims) const {
+                                    std::vector<Item> claims) const {
   return SigningChunk(*this, chosen, progress, std::move(claims)).Sign();
 }
 
@@ -203,21 +202,21 @@ absl::StatusOr<Exit> SignRun::Execute(const Entries& entries, const ChosenKey& c
                                                        records && resume ? Output::Mode::kResumed
                                                                          : Output::Mode::kNamed));
   EarlierRun earlier(*this, output);
-  const auto next = [&]() -> absl::StatusOr<std::optional<Claim>> {
+  const auto next = [&]() -> absl::StatusOr<std::optional<Item>> {
     SIGMILL_ASSIGN_OR_RETURN(std::optional<Entry> entry, entries.next());
     if (!entry) return std::nullopt;
-    Claim claim = {*std::move(entry), {}};
-    earlier.Fetch(claim);
-    return claim;
+    Item item = {*std::move(entry), {}};
+    earlier.Fetch(item);
+    return item;
   };
   Progress progress(entries.measure);
-  const auto work = [&](std::vector<Claim> chunk) {
-    for (Claim& claim : chunk) {
-      entries.load(claim);
-      if (!records && !out && !force && claim.fault.ok() && claim.id != "-") {
-        claim.fault = CheckReplaceable(claim.signature_file, source.jws);
+  const auto work = [&](std::vector<Item> chunk) {
+    for (Item& item : chunk) {
+      entries.load(item);
+      if (!records && !out && !force && item.fault.ok() && item.id != "-") {
+        item.fault = CheckReplaceable(item.signature_file, source.jws);
       }
-      earlier.Load(claim);
+      earlier.Load(item);
     }
     return Sign(chosen, progress, std::move(chunk));
   };

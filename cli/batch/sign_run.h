@@ -20,7 +20,7 @@ struct SignRun {
 
   // The same for one chunk, whose records it returns.
   [[nodiscard]] absl::StatusOr<Tally> Sign(const ChosenKey& chosen, Progress& progress,
-                                           std::vector<Claim> claims) const;
+                                           std::vector<Item> claims) const;
 
   Source source;
   std::optional<std::string> out;

@@ -7,24 +7,24 @@
 #include "base/text.h"
 #include "cli/batch/records.h"
 #include "client/any_size.h"
-#include "keys/jws.h"
-#include "keys/signature_forms.h"
+#include "keys/formats/jws.h"
+#include "keys/formats/signature_forms.h"
 
 namespace sigmill::cli {
 namespace {
 
-absl::Status ReadSignatureOf(const VerifyRun& run, Claim& claim) {
-  const std::string path = run.signatures.value_or(claim.signature_file);
+absl::Status ReadSignatureOf(const VerifyRun& run, Item& item) {
+  const std::string path = run.signatures.value_or(item.signature_file);
   std::error_code ignored;
   if (!run.signatures && std::filesystem::is_other(path, ignored)) {
     return absl::InvalidArgumentError(path + " is not a file");  // a pipe would block
   }
-  absl::Status read = ReadSignatureFile(path, run.source.jws, claim.record);
+  absl::Status read = ReadSignatureFile(path, run.source.jws, item.record);
   if (!absl::IsNotFound(read) || run.signatures) return read;
   return absl::NotFoundError(absl::StrCat(
-      read.message(), run.source.jws               ? "; a file of tokens takes --lines"
-                      : claim.id.ends_with(".sig") ? "; name the file, and not its signature"
-                                                   : ""));
+      read.message(), run.source.jws              ? "; a file of tokens takes --lines"
+                      : item.id.ends_with(".sig") ? "; name the file, and not its signature"
+                                                  : ""));
 }
 
 bool IsTokenFile(const VerifyRun& run, const std::string& path) {
@@ -33,56 +33,56 @@ bool IsTokenFile(const VerifyRun& run, const std::string& path) {
 }
 
 // Gives each entry its signature: a file its own, and a line its record.
-class Claims {
+class ItemReader {
  public:
-  Claims(const VerifyRun& run, const Entries& entries, std::optional<Pairing> records)
+  ItemReader(const VerifyRun& run, const Entries& entries, std::optional<Pairing> records)
       : run_(run), entries_(entries), records_(std::move(records)) {}
 
-  absl::StatusOr<std::optional<Claim>> Next() {
+  absl::StatusOr<std::optional<Item>> Next() {
     SIGMILL_ASSIGN_OR_RETURN(std::optional<Entry> entry, entries_.next());
     if (!entry && records_) return records_->NextLeftOver();
     if (!entry) return std::nullopt;
-    Claim claim = {*std::move(entry), {}};
-    if (loads_early()) entries_.load(claim);
-    if (records_) SIGMILL_RETURN_IF_ERROR(records_->Fetch(claim));
-    return claim;
+    Item item = {*std::move(entry), {}};
+    if (loads_early()) entries_.load(item);
+    if (records_) SIGMILL_RETURN_IF_ERROR(records_->Fetch(item));
+    return item;
   }
 
   // On any thread.
-  void Load(Claim& claim) const {
-    const bool left_over = records_ && claim.line == 0;
-    if (!loads_early() && !left_over) entries_.load(claim);
-    const bool is_token = run_.lines_are_tokens() || IsTokenFile(run_, claim.id);
-    if (run_.source.jws) claim.PrepareAsJwsPayload(is_token);
+  void Load(Item& item) const {
+    const bool left_over = records_ && item.line == 0;
+    if (!loads_early() && !left_over) entries_.load(item);
+    const bool is_token = run_.lines_are_tokens() || IsTokenFile(run_, item.id);
+    if (run_.source.jws) item.PrepareAsJwsPayload(is_token);
     if (records_) {
-      records_->Parse(claim);
+      records_->Parse(item);
     } else if (is_token) {
-      claim.Fail(ParseLoneToken(claim.payload, claim.record));
-      claim.id = claim.record.id.value_or(claim.id);
-    } else if (claim.fault.ok()) {
-      run_.ReadOwnSignature(claim);
+      item.Fail(ParseLoneToken(item.payload, item.record));
+      item.id = item.record.id.value_or(item.id);
+    } else if (item.fault.ok()) {
+      run_.ReadOwnSignature(item);
     }
-    if (run_.source.jws && claim.fault.ok()) claim.Fail(OpenToken(claim, !is_token));
+    if (run_.source.jws && item.fault.ok()) item.Fail(OpenToken(item, !is_token));
   }
 
  private:
   // Its id is needed to find its record.
   [[nodiscard]] bool loads_early() const { return records_ && records_->by_id(); }
 
-  // Makes the claim one about the token's signing input.
-  absl::Status OpenToken(Claim& claim, bool has_message) const {
-    SIGMILL_ASSIGN_OR_RETURN(keys::Jws jws, keys::ParseJws(claim.record.token));
-    if (has_message && jws.payload != claim.payload) {
+  // Makes the item one about the token's signing input.
+  absl::Status OpenToken(Item& item, bool has_message) const {
+    SIGMILL_ASSIGN_OR_RETURN(keys::Jws jws, keys::ParseJws(item.record.token));
+    if (has_message && jws.payload != item.payload) {
       return absl::InvalidArgumentError("the token's payload is not this message");
     }
     if (run_.check_claims) {
-      claim.token_claims = run_.token_rules.CheckAll(jws.payload, absl::Now());
+      item.token_claims = run_.token_rules.CheckAll(jws.payload, absl::Now());
     } else if (!run_.signature_only) {
-      claim.token_claims = run_.token_rules.CheckTimes(jws.payload, absl::Now());
+      item.token_claims = run_.token_rules.CheckTimes(jws.payload, absl::Now());
     }
-    claim.kid = std::move(jws.kid);
-    claim.payload = std::move(jws.signing_input);
-    claim.record.signature = SharedBytes(std::move(jws.signature));
+    item.kid = std::move(jws.kid);
+    item.payload = std::move(jws.signing_input);
+    item.record.signature = SharedBytes(std::move(jws.signature));
     return absl::OkStatus();
   }
 
@@ -92,8 +92,8 @@ class Claims {
 };
 
 // --key-version, else the record's, else every enabled one. A key from a file has no versions.
-absl::StatusOr<std::vector<uint32_t>> VersionsToTry(const ChosenKey& chosen, const Claim& claim) {
-  const uint32_t recorded = claim.record.key_version;
+absl::StatusOr<std::vector<uint32_t>> VersionsToTry(const ChosenKey& chosen, const Item& item) {
+  const uint32_t recorded = item.record.key_version;
   const uint32_t named = chosen.key.version != 0 ? chosen.key.version : recorded;
   if (named == 0 || chosen.key.name.empty()) return chosen.versions.enabled;
   if (recorded != 0 && recorded != named) {
@@ -105,9 +105,9 @@ absl::StatusOr<std::vector<uint32_t>> VersionsToTry(const ChosenKey& chosen, con
 }
 
 // Why a signature that did not verify under these versions never could have, if that is known.
-absl::Status Mismatch(const ChosenKey& chosen, const Claim& claim,
+absl::Status Mismatch(const ChosenKey& chosen, const Item& item,
                       const std::vector<uint32_t>& versions) {
-  const auto made = keys::AlgorithmOfSignature(claim.record.signature.view().size());
+  const auto made = keys::AlgorithmOfSignature(item.record.signature.view().size());
   const auto other = [&](uint32_t version) {
     return chosen.AlgorithmOf(version).value_or(*made) != made;
   };
@@ -116,22 +116,22 @@ absl::Status Mismatch(const ChosenKey& chosen, const Claim& claim,
         absl::StrCat("it is an ", std::string(Name(*made)), " signature, but the key is ",
                      std::string(Name(chosen.AlgorithmOf(versions[0]).value()))));
   }
-  const auto named = [&](const auto& key) { return keys::Thumbprint(*key) == claim.kid; };
-  if (claim.kid.empty() || chosen.public_keys.empty() ||
+  const auto named = [&](const auto& key) { return keys::Thumbprint(*key) == item.kid; };
+  if (item.kid.empty() || chosen.public_keys.empty() ||
       std::ranges::any_of(chosen.public_keys, named)) {
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError("the token names the key " + Quoted(claim.kid) +
+  return absl::InvalidArgumentError("the token names the key " + Quoted(item.kid) +
                                     ", which is not among those given");
 }
 
-VerdictRecord Judge(const ChosenKey& chosen, Claim& claim, const std::vector<uint32_t>& versions,
+VerdictRecord Judge(const ChosenKey& chosen, Item& item, const std::vector<uint32_t>& versions,
                     const client::Verified& verified) {
-  claim.Fail(verified.verdict.status());
-  if (claim.fault.ok() && !*verified.verdict) claim.Fail(Mismatch(chosen, claim, versions));
-  const bool genuine = claim.fault.ok() && *verified.verdict;
-  if (genuine) claim.Fail(claim.token_claims);
-  if (!genuine || !claim.fault.ok()) return {.error = std::string(claim.fault.message())};
+  item.Fail(verified.verdict.status());
+  if (item.fault.ok() && !*verified.verdict) item.Fail(Mismatch(chosen, item, versions));
+  const bool genuine = item.fault.ok() && *verified.verdict;
+  if (genuine) item.Fail(item.token_claims);
+  if (!genuine || !item.fault.ok()) return {.error = std::string(item.fault.message())};
 
   VerdictRecord verdict = {.valid = true};
   if (chosen.public_keys.size() > 1) {
@@ -152,22 +152,22 @@ void VerifyRun::PreferFilesToTheirTokens() {
   }
 }
 
-void VerifyRun::ReadOwnSignature(Claim& claim) const {
-  claim.fault = ReadSignatureOf(*this, claim);
-  claim.unreadable = signatures && !claim.fault.ok() && !absl::IsInvalidArgument(claim.fault);
+void VerifyRun::ReadOwnSignature(Item& item) const {
+  item.fault = ReadSignatureOf(*this, item);
+  item.unreadable = signatures && !item.fault.ok() && !absl::IsInvalidArgument(item.fault);
 }
 
 absl::StatusOr<Tally> VerifyRun::Verify(const ChosenKey& chosen, Progress& progress,
-                                        std::vector<Claim> claims) const {
+                                        std::vector<Item> claims) const {
   std::deque<client::Document> documents;
   std::vector<client::SignedDocument> signed_documents;  // a faulty one is tried under no version
-  for (Claim& claim : claims) {
-    if (source.prehash != nullptr) claim.ReplaceWithDigest(*source.prehash, progress);
-    absl::StatusOr<std::vector<uint32_t>> versions = VersionsToTry(chosen, claim);
-    claim.Fail(versions.status());
-    client::Document& document = documents.emplace_back(claim.AsDocument(progress));
-    signed_documents.push_back({&document, AsBytes(claim.record.signature.view()),
-                                claim.fault.ok() ? *std::move(versions) : std::vector<uint32_t>()});
+  for (Item& item : claims) {
+    if (source.prehash != nullptr) item.ReplaceWithDigest(*source.prehash, progress);
+    absl::StatusOr<std::vector<uint32_t>> versions = VersionsToTry(chosen, item);
+    item.Fail(versions.status());
+    client::Document& document = documents.emplace_back(item.AsDocument(progress));
+    signed_documents.push_back({&document, AsBytes(item.record.signature.view()),
+                                item.fault.ok() ? *std::move(versions) : std::vector<uint32_t>()});
   }
   SIGMILL_ASSIGN_OR_RETURN(
       const std::vector<client::Verified> results,
@@ -208,9 +208,9 @@ absl::StatusOr<Exit> VerifyRun::Execute(const Entries& entries, std::optional<Pa
                                         const ChosenKey& chosen) const {
   SIGMILL_ASSIGN_OR_RETURN(Output output, Output::Open("-"));
   Progress progress(entries.measure);
-  Claims claims(*this, entries, std::move(records));
-  const auto work = [&](std::vector<Claim> chunk) {
-    for (Claim& claim : chunk) claims.Load(claim);
+  ItemReader claims(*this, entries, std::move(records));
+  const auto work = [&](std::vector<Item> chunk) {
+    for (Item& item : chunk) claims.Load(item);
     return Verify(chosen, progress, std::move(chunk));
   };
   SIGMILL_ASSIGN_OR_RETURN(const Tally total,

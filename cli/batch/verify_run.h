@@ -8,7 +8,7 @@
 #include "cli/batch/pairing.h"
 #include "cli/batch/source.h"
 #include "cli/exit.h"
-#include "keys/jwt.h"
+#include "keys/formats/jwt.h"
 
 namespace sigmill::cli {
 
@@ -30,10 +30,10 @@ struct VerifyRun {
 
   // The same for one chunk, whose verdicts it returns.
   [[nodiscard]] absl::StatusOr<Tally> Verify(const ChosenKey& chosen, Progress& progress,
-                                             std::vector<Claim> claims) const;
+                                             std::vector<Item> claims) const;
 
   // Gives a file its signature, or else a fault.
-  void ReadOwnSignature(Claim& claim) const;
+  void ReadOwnSignature(Item& item) const;
 
   Source source;
   std::optional<std::string> signatures;

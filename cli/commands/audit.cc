@@ -7,7 +7,7 @@
 #include "cli/files/input_file.h"
 #include "cli/files/output_file.h"
 #include "cli/flags/values.h"
-#include "keys/public_key_forms.h"
+#include "keys/formats/public_key_forms.h"
 #include "server/audit/checker.h"
 
 namespace sigmill::cli {

@@ -158,7 +158,7 @@ class BenchCommand final : public Command {
   std::optional<Algorithm> algorithm_;
   EngineOptions engine_;
   client::LoadShape shape_ = {.items = 256, .message_bytes = 32};
-  Pace pace_;
+  LoadRate pace_;
   bool json_ = false;
 };
 

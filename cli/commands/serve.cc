@@ -80,7 +80,7 @@ class ServeCommand final : public Command {
     AddPassphrase(app_, config_.passphrase);
     AddText(app_, "--listen", config_.listen, "ADDRESS",
             "For gRPC: HOST:PORT or unix:PATH [127.0.0.1:50051]");
-    AddText(app_, "--http", config_.http, "ADDRESS",
+    AddText(app_, "--http", config_.monitoring, "ADDRESS",
             "For the dashboard and /metrics [127.0.0.1:9464]");
     AddText(app_, "--api", config_.api, "ADDRESS",
             "For Vault's Transit API and AWS KMS's, over HTTP [none]");

@@ -7,7 +7,7 @@
 #include "cli/flags/key.h"
 #include "cli/flags/source.h"
 #include "cli/manifest/run.h"
-#include "keys/layout.h"
+#include "keys/directory/layout.h"
 
 namespace sigmill::cli {
 namespace {

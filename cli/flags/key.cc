@@ -4,7 +4,7 @@
 #include "cli/flags/engine.h"
 #include "client/client.h"
 #include "client/local_signer.h"
-#include "keys/public_key_forms.h"
+#include "keys/formats/public_key_forms.h"
 
 namespace sigmill::cli {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
-#include "keys/private_key.h"
+#include "keys/formats/private_key.h"
 
 namespace sigmill::cli {
 

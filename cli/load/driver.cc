@@ -6,7 +6,7 @@
 
 namespace sigmill::cli {
 
-LoadResults Drive(const Pace& pace, std::chrono::milliseconds patience,
+LoadResults Drive(const LoadRate& pace, std::chrono::milliseconds patience,
                   const client::LoadShape& shape, client::LoadSender& sender) {
   using std::chrono::steady_clock;
   // At a fixed rate too there is a limit, so that a server that has stopped cannot use up our

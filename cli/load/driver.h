@@ -47,7 +47,7 @@ struct LoadResults {
   Seconds time{};
 };
 
-struct Pace {
+struct LoadRate {
   double seconds = 5;
   std::optional<size_t> concurrency;
   std::optional<double> rate;  // signatures a second
@@ -56,7 +56,7 @@ struct Pace {
 // A closed loop keeps a number of requests in flight. At a fixed rate, latency counts from when a
 // request was due, so a stall shows in every request that it holds up; what is still unsent
 // `patience` after the end is given up.
-LoadResults Drive(const Pace& pace, std::chrono::milliseconds patience,
+LoadResults Drive(const LoadRate& pace, std::chrono::milliseconds patience,
                   const client::LoadShape& shape, client::LoadSender& sender);
 
 }  // namespace sigmill::cli

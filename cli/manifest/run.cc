@@ -36,13 +36,13 @@ absl::Status CheckManifestReplaceable(const std::string& path) {
                                   " is not a manifest, so it stays; give --force to replace it");
 }
 
-Claim ManifestClaim(const Source& source, std::string text) {
-  Claim claim;
-  claim.id = *source.manifest;
-  claim.signature_file = claim.id + ".sig";
-  claim.context = source.context;
-  claim.payload = std::move(text);
-  return claim;
+Item ManifestItem(const Source& source, std::string text) {
+  Item item;
+  item.id = *source.manifest;
+  item.signature_file = item.id + ".sig";
+  item.context = source.context;
+  item.payload = std::move(text);
+  return item;
 }
 
 void CountFile(Tally& tally, const std::string& id, const absl::Status& fault) {
@@ -55,9 +55,9 @@ void CountFile(Tally& tally, const std::string& id, const absl::Status& fault) {
 
 absl::StatusOr<Exit> Conclude(const Tally& tally, const std::string& summary) {
   SIGMILL_RETURN_IF_ERROR(Print(tally.output));
-  Complaints complaints;
-  complaints.Add(tally);
-  complaints.Finish();
+  ErrorReporter errors;
+  errors.Add(tally);
+  errors.Finish();
   Say(summary);
   return tally.exit;
 }
@@ -164,8 +164,8 @@ absl::StatusOr<Exit> SignManifest(const SignRun& run, const ChosenKey& chosen) {
     return absl::InvalidArgumentError("the manifest would be over 1 GiB");
 
   SIGMILL_RETURN_IF_ERROR(output.Write(text));
-  std::vector<Claim> claims;
-  claims.push_back(ManifestClaim(run.source, std::move(text)));
+  std::vector<Item> claims;
+  claims.push_back(ManifestItem(run.source, std::move(text)));
   SIGMILL_ASSIGN_OR_RETURN(const Tally tally, run.Sign(chosen, progress, std::move(claims)));
   if (tally.bad > 0) return Conclude(tally, "no manifest was written");
   SIGMILL_RETURN_IF_ERROR(output.Commit());
@@ -179,10 +179,10 @@ absl::StatusOr<Exit> VerifyManifest(const VerifyRun& run, const ChosenKey& chose
   Progress progress(nullptr);
   // It is read once, so what is compared is what was verified.
   SIGMILL_ASSIGN_OR_RETURN(const std::string text, ReadManifest(path));
-  std::vector<Claim> claims;
-  Claim& claim = claims.emplace_back(ManifestClaim(run.source, text));
-  const std::string signature = run.signatures.value_or(claim.signature_file);
-  run.ReadOwnSignature(claim);
+  std::vector<Item> claims;
+  Item& item = claims.emplace_back(ManifestItem(run.source, text));
+  const std::string signature = run.signatures.value_or(item.signature_file);
+  run.ReadOwnSignature(item);
   SIGMILL_ASSIGN_OR_RETURN(const Tally signed_by, run.Verify(chosen, progress, std::move(claims)));
   if (signed_by.good != 1) {
     if (signed_by.unexplained > 0) {

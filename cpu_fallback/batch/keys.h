@@ -53,7 +53,7 @@ template <class Isa, class P>
 struct PreparedVerifyingKey final : VerifyingKey {
   PreparedVerifyingKey(const Ntt<Isa>& ntt, const uint8_t* pk) {
     constexpr int32_t kScale = SplitForm<Isa, P>::kScale;
-    Rider<Isa> hash({pk, P::kPublicKeyBytes});
+    InterleavedHash<Isa> hash({pk, P::kPublicKeyBytes});
     ExpandA<Isa, P, kScale>(pk, matrix, hash);
     hash.Finish(tr);
     for (int row = 0; row < P::kK; ++row) {

@@ -7,10 +7,10 @@
 #include <bit>
 #include <cstdint>
 
+#include "cpu_fallback/batch/interleaved_hash.h"
 #include "cpu_fallback/batch/matrix.h"
 #include "cpu_fallback/batch/ntt.h"
 #include "cpu_fallback/batch/packing.h"
-#include "cpu_fallback/batch/rider.h"
 #include "cpu_fallback/batch/sponges.h"
 #include "mldsa/secret.h"
 
@@ -109,13 +109,13 @@ void SampleLanes(Xof& xof, LaneMask wanted, Samples<Isa>* out) {
 // Calls take(n, samples) with the polynomial of seed | index(n), for n = 0 ... count - 1.
 template <class Isa, class Sampler, size_t SeedBytes, class IndexOf, class Take>
 void Expand(const std::array<uint8_t, SeedBytes>& seed, int count, IndexOf index, Take take,
-            Rider<Isa>& rider) {
+            InterleavedHash<Isa>& interleaved) {
   Sponges<Isa> sponges;
   IndexedSeed<SeedBytes> inputs[kLanes<Isa>];
   Samples<Isa> samples[kLanes<Isa>];
-  Ridden<Isa> xof = {sponges, rider};
+  InterleavedXof<Isa> xof = {sponges, interleaved};
   for (int first = 0, lanes = 0; first < count; first += lanes) {
-    lanes = std::min(kLanes<Isa> - (rider.wants_lane() ? 1 : 0), count - first);
+    lanes = std::min(kLanes<Isa> - (interleaved.wants_lane() ? 1 : 0), count - first);
     for (int lane = 0; lane < kLanes<Isa>; ++lane) {
       inputs[lane] = {seed, static_cast<uint64_t>(index(first + lane))};
     }
@@ -128,13 +128,14 @@ void Expand(const std::array<uint8_t, SeedBytes>& seed, int count, IndexOf index
 
 template <class Isa, class Sampler>
 void Expand(const auto& seed, int count, auto index, auto take) {
-  Rider<Isa> nobody;
-  Expand<Isa, Sampler>(seed, count, index, take, nobody);
+  InterleavedHash<Isa> no_hash;
+  Expand<Isa, Sampler>(seed, count, index, take, no_hash);
 }
 
 // Algorithm 32, times `Factor`, into the first l columns of `matrix`.
 template <class Isa, class P, int32_t Factor, int Columns>
-void ExpandA(const uint8_t* rho, Matrix<Isa, P::kK, Columns>& matrix, Rider<Isa>& rider) {
+void ExpandA(const uint8_t* rho, Matrix<Isa, P::kK, Columns>& matrix,
+             InterleavedHash<Isa>& interleaved) {
   // Each entry's row and column, as the seed's two bytes. A table, since at -Os GCC would divide.
   static constexpr auto kPlaces = [] {
     std::array<uint16_t, P::kK * P::kL + kLanes<Isa>> places{};  // idle lanes look past the end
@@ -153,13 +154,13 @@ void ExpandA(const uint8_t* rho, Matrix<Isa, P::kK, Columns>& matrix, Rider<Isa>
           }
         }
       },
-      rider);
+      interleaved);
 }
 
 template <class Isa, class P, int32_t Factor>
 void ExpandA(const uint8_t* rho, Matrix<Isa, P::kK, P::kL>& matrix) {
-  Rider<Isa> nobody;
-  ExpandA<Isa, P, Factor>(rho, matrix, nobody);
+  InterleavedHash<Isa> no_hash;
+  ExpandA<Isa, P, Factor>(rho, matrix, no_hash);
 }
 
 }  // namespace sigmill::batch

@@ -15,22 +15,22 @@ constexpr Shape kCramped = {.blocks = 1, .warps = 1, .held = 4, .attempts = 4};
 
 ChunkRunner::ChunkRunner(int device, const Options& options, int number, uint32_t sms,
                          std::atomic<uint32_t>& load)
-    : Station(device, "driver" + std::to_string(number), options),
+    : StreamResources(device, "driver" + std::to_string(number), options),
       sms_(sms),
       load_(load),
-      inbox_(options.slots) {}
+      upload_(options.slots) {}
 
 // Large requests have pinned buffers, so the staging area need not hold a whole chunk.
-void ChunkRunner::Carve(Arena& device, Arena& pinned) {
-  device_start_ = device.Take<uint64_t>(inbox_.capacity_words());
+void ChunkRunner::LayOut(Arena& device, Arena& pinned) {
+  device_start_ = device.Take<uint64_t>(upload_.capacity_words());
   LayOut(device, {kLargest, {MostBlocks(options_, sms_), 0, 0, 0}, true}, options_.slots);
-  inbox_.Bind(pinned.Take<uint64_t>(inbox_.capacity_words()));
+  upload_.Bind(pinned.Take<uint64_t>(upload_.capacity_words()));
   const size_t staged = std::max(options_.slots / 4, std::min(options_.slots, 256U));
   const size_t bytes = staged * SignatureBytes(kLargest);
   if (auto* const staging = pinned.Take<uint8_t>(bytes)) transfers_.Bind({staging, bytes});
 }
 
-// A chunk's memory follows its inbox without a gap, so that one wipe covers it all and no more.
+// A chunk's memory follows its upload without a gap, so that one wipe covers it all and no more.
 kernels::Chunk ChunkRunner::LayOut(Arena& device, const Submission& submission,
                                    uint32_t messages) const {
   const kernels::Pipeline pipeline = options_.pipeline(submission.algorithm);
@@ -47,7 +47,7 @@ kernels::Chunk ChunkRunner::LayOut(Arena& device, const Submission& submission,
 }
 
 bool ChunkRunner::HasRoom(Algorithm algorithm) const {
-  return !inbox_.full() && transfers_.HasRoom(SignatureBytes(algorithm));
+  return !upload_.full() && transfers_.HasRoom(SignatureBytes(algorithm));
 }
 
 Result<> ChunkRunner::Sign(Algorithm algorithm, std::span<const SignItem> items, Checks checks) {
@@ -69,8 +69,8 @@ Result<> ChunkRunner::SignChunk(Algorithm algorithm, std::span<const SignItem>& 
     const KeyPlace& key = PlaceOf(item.key);
     const KeyPlace* const verifier = verifies ? &PlaceOf(checks.keys[count]) : nullptr;
     if (verifies && verifier->tr != key.tr) return DoesNotVerify();  // both hash the one copy
-    inbox_.Add({key.device_key, verifies ? verifier->device_key : nullptr, 0, 0}, key.tr,
-               item.message, item.rnd);
+    upload_.Add({key.device_key, verifies ? verifier->device_key : nullptr, 0, 0}, key.tr,
+                item.message, item.rnd);
     transfers_.AddDestination(item.signature, SignatureBytes(algorithm));
   }
   items = items.subspan(count);
@@ -83,12 +83,12 @@ Result<> ChunkRunner::SignChunk(Algorithm algorithm, std::span<const SignItem>& 
       Run({algorithm, shape, verifies}, load == count, std::exchange(checks.meanwhile, nullptr));
   load_ -= count;
   SIGMILL_TRY(ran);
-  if (inbox_.tally().signatures != count) return AttemptsExhausted();
-  if (verifies && std::ranges::count(inbox_.verdicts(), 1) != count) return DoesNotVerify();
+  if (upload_.tally().signatures != count) return AttemptsExhausted();
+  if (verifies && std::ranges::count(upload_.verdicts(), 1) != count) return DoesNotVerify();
   counts_ = {counts_.chunks + 1, counts_.signatures + count,
-             counts_.attempts + inbox_.tally().attempts};
+             counts_.attempts + upload_.tally().attempts};
   transfers_.Finish(SignatureBytes(algorithm));
-  inbox_.Clear();
+  upload_.Clear();
   return {};
 }
 
@@ -97,17 +97,17 @@ Result<> ChunkRunner::VerifyChunk(Algorithm algorithm, std::span<VerifyItem>& it
   uint32_t count = 0;
   for (; count < items.size() && HasRoom(algorithm); ++count) {
     const KeyPlace& key = PlaceOf(items[count].key);
-    inbox_.Add({nullptr, key.device_key, 0, 0}, key.tr, items[count].message, nullptr);
+    upload_.Add({nullptr, key.device_key, 0, 0}, key.tr, items[count].message, nullptr);
     transfers_.AddSource(items[count].signature, size);
   }
   SIGMILL_TRY(Run({algorithm, {}, true}, count <= 8 * sms_, nullptr));
-  const Bytes verdicts = inbox_.verdicts();
+  const Bytes verdicts = upload_.verdicts();
   for (uint32_t i = 0; i < count; ++i) {
     items[i].valid = items[i].signature.size() == size && verdicts[i] == 1;
   }
   items = items.subspan(count);
   transfers_.Finish(size);
-  inbox_.Clear();
+  upload_.Clear();
   return {};
 }
 
@@ -122,9 +122,9 @@ Result<> ChunkRunner::Enqueue(const Submission& submission) {
   const kernels::Pipeline pipeline = options_.pipeline(submission.algorithm);
   const Shape& shape = submission.shape;
   Arena device(device_start_);
-  auto* const copy = device.Take<uint64_t>(CeilDiv<size_t>(inbox_.size(), 8));
-  kernels::Chunk chunk = LayOut(device, submission, inbox_.messages());
-  const Bytes upload = inbox_.Seal({shape.blocks * shape.held, 0, 0}, copy, chunk);
+  auto* const copy = device.Take<uint64_t>(CeilDiv<size_t>(upload_.size(), 8));
+  kernels::Chunk chunk = LayOut(device, submission, upload_.messages());
+  const Bytes upload = upload_.Seal({shape.blocks * shape.held, 0, 0}, copy, chunk);
   const auto transfer = [&](bool up) -> Result<> {
     uint8_t* at = chunk.signatures;
     for (const MutableBytes run : transfers_.runs()) {
@@ -149,7 +149,7 @@ Result<> ChunkRunner::Enqueue(const Submission& submission) {
     if (submission.verifies) SIGMILL_TRY(stream_.Launch(kernel, chunk, chunk.messages));
   }
   if (shape.blocks != 0) SIGMILL_TRY(transfer(false));
-  SIGMILL_TRY(stream_.Download(inbox_.report().data(), chunk.tally, inbox_.report().size()));
+  SIGMILL_TRY(stream_.Download(upload_.report().data(), chunk.tally, upload_.report().size()));
   SIGMILL_TRY(stream_.Mark());
   return stream_.Zero(device_start_, device.used());  // nobody waits for it
 }

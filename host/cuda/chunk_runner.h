@@ -6,14 +6,14 @@
 #include <atomic>
 #include <span>
 
-#include "host/cuda/inbox.h"
-#include "host/cuda/station.h"
+#include "host/cuda/stream_resources.h"
 #include "host/cuda/transfers.h"
+#include "host/cuda/upload_buffer.h"
 
 namespace sigmill::cuda {
 
 // For one thread. After an error it is spent, and never uses its buffers again.
-class ChunkRunner final : public Station {
+class ChunkRunner final : public StreamResources {
  public:
   // `load` counts the messages that all of the device's streams are signing.
   ChunkRunner(int device, const Options& options, int number, uint32_t sms,
@@ -27,14 +27,14 @@ class ChunkRunner final : public Station {
   SigningCounts TakeCounts() { return std::exchange(counts_, {}); }
 
  private:
-  // What the stream is to do with the inbox. Without blocks, it only verifies.
+  // What the stream is to do with the upload. Without blocks, it only verifies.
   struct Submission {
     Algorithm algorithm;
     Shape shape;
     bool verifies;
   };
 
-  void Carve(Arena& device, Arena& pinned) override;
+  void LayOut(Arena& device, Arena& pinned) override;
   kernels::Chunk LayOut(Arena& device, const Submission& submission, uint32_t messages) const;
   [[nodiscard]] bool HasRoom(Algorithm algorithm) const;
 
@@ -47,7 +47,7 @@ class ChunkRunner final : public Station {
 
   const uint32_t sms_;
   std::atomic<uint32_t>& load_;
-  Inbox inbox_;
+  UploadBuffer upload_;
   Transfers transfers_;
   void* device_start_ = nullptr;
   bool cramped_ = false;

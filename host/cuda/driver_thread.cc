@@ -20,7 +20,7 @@ thread_local std::atomic<uint64_t>* own_progress = nullptr;
 
 struct DriverThread::State {
   struct Entry {
-    Errand errand;
+    Task task;
     bool anyway = false;
     std::shared_ptr<std::optional<Result<>>> answer = nullptr;  // if somebody waits
     std::function<void(const Error&)> report = nullptr;
@@ -38,7 +38,7 @@ struct DriverThread::State {
       Result<> result = health;
       if (result.ok() || entry.anyway) {
         lock.unlock();
-        result = entry.errand();
+        result = entry.task();
         lock.lock();
       }
       NoteProgress();
@@ -89,26 +89,26 @@ DriverThread::~DriverThread() {
   leave ? thread_.detach() : thread_.join();
 }
 
-void DriverThread::Post(Errand errand, std::function<void(const Error&)> report) {
+void DriverThread::Post(Task task, std::function<void(const Error&)> report) {
   {
     const std::lock_guard lock(state_->mutex);
     if (!state_->health.ok()) return;
-    state_->entries.push_back({std::move(errand), false, nullptr, std::move(report)});
+    state_->entries.push_back({std::move(task), false, nullptr, std::move(report)});
   }
   state_->work.notify_one();
 }
 
-Result<> DriverThread::Run(Errand errand, int patience) {
-  return Await(std::move(errand), false, patience);
+Result<> DriverThread::Run(Task task, int timeout) {
+  return Await(std::move(task), false, timeout);
 }
 
-Result<> DriverThread::RunAnyway(Errand errand) { return Await(std::move(errand), true, 1); }
+Result<> DriverThread::RunAnyway(Task task) { return Await(std::move(task), true, 1); }
 
-Result<> DriverThread::Await(Errand errand, bool anyway, int patience) {
+Result<> DriverThread::Await(Task task, bool anyway, int timeout) {
   const auto answer = std::make_shared<std::optional<Result<>>>();
   std::unique_lock lock(state_->mutex);
   if (state_->blocked) return state_->health;
-  state_->entries.push_back({std::move(errand), anyway, answer});
+  state_->entries.push_back({std::move(task), anyway, answer});
   state_->work.notify_one();
 
   // The time is counted in steps, so a process that was suspended does not take that for a block.
@@ -118,7 +118,7 @@ Result<> DriverThread::Await(Errand errand, bool anyway, int patience) {
     if (state_->answered.wait_for(lock, step, [&] { return answer->has_value(); })) return **answer;
     silent = state_->progress == before ? silent + step : 0 * step;
     const bool waits = before % 2 != 0;
-    const auto limit = waits ? hang_timeout_ : call_timeout_ * patience;
+    const auto limit = waits ? hang_timeout_ : call_timeout_ * timeout;
     if (silent < limit) continue;
     const Error error = {(waits ? "a stream has hung: no answer in "
                                 : "a call into the driver has not returned in ") +

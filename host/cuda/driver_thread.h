@@ -15,10 +15,10 @@
 
 namespace sigmill::cuda {
 
-// Errands run in order. One may outlive the wait for it, so it must refer to nothing on the stack.
+// Tasks run in order. One may outlive the wait for it, so it must refer to nothing on the stack.
 class DriverThread {
  public:
-  using Errand = std::function<Result<>()>;
+  using Task = std::function<Result<>()>;
 
   // Starting the driver, or compiling PTX for a new GPU, may take this many times as long.
   static constexpr int kWhileOpening = 6;
@@ -29,24 +29,24 @@ class DriverThread {
   ~DriverThread();
 
   // After the first error these two do nothing more, and Run gives that error.
-  // If it is the posted errand's, `report` hears of it, on this thread.
-  void Post(Errand errand, std::function<void(const Error&)> report = nullptr);
-  Result<> Run(Errand errand, int patience = 1);
+  // If it is the posted task's, `report` hears of it, on this thread.
+  void Post(Task task, std::function<void(const Error&)> report = nullptr);
+  Result<> Run(Task task, int timeout = 1);
 
   // For cleaning up: it runs after an error too, and fails at once while a call is blocked.
-  Result<> RunAnyway(Errand errand);
+  Result<> RunAnyway(Task task);
 
-  // Once this has returned, no errand reports any more.
+  // Once this has returned, no task reports any more.
   void Silence();
 
   [[nodiscard]] bool blocked() const;
 
-  // An errand calls this whenever a call has returned, and before one that waits for a stream.
+  // A task calls this whenever a call has returned, and before one that waits for a stream.
   static void NoteProgress(bool will_wait = false);
 
  private:
   struct State;
-  Result<> Await(Errand errand, bool anyway, int patience);
+  Result<> Await(Task task, bool anyway, int timeout);
 
   const std::chrono::milliseconds hang_timeout_;
   const std::chrono::milliseconds call_timeout_;

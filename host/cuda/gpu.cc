@@ -93,7 +93,7 @@ class CudaGpu final : public Gpu {
     abandoned = true;
     for (const auto& station : stations_) station->Abandon();
     static std::mutex mutex;
-    static auto& kept = *new std::list<std::unique_ptr<Station>>;  // until the process ends
+    static auto& kept = *new std::list<std::unique_ptr<StreamResources>>;  // until the process ends
     const std::lock_guard lock(mutex);
     kept.splice(kept.end(), stations_);
   }
@@ -129,12 +129,12 @@ class CudaGpu final : public Gpu {
   bool Idle() override {
     const std::lock_guard lock(mutex_);
     // One that is stuck can hold up all, so none is waited for then.
-    return std::ranges::none_of(stations_, &Station::stuck) &&
-           std::ranges::all_of(stations_, &Station::Idle);
+    return std::ranges::none_of(stations_, &StreamResources::stuck) &&
+           std::ranges::all_of(stations_, &StreamResources::Idle);
   }
 
  private:
-  // Returns false if a station is stuck, which can also happen in its last wipe.
+  // Returns false if a stream is stuck, which can also happen in its last wipe.
   bool CloseAll() {
     if (!Idle()) return false;
     for (const auto& station : stations_) {
@@ -163,7 +163,7 @@ class CudaGpu final : public Gpu {
   std::atomic<int> streams_ = 0;
   std::atomic<uint32_t> load_ = 0;
   std::mutex mutex_;
-  std::list<std::unique_ptr<Station>> stations_;
+  std::list<std::unique_ptr<StreamResources>> stations_;
   KeyPool& keys_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace sigmill::cuda {
 
-void KeyPool::Carve(Arena& device, Arena& pinned) {
+void KeyPool::LayOut(Arena& device, Arena& pinned) {
   for (const Algorithm algorithm : kAlgorithms) {
     key_bytes_ = std::max(key_bytes_, options_.pipeline(algorithm).key_bytes);
   }

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "host/cuda/station.h"
+#include "host/cuda/stream_resources.h"
 #include "mldsa/backend.h"
 
 namespace sigmill::cuda {
@@ -35,9 +35,9 @@ const KeyPlace& PlaceOf(const Base* key) {
   return *static_cast<const PooledKey<Base>*>(key);
 }
 
-class KeyPool final : public Station {
+class KeyPool final : public StreamResources {
  public:
-  KeyPool(int device, const Options& options) : Station(device, "keys", options) {}
+  KeyPool(int device, const Options& options) : StreamResources(device, "keys", options) {}
 
   Result<std::unique_ptr<SigningKey>> PrepareSigningKey(Algorithm algorithm, Bytes sk);
   Result<std::unique_ptr<VerifyingKey>> PrepareVerifyingKey(Algorithm algorithm, Bytes pk);
@@ -46,7 +46,7 @@ class KeyPool final : public Station {
   void Release(void* place);
 
  private:
-  void Carve(Arena& device, Arena& pinned) override;
+  void LayOut(Arena& device, Arena& pinned) override;
   Result<void*> TakePlace();
   Result<void*> Fill(Algorithm algorithm, Bytes encoded, bool is_private);
 

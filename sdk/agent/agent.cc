@@ -11,13 +11,13 @@
 namespace sigmill::agent {
 namespace {
 
-void Serve(Answerer& answerer, const Descriptor& connection) {
+void Serve(RequestHandler& handler, const Descriptor& connection) {
   NameThisThread("agent-serve");
   const int yes = 1;
   setsockopt(connection.get(), SOL_SOCKET, SO_PASSCRED, &yes, sizeof yes);
   for (bool open = true; open;) {
     capi::Frame request;
-    open = request.Receive(connection.get()) && answerer.Answer(request).Send(connection.get());
+    open = request.Receive(connection.get()) && handler.Answer(request).Send(connection.get());
   }
 }
 
@@ -33,15 +33,15 @@ absl::Status Run() {
   if (daemon(/*nochdir=*/0, /*noclose=*/1) != 0) return absl::ErrnoToStatus(errno, "cannot fork");
   std::signal(SIGHUP, SIG_IGN);  // `pkill -HUP sigmill` is meant for a server
 
-  Answerer answerer;
+  RequestHandler handler;
   while (true) {
     char byte = 0;
-    capi::Parcel<int> parcel(&byte, 1);
+    capi::SocketMessage<int> parcel(&byte, 1);
     if (TEMP_FAILURE_RETRY(recvmsg(STDIN_FILENO, &parcel.header, 0)) <= 0) std::_Exit(0);
     const std::optional<int> number = parcel.Attached(SCM_RIGHTS);
     if (!number) continue;  // there was no descriptor to spare
     try {
-      std::thread(Serve, std::ref(answerer), Descriptor(*number)).detach();
+      std::thread(Serve, std::ref(handler), Descriptor(*number)).detach();
     } catch (const std::system_error&) {  // nor a thread; its caller sees the connection close
     }
   }

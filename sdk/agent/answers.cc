@@ -161,7 +161,7 @@ absl::Status Versions(Keyring& keyring, const std::string& only, Visible visible
 
 }  // namespace
 
-Frame Answerer::Answer(Frame& request) {
+Frame RequestHandler::Answer(Frame& request) {
   Frame reply;
   try {
     const absl::Status status = Dispatch(request, PutStatus(reply, absl::OkStatus()));
@@ -172,7 +172,7 @@ Frame Answerer::Answer(Frame& request) {
   return reply;
 }
 
-absl::Status Answerer::Open(Frame& request) {
+absl::Status RequestHandler::Open(Frame& request) {
   if (request.Number() != capi::kProtocol) {
     return absl::InternalError("Sigmill has been upgraded since this program started; restart it");
   }
@@ -191,7 +191,7 @@ absl::Status Answerer::Open(Frame& request) {
   return WithHint(open(), kBadSettings, 1);
 }
 
-absl::Status Answerer::Allow(Frame& request) {
+absl::Status RequestHandler::Allow(Frame& request) {
   while (!request.done()) {
     const std::string name = request.Text();
     if (!MayUse(request, name)) return NotOpenedFor(name);
@@ -201,13 +201,13 @@ absl::Status Answerer::Allow(Frame& request) {
   return absl::OkStatus();
 }
 
-bool Answerer::MayUse(const Frame& request, const std::string& name) {
+bool RequestHandler::MayUse(const Frame& request, const std::string& name) {
   if (request.trusted()) return true;
   const std::lock_guard lock(allowing_);
   return allowed_.contains(name);
 }
 
-absl::Status Answerer::Dispatch(Frame& request, Frame& reply) {
+absl::Status RequestHandler::Dispatch(Frame& request, Frame& reply) {
   const auto verb = static_cast<Verb>(request.Number());
   if (verb == Verb::kOpen) return Open(request);
   if (const std::lock_guard lock(opening_); keyring_ == nullptr) {

@@ -12,7 +12,7 @@ namespace sigmill::agent {
 
 // Any number of threads may share it. A process that has dropped its rights gets only the keys that
 // were opened for it, and changes none.
-class Answerer {
+class RequestHandler {
  public:
   capi::Frame Answer(capi::Frame& request);
 

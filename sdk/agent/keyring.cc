@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "client/client.h"
 #include "client/local_signer.h"
-#include "keys/layout.h"
+#include "keys/directory/layout.h"
 
 namespace sigmill::agent {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "client/signer.h"
-#include "keys/change.h"
+#include "keys/directory/change.h"
 #include "sdk/agent/settings.h"
 
 namespace sigmill::agent {

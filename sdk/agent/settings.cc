@@ -23,14 +23,14 @@ using Values = std::map<std::string, std::string>;
 constexpr char kUsualFile[] = "/etc/sigmill/client.toml";
 constexpr double kDefaultTimeoutSeconds = 5;  // a web server's worker may be waiting
 
-struct Known {
+struct Setting {
   std::string name;
   bool is_path = false;
   bool in_environment = false;
   std::string group = {};  // the first source that has one of a group decides
 };
 
-const std::vector<Known> kKnown = {
+const std::vector<Setting> kSettings = {
     {"server", false, true, "place"},
     {"token", false, true, "token"},
     {"token_file", true, false, "token"},
@@ -55,24 +55,24 @@ absl::Status Merge(const std::string& source, const Values& more, const fs::path
                    Values& values) {
   const Values earlier = values;
   for (const auto& [name, value] : more) {
-    const auto known = std::ranges::find(kKnown, name, &Known::name);
+    const auto known = std::ranges::find(kSettings, name, &Setting::name);
     const auto fault = [&](const std::string& why) {
       return absl::InvalidArgumentError(source + ": " + why);
     };
-    if (known == kKnown.end()) {
-      const auto add = [](std::string* out, const Known& each) { *out += each.name; };
+    if (known == kSettings.end()) {
+      const auto add = [](std::string* out, const Setting& each) { *out += each.name; };
       return fault("there is no setting " + Quoted(name) + "; there are " +
-                   absl::StrJoin(kKnown, ", ", add));
+                   absl::StrJoin(kSettings, ", ", add));
     }
     if (value.empty()) return fault(name + " needs a value");
     const auto rival_in = [&](const Values& given) {
-      return std::ranges::find_if(kKnown, [&](const Known& other) {
+      return std::ranges::find_if(kSettings, [&](const Setting& other) {
         return other.name != known->name && !other.group.empty() && other.group == known->group &&
                given.contains(other.name);
       });
     };
-    if (earlier.contains(name) || rival_in(earlier) != kKnown.end()) continue;
-    if (const auto rival = rival_in(more); rival != kKnown.end()) {
+    if (earlier.contains(name) || rival_in(earlier) != kSettings.end()) continue;
+    if (const auto rival = rival_in(more); rival != kSettings.end()) {
       return fault("give " + name + " or " + rival->name + ", not both");
     }
     values[name] = known->is_path ? (folder / value).string() : value;
@@ -109,7 +109,7 @@ absl::StatusOr<Values> Gather(std::span<const std::string> given, const fs::path
   if (own_file) SIGMILL_RETURN_IF_ERROR(MergeFile(folder / own_file.mapped(), values));
 
   Values variables;
-  for (const Known& known : kKnown) {
+  for (const Setting& known : kSettings) {
     const std::string value = Variable("SIGMILL_" + absl::AsciiStrToUpper(known.name));
     if (known.in_environment && !value.empty()) variables[known.name] = value;
   }

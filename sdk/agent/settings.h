@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/options.h"
-#include "keys/encryption.h"
+#include "keys/formats/encryption.h"
 
 namespace sigmill::agent {
 

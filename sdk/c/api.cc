@@ -271,8 +271,8 @@ sigmill_status sigmill_sign_batch(sigmill_key* key, const sigmill_message* messa
   for (size_t i = 0; i < count; ++i) Settle(signatures[i], SIGMILL_INTERNAL);
   return Batch(
       messages, count,
-      [&](size_t i, const Message& message) { return Order{message, &signatures[i]}; },
-      [&](const auto& orders) { return Given(key)->key->Sign(orders, IsDeterministic(flags), 0); },
+      [&](size_t i, const Message& message) { return SignTask{message, &signatures[i]}; },
+      [&](const auto& tasks) { return Given(key)->key->Sign(tasks, IsDeterministic(flags), 0); },
       [&](size_t i, sigmill_status status) { Settle(signatures[i], status); });
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "keys/key_parts.h"
+#include "keys/formats/key_parts.h"
 #include "sdk/c/link.h"
 
 namespace sigmill::capi {
@@ -23,7 +23,7 @@ struct Claim {
 };
 
 // A message, and the place for its signature.
-struct Order {
+struct SignTask {
   Message message;
   sigmill_signature* signature;
 };
@@ -41,7 +41,7 @@ class Key {
   virtual ~Key() = default;
 
   virtual Description Describe() = 0;
-  virtual std::vector<Outcome> Sign(std::span<const Order> orders, bool deterministic,
+  virtual std::vector<Outcome> Sign(std::span<const SignTask> tasks, bool deterministic,
                                     uint32_t version) = 0;
   virtual std::vector<Outcome> Verify(std::span<const Claim> claims, uint32_t version) = 0;
 

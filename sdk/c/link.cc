@@ -27,7 +27,7 @@ Frame Succeeded(std::optional<Frame> reply) {
 
 bool HandOver(const Socket& agent, const Socket& connection) {
   char byte = 0;
-  Parcel<int> parcel(&byte, 1);
+  SocketMessage<int> parcel(&byte, 1);
   parcel.Attach(SCM_RIGHTS, connection.get());
   return TEMP_FAILURE_RETRY(sendmsg(agent.get(), &parcel.header, MSG_NOSIGNAL)) == 1;
 }

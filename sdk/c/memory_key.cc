@@ -41,16 +41,16 @@ struct Cpu {
 CpuBackend& TestedBackend() { return *Cpu::Get(ForkLock()).backend; }
 
 // A worker for the length of one call.
-class Loan {
+class WorkerLease {
  public:
-  Loan() {
+  WorkerLease() {
     const ForkLock lock;
     Cpu& cpu = Cpu::Get(lock);
     if (cpu.idle.empty()) cpu.idle.push_back(OrThrow(cpu.backend->NewWorker()));
     worker_ = std::move(cpu.idle.back());
     cpu.idle.pop_back();
   }
-  ~Loan() {
+  ~WorkerLease() {
     const ForkLock lock;
     Cpu::Get(lock).idle.push_back(std::move(worker_));
   }
@@ -68,16 +68,16 @@ class MemoryKey final : public Key {
   Description Describe() override { return key_; }
   std::vector<Description> MuKeys(bool /*signing*/) override { return {key_}; }
 
-  std::vector<Outcome> Sign(std::span<const Order> orders, bool deterministic,
+  std::vector<Outcome> Sign(std::span<const SignTask> tasks, bool deterministic,
                             uint32_t /*version*/) override {
     if (key_.pair == nullptr) throw Failure(SIGMILL_KEY_UNUSABLE, "a public key cannot sign");
-    const Loan worker;
+    const WorkerLease worker;
     const SigningKey* const prepared = Once(
         signing_, [&] { return worker->PrepareSigningKey(algorithm(), key_.pair->private_key); });
-    std::vector<Outcome> outcomes(orders.size());
-    std::vector<Secret<Seed>> rnd(orders.size());
+    std::vector<Outcome> outcomes(tasks.size());
+    std::vector<Secret<Seed>> rnd(tasks.size());
     std::vector<SignItem> items;
-    for (size_t i = 0; const auto& [message, signature] : orders) {
+    for (size_t i = 0; const auto& [message, signature] : tasks) {
       if (auto weak = message.hash ? PreHashFault(*message.hash, algorithm()) : std::nullopt) {
         outcomes[i] = {SIGMILL_BAD_ARGUMENT, *std::move(weak)};
       } else {
@@ -92,7 +92,7 @@ class MemoryKey final : public Key {
   }
 
   std::vector<Outcome> Verify(std::span<const Claim> claims, uint32_t /*version*/) override {
-    const Loan worker;
+    const WorkerLease worker;
     const VerifyingKey* const prepared = Once(verifying_, [&] {
       return worker->PrepareVerifyingKey(algorithm(), key_.public_key->bytes);
     });

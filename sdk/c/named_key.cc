@@ -23,16 +23,16 @@ class NamedKey final : public Key {
     return description;
   }
 
-  std::vector<Outcome> Sign(std::span<const Order> orders, bool deterministic,
+  std::vector<Outcome> Sign(std::span<const SignTask> tasks, bool deterministic,
                             uint32_t version) override {
     return AskInParts(
-        Frame().Put(Verb::kSign, name_, Or(version), deterministic), orders,
-        [](Frame& request, const Order& order) { request.Put(order.message); },
-        [](Frame& reply, const Order& order) {
-          order.signature->key_version = reply.Number();
+        Frame().Put(Verb::kSign, name_, Or(version), deterministic), tasks,
+        [](Frame& request, const SignTask& task) { request.Put(task.message); },
+        [](Frame& reply, const SignTask& task) {
+          task.signature->key_version = reply.Number();
           const Bytes bytes = reply.Field();
-          order.signature->size = std::min(bytes.size(), sizeof order.signature->bytes);
-          std::copy_n(bytes.data(), order.signature->size, order.signature->bytes);
+          task.signature->size = std::min(bytes.size(), sizeof task.signature->bytes);
+          std::copy_n(bytes.data(), task.signature->size, task.signature->bytes);
         });
   }
 

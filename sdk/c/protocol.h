@@ -58,9 +58,9 @@ inline Result<Message> ToMessage(std::string_view form, Bytes payload, Bytes con
 
 // Bytes with a T beside them, for sendmsg() and recvmsg().
 template <class T>
-struct Parcel {
-  Parcel(void* bytes, size_t size) : data{bytes, size} {}
-  Parcel(const Parcel&) = delete;
+struct SocketMessage {
+  SocketMessage(void* bytes, size_t size) : data{bytes, size} {}
+  SocketMessage(const SocketMessage&) = delete;
 
   void Attach(int type, const T& value) {
     cmsghdr* const first = CMSG_FIRSTHDR(&header);
@@ -108,7 +108,7 @@ class Frame {
     std::memcpy(bytes_.data(), &size, sizeof size);
     const ucred self = {getpid(), geteuid(), getegid()};
     return Move(0, [&](uint8_t* at, size_t left) {
-      Parcel<ucred> parcel(at, left);
+      SocketMessage<ucred> parcel(at, left);
       parcel.Attach(SCM_CREDENTIALS, self);
       return sendmsg(socket, &parcel.header, MSG_NOSIGNAL);
     });
@@ -117,7 +117,7 @@ class Frame {
   bool Receive(int socket) {
     trusted_ = true;
     const auto receive = [&](uint8_t* at, size_t left) {
-      Parcel<ucred> parcel(at, left);
+      SocketMessage<ucred> parcel(at, left);
       const ssize_t got = recvmsg(socket, &parcel.header, MSG_CMSG_CLOEXEC);
       const std::optional<ucred> sender = got > 0 ? parcel.Attached(SCM_CREDENTIALS) : std::nullopt;
       if (got > 0)

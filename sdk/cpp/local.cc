@@ -3,8 +3,8 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "client/local_signer.h"
-#include "keys/private_key.h"
-#include "keys/public_key_forms.h"
+#include "keys/formats/private_key.h"
+#include "keys/formats/public_key_forms.h"
 #include "sdk/cpp/items.h"
 
 namespace sigmill::local {

@@ -32,7 +32,7 @@ void* Duplicate(const void* from, int selection) {
     if (!Selects(selection, OSSL_KEYMGMT_SELECT_KEYPAIR)) copy.material = nullptr;
     if (copy.material && !Selects(selection, OSSL_KEYMGMT_SELECT_PRIVATE_KEY)) {
       const Bytes bytes = capi::FromC(copy.material->info->public_key);
-      copy.material = Material::InMemory(capi::ImportKey(copy.algorithm, {}, {}, bytes));
+      copy.material = KeyMaterial::InMemory(capi::ImportKey(copy.algorithm, {}, {}, bytes));
     }
     return new KeyData(copy);
   });
@@ -40,7 +40,7 @@ void* Duplicate(const void* from, int selection) {
 
 int Has(const void* key, int selection) {
   if (key == nullptr) return 0;
-  const Material* const material = KeyAt(key).material.get();
+  const KeyMaterial* const material = KeyAt(key).material.get();
   if (Selects(selection, OSSL_KEYMGMT_SELECT_PRIVATE_KEY)) return material && material->signer;
   return material != nullptr || !Selects(selection, OSSL_KEYMGMT_SELECT_PUBLIC_KEY);
 }
@@ -66,9 +66,9 @@ int Import(void* into, int selection, const OSSL_PARAM* parameters) {
       return wanted ? OctetsIn(parameters, name).value_or(Bytes()) : Bytes();
     };
     const bool secret = Selects(selection, OSSL_KEYMGMT_SELECT_PRIVATE_KEY);
-    key.material = Material::InMemory(capi::ImportKey(key.algorithm, part(kSeedParameter, secret),
-                                                      part(OSSL_PKEY_PARAM_PRIV_KEY, secret),
-                                                      part(OSSL_PKEY_PARAM_PUB_KEY, true)));
+    key.material = KeyMaterial::InMemory(capi::ImportKey(
+        key.algorithm, part(kSeedParameter, secret), part(OSSL_PKEY_PARAM_PRIV_KEY, secret),
+        part(OSSL_PKEY_PARAM_PUB_KEY, true)));
   });
 }
 
@@ -129,15 +129,15 @@ int GetKeyParameters(void* of, OSSL_PARAM* asked) {
   return key.provider.Guarded([&] {
     WithParams(key.algorithm, [&]<class P>(P) {
       constexpr std::array kCategories = {2, 3, 5};
-      Tell(asked, OSSL_PKEY_PARAM_BITS, OSSL_PARAM_set_int, 8 * P::kPublicKeyBytes);
-      Tell(asked, OSSL_PKEY_PARAM_SECURITY_BITS, OSSL_PARAM_set_int, P::kLambda);
-      Tell(asked, OSSL_PKEY_PARAM_MAX_SIZE, OSSL_PARAM_set_int, P::kSignatureBytes);
-      Tell(asked, kCategoryParameter, OSSL_PARAM_set_int,
-           kCategories[static_cast<size_t>(key.algorithm)]);
+      SetParameter(asked, OSSL_PKEY_PARAM_BITS, OSSL_PARAM_set_int, 8 * P::kPublicKeyBytes);
+      SetParameter(asked, OSSL_PKEY_PARAM_SECURITY_BITS, OSSL_PARAM_set_int, P::kLambda);
+      SetParameter(asked, OSSL_PKEY_PARAM_MAX_SIZE, OSSL_PARAM_set_int, P::kSignatureBytes);
+      SetParameter(asked, kCategoryParameter, OSSL_PARAM_set_int,
+                   kCategories[static_cast<size_t>(key.algorithm)]);
     });
-    Tell(asked, OSSL_PKEY_PARAM_MANDATORY_DIGEST, OSSL_PARAM_set_utf8_string, "");  // none
+    SetParameter(asked, OSSL_PKEY_PARAM_MANDATORY_DIGEST, OSSL_PARAM_set_utf8_string, "");  // none
     for (const auto& [name, bytes] : PartsOf(key, true)) {
-      Tell(asked, name, OSSL_PARAM_set_octet_string, bytes.data, bytes.size);
+      SetParameter(asked, name, OSSL_PARAM_set_octet_string, bytes.data, bytes.size);
     }
   });
 }
@@ -174,9 +174,9 @@ void* Generate(void* context, OSSL_CALLBACK* /*progress*/, void* /*argument*/) {
   KeyData key = generator.key;
   return key.provider.Guarded([&] {
     if (!generator.makes_pair) return new KeyData(key);
-    key.material =
-        Material::InMemory(generator.seed ? capi::ImportKey(key.algorithm, *generator.seed, {}, {})
-                                          : capi::GenerateKey(key.algorithm));
+    key.material = KeyMaterial::InMemory(
+        generator.seed ? capi::ImportKey(key.algorithm, *generator.seed, {}, {})
+                       : capi::GenerateKey(key.algorithm));
     return new KeyData(key);
   });
 }
@@ -209,10 +209,10 @@ const OSSL_DISPATCH kKeyFunctions[] = {
 
 }  // namespace
 
-std::shared_ptr<const Material> Material::InMemory(const capi::SharedKey& key) {
+std::shared_ptr<const KeyMaterial> KeyMaterial::InMemory(const capi::SharedKey& key) {
   const capi::SharedInfo info = capi::Describe(key);
-  return std::make_shared<Material>(
-      Material{info, info->private_key.size > 0 ? key : nullptr, key});
+  return std::make_shared<KeyMaterial>(
+      KeyMaterial{info, info->private_key.size > 0 ? key : nullptr, key});
 }
 
 const OSSL_DISPATCH* KeyManagement(Algorithm algorithm) {

@@ -54,9 +54,9 @@ const OSSL_PARAM* ProviderGettable(void* /*provider*/) {
 
 int GetProviderParameters(void* provider, OSSL_PARAM* asked) {
   return static_cast<Provider*>(provider)->Guarded([&] {
-    Tell(asked, OSSL_PROV_PARAM_NAME, OSSL_PARAM_set_utf8_ptr, "Sigmill");
-    Tell(asked, OSSL_PROV_PARAM_VERSION, OSSL_PARAM_set_utf8_ptr, SIGMILL_VERSION);
-    Tell(asked, OSSL_PROV_PARAM_STATUS, OSSL_PARAM_set_int, 1);
+    SetParameter(asked, OSSL_PROV_PARAM_NAME, OSSL_PARAM_set_utf8_ptr, "Sigmill");
+    SetParameter(asked, OSSL_PROV_PARAM_VERSION, OSSL_PARAM_set_utf8_ptr, SIGMILL_VERSION);
+    SetParameter(asked, OSSL_PROV_PARAM_STATUS, OSSL_PARAM_set_int, 1);
   });
 }
 

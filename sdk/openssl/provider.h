@@ -54,8 +54,8 @@ class Provider {
 };
 
 // It never changes, so copies of a key and operations with it share it.
-struct Material {
-  static std::shared_ptr<const Material> InMemory(const capi::SharedKey& key);
+struct KeyMaterial {
+  static std::shared_ptr<const KeyMaterial> InMemory(const capi::SharedKey& key);
 
   [[nodiscard]] Algorithm algorithm() const { return capi::FromC(info->algorithm); }
 
@@ -68,7 +68,7 @@ struct Material {
 struct KeyData {
   Provider& provider;
   Algorithm algorithm;
-  std::shared_ptr<const Material> material = {};  // null while it is only a parameter set
+  std::shared_ptr<const KeyMaterial> material = {};  // null while it is only a parameter set
 };
 
 inline void Require(bool condition, const char* otherwise) {
@@ -84,7 +84,7 @@ inline std::optional<Bytes> OctetsIn(const OSSL_PARAM* parameters, const char* n
 }
 
 // Sets the parameter of that name, if it is asked for.
-inline void Tell(OSSL_PARAM* asked, const char* name, auto set, auto... value) {
+inline void SetParameter(OSSL_PARAM* asked, const char* name, auto set, auto... value) {
   OSSL_PARAM* const found = OSSL_PARAM_locate(asked, name);
   Require(found == nullptr || set(found, value...) == 1, "a parameter has the wrong type or size");
 }

@@ -2,7 +2,7 @@
 // calls for that, and here all of them take the message itself, whole or in parts.
 #include <vector>
 
-#include "keys/key_parts.h"
+#include "keys/formats/key_parts.h"
 #include "sdk/openssl/provider.h"
 
 namespace sigmill::provider {
@@ -130,7 +130,7 @@ class Operation {
     return {capi::ToC(mu_), capi::ToC(context_), "mu"};
   }
 
-  std::shared_ptr<const Material> material_;
+  std::shared_ptr<const KeyMaterial> material_;
   bool signing_ = false;
   bool deterministic_ = false;
   bool takes_mu_ = false;
@@ -220,8 +220,8 @@ const OSSL_PARAM* Settable(void* /*context*/, void* /*provider*/) { return kSett
 int GetParameters(void* context, OSSL_PARAM* asked) {
   return With(context, [&](const Operation& operation) {
     const auto der = keys::AlgorithmIdentifier(operation.algorithm);
-    Tell(asked, OSSL_SIGNATURE_PARAM_ALGORITHM_ID, OSSL_PARAM_set_octet_string, der.data(),
-         der.size());
+    SetParameter(asked, OSSL_SIGNATURE_PARAM_ALGORITHM_ID, OSSL_PARAM_set_octet_string, der.data(),
+                 der.size());
   });
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 struct Opened {
   Provider& provider;
-  std::shared_ptr<const Material> material;
+  std::shared_ptr<const KeyMaterial> material;
   bool key_is_left = true;
   bool certificate_is_left = material->info->certificate.size > 0;
 };
@@ -37,10 +37,10 @@ void* OpenUri(void* context, const char* uri) {
     const auto [name, version] = ParseUri(uri);
     const capi::SharedHandle handle = provider.Handle();
     const capi::SharedInfo info = capi::Describe(capi::OpenKey(handle, name, version));
-    const Material material = {
+    const KeyMaterial material = {
         info, capi::OpenKey(handle, name, info->version),
         capi::ImportKey(capi::FromC(info->algorithm), {}, {}, capi::FromC(info->public_key))};
-    return new Opened{provider, std::make_shared<Material>(material)};
+    return new Opened{provider, std::make_shared<KeyMaterial>(material)};
   });
 }
 
@@ -55,7 +55,7 @@ int SetStoreParameters(void* context, const OSSL_PARAM* parameters) {
   opened.key_is_left &= kind == OSSL_STORE_INFO_PKEY || kind == OSSL_STORE_INFO_PUBKEY;
   if (kind != OSSL_STORE_INFO_PUBKEY) return 1;
   return opened.provider.Guarded(
-      [&] { opened.material = Material::InMemory(opened.material->verifier); });
+      [&] { opened.material = KeyMaterial::InMemory(opened.material->verifier); });
 }
 
 const OSSL_PARAM* StoreSettable(void* /*provider*/) {

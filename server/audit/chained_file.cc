@@ -52,17 +52,17 @@ absl::Status ChainedFile::OpenKept(std::string path) {
   return absl::OkStatus();
 }
 
-LogFile::Fate ChainedFile::Look() {
-  const LogFile::Fate fate = file_.Look();
-  if (fate == LogFile::Fate::kTruncated) incidents_["truncated"] = "true";
+LogFile::FileState ChainedFile::Look() {
+  const LogFile::FileState fate = file_.Look();
+  if (fate == LogFile::FileState::kTruncated) incidents_["truncated"] = "true";
   return fate;
 }
 
 absl::Status ChainedFile::Prepare() {
-  return Look() == LogFile::Fate::kMoved ? file_.Follow() : absl::OkStatus();
+  return Look() == LogFile::FileState::kMoved ? file_.Follow() : absl::OkStatus();
 }
 
-absl::Status ChainedFile::Append(std::span<std::string> lines, std::chrono::milliseconds patience,
+absl::Status ChainedFile::Append(std::span<std::string> lines, std::chrono::milliseconds timeout,
                                  std::optional<Finish> finish) {
   SIGMILL_RETURN_IF_ERROR(Prepare());
   for (const auto& [name, value] : incidents_) {
@@ -81,13 +81,13 @@ absl::Status ChainedFile::Append(std::span<std::string> lines, std::chrono::mill
   }
 
   std::string_view unwritten = text;
-  const absl::Status status = file_.Append(unwritten, patience);
+  const absl::Status status = file_.Append(unwritten, timeout);
   const size_t written = lines.size() - std::ranges::count(unwritten, '\n');
   if (written == 0) return status;
   last_ = Link::Of(lines[written - 1]).value_or(last_);
   incidents_.clear();
   // If it was moved a moment before the write, whoever compresses it may have missed these lines.
-  if (file_.regular() && Look() == LogFile::Fate::kMoved) {
+  if (file_.regular() && Look() == LogFile::FileState::kMoved) {
     incidents_["copy"] = JsonString(text.substr(0, text.size() - unwritten.size()));
   }
   if (kept_) {

@@ -37,11 +37,11 @@ class ChainedFile {
   using Finish = absl::FunctionRef<absl::Status(const Link& previous, std::string& open)>;
 
   // Each line lacks its closing brace, and is used up. seq() tells how many were written.
-  absl::Status Append(std::span<std::string> lines, std::chrono::milliseconds patience,
+  absl::Status Append(std::span<std::string> lines, std::chrono::milliseconds timeout,
                       std::optional<Finish> finish = std::nullopt);
 
  private:
-  LogFile::Fate Look();
+  LogFile::FileState Look();
   absl::Status OpenKept(std::string path);
 
   LogFile file_;

@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "base/openssl.h"
 #include "base/text.h"
-#include "keys/birth.h"
+#include "keys/formats/time.h"
 
 namespace sigmill::server {
 namespace {
@@ -30,18 +30,18 @@ std::string NumberOf(const JsonObject& members, const std::string& name) {
 
 }  // namespace
 
-void AuditChecker::Stretch::Add(const std::string& place) {
+void AuditChecker::LineRange::Add(const std::string& place) {
   if (lines++ == 0) first = place;
   last = place;
 }
 
-std::string AuditChecker::Stretch::Text() const {
+std::string AuditChecker::LineRange::Text() const {
   return lines == 1 ? "1 line (" + first + ")"
                     : absl::StrCat(lines, " lines (", first, " to ", last, ")");
 }
 
-AuditChecker::AuditChecker(Sealer& sealer, const keys::PublicKeys& keys, Tell tell)
-    : sealer_(sealer), tell_(std::move(tell)) {
+AuditChecker::AuditChecker(Sealer& sealer, const keys::PublicKeys& keys, OnFinding on_finding)
+    : sealer_(sealer), on_finding_(std::move(on_finding)) {
   for (const auto& key : keys) keys_[keys::Thumbprint(*key)] = key;
 }
 
@@ -91,7 +91,7 @@ void AuditChecker::AddTruncation(const Link& link, std::string_view line, const 
                                  const std::string& place) {
   if (!break_ && loose_.lines == 0 && last_ && last_->IsFollowedBy(line)) return;
   TellUnsealed("before a truncation");
-  tell_(
+  on_finding_(
       {kLost, absl::StrCat("the log was truncated before ", place, ", which is record ", link.seq,
                            "; what was given before it ends at record ", last_ ? last_->seq : 0)});
   last_ = {link.seq - 1, MemberOf(members, "previous")};
@@ -112,8 +112,8 @@ void AuditChecker::TakeAnchor(const Link& link, const JsonObject& members,
   if (last_) {
     if (previous != Link() || loose_.lines > 0) return;
     TellUnsealed("before a new chain starts");
-    tell_({kUnchecked,
-           place + " starts a new chain, so any number of lines may be missing before it"});
+    on_finding_({kUnchecked,
+                 place + " starts a new chain, so any number of lines may be missing before it"});
     running_ = false;
     last_ = previous;
   } else if (previous.hash.empty()) {
@@ -122,7 +122,7 @@ void AuditChecker::TakeAnchor(const Link& link, const JsonObject& members,
     TellUnchained();
     last_ = previous;
     if (previous.seq == 0) return;
-    tell_(
+    on_finding_(
         {kGap, absl::StrCat(place, " is record ", link.seq, "; the earlier ones were not given")});
   }
 }
@@ -131,13 +131,14 @@ void AuditChecker::Accept(std::string_view line, const JsonObject& members,
                           const std::string& place) {
   const std::string event = MemberOf(members, "event");
   if (members.Find("chain_file_missing") != nullptr) {
-    tell_({kLost,
-           "the server found no chain file at its start, so lines may be missing before " + place});
+    on_finding_(
+        {kLost,
+         "the server found no chain file at its start, so lines may be missing before " + place});
   }
   if (event == "seal") return CheckSeal(line, members, place);
   if (event == "resumed" && NumberOf(members, "lost_records") != "0") {
-    tell_({kLost, absl::StrCat("the log could not be written before ", place,
-                               "; records lost: ", NumberOf(members, "lost_records"))});
+    on_finding_({kLost, absl::StrCat("the log could not be written before ", place,
+                                     "; records lost: ", NumberOf(members, "lost_records"))});
   }
   running_ = true;
   unsealed_.Add(place);
@@ -152,19 +153,19 @@ void AuditChecker::CheckSeal(std::string_view line, const JsonObject& members,
   if (key == keys_.end() || !sealer_.Holds(*key->second, *last_, line)) {
     given_up_ = true;
     unsealed_.Add(place);
-    return tell_({kTampering, key == keys_.end()
-                                  ? absl::StrCat("the seal at ", place,
-                                                 " is by none of the given keys; it names version ",
-                                                 NumberOf(members, "key_version"), " of key ",
-                                                 Quoted(MemberOf(members, "key")))
-                                  : absl::StrCat("the seal at ", place,
-                                                 " does not hold: something was changed in the ",
-                                                 unsealed_.Text(), ", and the chain made anew")});
+    return on_finding_(
+        {kTampering,
+         key == keys_.end()
+             ? absl::StrCat(
+                   "the seal at ", place, " is by none of the given keys; it names version ",
+                   NumberOf(members, "key_version"), " of key ", Quoted(MemberOf(members, "key")))
+             : absl::StrCat("the seal at ", place, " does not hold: something was changed in the ",
+                            unsealed_.Text(), ", and the chain made anew")});
   }
   // A server cannot know who has written the lines that it finds at its start.
   const std::string occasion = MemberOf(members, "occasion");
   if (occasion == "start" && running_) {
-    tell_({kLost, "the server was killed, or lines were cut off, before " + place});
+    on_finding_({kLost, "the server was killed, or lines were cut off, before " + place});
     TellUnsealed("before that restart");
   }
   stopped_ = occasion == "stop";
@@ -179,17 +180,17 @@ void AuditChecker::CheckSeal(std::string_view line, const JsonObject& members,
 
 void AuditChecker::TellUnchained() {
   if (loose_.lines == 0) return;
-  tell_({kUnchecked, "unchained, as an older release writes them, and so not checked: " +
-                         std::exchange(loose_, {}).Text()});
+  on_finding_({kUnchecked, "unchained, as an older release writes them, and so not checked: " +
+                               std::exchange(loose_, {}).Text()});
 }
 
 void AuditChecker::TellUnsealed(const std::string& why, Finding::Kind kind) {
   if (unsealed_.lines == 0) return;
-  tell_({kind, "unsealed " + why + ": " + std::exchange(unsealed_, {}).Text()});
+  on_finding_({kind, "unsealed " + why + ": " + std::exchange(unsealed_, {}).Text()});
 }
 
 void AuditChecker::TellTorn(Finding::Kind kind) {
-  tell_({kind, "a write was cut short, and has left " + std::exchange(loose_, {}).Text()});
+  on_finding_({kind, "a write was cut short, and has left " + std::exchange(loose_, {}).Text()});
 }
 
 // Only the start of a line can be what a write has left.
@@ -209,11 +210,11 @@ void AuditChecker::End(std::optional<absl::Time> now) {
   if (given_up_) return;
   if (!last_) return TellUnchained();
   if (!break_ && loose_.lines > 0) break_ = {loose_.first};
-  if (break_) return tell_({kTampering, Explain(*break_)});
+  if (break_) return on_finding_({kTampering, Explain(*break_)});
   if (running_ && !stopped_) {
-    tell_({kGap,
-           "no stop is on record: the server still runs, or was killed, or the log goes on "
-           "elsewhere"});
+    on_finding_({kGap,
+                 "no stop is on record: the server still runs, or was killed, or the log goes on "
+                 "elsewhere"});
   }
   TellUnsealed(stopped_ ? "after the server had stopped"
                : fresh  ? "so far"

@@ -8,7 +8,7 @@
 
 #include "absl/time/time.h"
 #include "base/json.h"
-#include "keys/public_key.h"
+#include "keys/formats/public_key.h"
 #include "server/audit/seal.h"
 
 namespace sigmill::server {
@@ -25,9 +25,9 @@ class AuditChecker {
     Kind kind;
     std::string text;
   };
-  using Tell = std::function<void(const Finding&)>;
+  using OnFinding = std::function<void(const Finding&)>;
 
-  AuditChecker(Sealer& sealer, const keys::PublicKeys& keys, Tell tell);
+  AuditChecker(Sealer& sealer, const keys::PublicKeys& keys, OnFinding on_finding);
 
   // The lines of each file in turn, without their endings. `place` names a line in findings.
   // EndFile goes between two files.
@@ -43,7 +43,7 @@ class AuditChecker {
 
  private:
   // Lines in a row.
-  struct Stretch {
+  struct LineRange {
     void Add(const std::string& place);
     [[nodiscard]] std::string Text() const;
 
@@ -75,12 +75,12 @@ class AuditChecker {
 
   Sealer& sealer_;
   std::map<std::string, std::shared_ptr<const PublicKey>, std::less<>> keys_;  // by kid
-  const Tell tell_;
+  const OnFinding on_finding_;
 
   std::optional<Link> last_;
-  Stretch loose_;           // without a link, since then
+  LineRange loose_;         // without a link, since then
   std::string loose_text_;  // while it is short enough to be torn lines
-  Stretch unsealed_;
+  LineRange unsealed_;
   absl::Time unsealed_from_ = absl::InfiniteFuture();
   absl::Time unsealed_to_ = absl::InfinitePast();
   bool running_ = false;  // the last line is no seal of a stop

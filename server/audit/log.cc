@@ -57,10 +57,10 @@ void AuditLog::Group::Add(std::string line, Then then) {
   waiters.push_back(std::move(then));
 }
 
-void AuditLog::Write(const AuditRecord& record, Then then, std::optional<Lender> lender) {
+void AuditLog::Write(const AuditRecord& record, Then then, std::optional<InlineRunner> run_inline) {
   if (!record.caller) {
     std::unique_lock lock(mutex_);
-    if (!strangers_.Note(record.peer, absl::Now())) {
+    if (!unauthenticated_.Note(record.peer, absl::Now())) {
       lock.unlock();
       return then(false);
     }
@@ -73,10 +73,10 @@ void AuditLog::Write(const AuditRecord& record, Then then, std::optional<Lender>
   std::unique_lock lock(mutex_);
   waiting_.Add(std::move(line), std::move(then));
   if (writing_ || waiting_.waiters.size() > 1) return;  // the next turn has been seen to
-  const bool borrow = lender && quick_;
+  const bool borrow = run_inline && quick_;
   lock.unlock();
   if (!borrow) return wake_.notify_one();
-  (*lender)([this] {
+  (*run_inline)([this] {
     std::unique_lock turn(mutex_);
     if (writing_ || waiting_.waiters.empty()) return;
     TakeTurn(turn, false);
@@ -114,13 +114,13 @@ void AuditLog::ReopenSoon() {
 
 absl::Status AuditLog::Refusal() const {
   if (!options_.required) return absl::OkStatus();
-  return Because(Cause::kAuditLog, "the audit log cannot be written, so nothing is signed");
+  return ErrorWithCause(Cause::kAuditLog, "the audit log cannot be written, so nothing is signed");
 }
 
-// A pipe gives up by itself after `patience`. Nothing can interrupt a write to a disk that hangs.
+// A pipe gives up by itself after `timeout`. Nothing can interrupt a write to a disk that hangs.
 bool AuditLog::stalled() const {
   const Time since = busy_since_;
-  return since < steady_clock::now() - 2 * options_.patience;
+  return since < steady_clock::now() - 2 * options_.timeout;
 }
 
 bool AuditLog::idle() const {
@@ -149,7 +149,7 @@ void AuditLog::TakeTurn(std::unique_lock<std::mutex>& lock, bool maintain) {
   const bool reopen = maintain && std::exchange(reopen_, false);
   if (maintain) {
     const std::string counted =
-        strangers_.EndPeriod(closing_ ? absl::InfiniteFuture() : absl::Now());
+        unauthenticated_.EndPeriod(closing_ ? absl::InfiniteFuture() : absl::Now());
     if (!counted.empty()) waiting_.Add(counted);
   }
   const bool last = maintain && closing_;
@@ -181,7 +181,7 @@ void AuditLog::WriteGroup(Group& group) {
   const bool may_write = CatchUp();
   const uint64_t before = file_.seq();
   if (may_write && !group.lines.empty()) {
-    const absl::Status status = file_.Append(group.lines, options_.patience);
+    const absl::Status status = file_.Append(group.lines, options_.timeout);
     if (!status.ok()) NoteFailure(status);
   }
   const uint64_t written = file_.seq() - before;
@@ -225,7 +225,7 @@ bool AuditLog::Seal(std::string_view occasion) {
                            JsonString(key->name), R"(,"key_version":)", key->version, R"(,"kid":)",
                            JsonString(keys::Thumbprint(key->pair->public_key))));
   const absl::Status status =
-      file_.Append({&line, 1}, options_.patience, [&](const Link& previous, std::string& open) {
+      file_.Append({&line, 1}, options_.timeout, [&](const Link& previous, std::string& open) {
         return At("the audit log's seal", sealer_->Seal(*key->pair, previous, open));
       });
   status.ok() ? void(sealed_seq_ = file_.seq()) : NoteFailure(status);

@@ -1,7 +1,7 @@
 // The audit log. One thread at a time writes, and all lines that come meanwhile go out together in
 // the next write. It has a thread of its own, so a slow disk holds up only the calls that wait for
-// their lines. While writes are quick, waking that thread costs more than they do, so it borrows
-// one.
+// their lines. While writes are quick, waking that thread costs more than they do, so the caller's
+// thread writes.
 #pragma once
 
 #include <atomic>
@@ -18,11 +18,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/log.h"
-#include "keys/directory.h"
+#include "keys/directory/directory.h"
 #include "server/audit/chained_file.h"
 #include "server/audit/record.h"
 #include "server/audit/seal.h"
-#include "server/audit/strangers.h"
+#include "server/audit/unauthenticated.h"
 
 namespace sigmill::server {
 
@@ -36,7 +36,7 @@ struct AuditOptions {
 
   // A log that takes nothing for this long counts as failing, so that calls cannot pile up behind
   // it.
-  std::chrono::milliseconds patience{2000};
+  std::chrono::milliseconds timeout{2000};
 };
 
 class AuditLog {
@@ -54,9 +54,10 @@ class AuditLog {
   ~AuditLog();
 
   // Takes a task that is quick as a rule, but may block, and runs it soon.
-  using Lender = absl::FunctionRef<void(std::function<void()>)>;
+  using InlineRunner = absl::FunctionRef<void(std::function<void()>)>;
 
-  void Write(const AuditRecord& record, Then then, std::optional<Lender> lender = std::nullopt);
+  void Write(const AuditRecord& record, Then then,
+             std::optional<InlineRunner> run_inline = std::nullopt);
 
   // For what EventLine has made.
   void WriteEvent(std::string line, Then then);
@@ -122,7 +123,7 @@ class AuditLog {
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   Group waiting_;
-  Strangers strangers_;
+  UnauthenticatedCalls unauthenticated_;
   bool writing_ = false;
   bool quick_ = true;  // the last write
   bool reopen_ = false;

@@ -75,19 +75,19 @@ void LogFile::ReadEnd(size_t size) {
   unanchored_ = !found_;
 }
 
-LogFile::Fate LogFile::Look() {
+LogFile::FileState LogFile::Look() {
   struct stat status = {};
   if (!file_ || (path_ == "-" ? fstat(file_.get(), &status) : stat(path_.c_str(), &status)) != 0 ||
       std::pair(status.st_dev, status.st_ino) != identity_) {
-    return Fate::kMoved;
+    return FileState::kMoved;
   }
-  if (!regular_ || status.st_size >= size_) return Fate::kIntact;
+  if (!regular_ || status.st_size >= size_) return FileState::kIntact;
   ReadEnd(status.st_size);
   unanchored_ = true;
-  return Fate::kTruncated;
+  return FileState::kTruncated;
 }
 
-size_t LogFile::Put(std::string_view bytes, std::chrono::milliseconds patience) {
+size_t LogFile::Put(std::string_view bytes, std::chrono::milliseconds timeout) {
   size_t done = 0;
   if (regular_ || !file_) {
     done = file_.Write(bytes);
@@ -97,7 +97,7 @@ size_t LogFile::Put(std::string_view bytes, std::chrono::milliseconds patience) 
   for (size_t put = PIPE_BUF; put == PIPE_BUF && done < bytes.size(); done += put) {
     pollfd room = {file_.get(), POLLOUT, 0};
     errno = ETIMEDOUT;
-    put = poll(&room, 1, static_cast<int>(patience.count())) == 1
+    put = poll(&room, 1, static_cast<int>(timeout.count())) == 1
               ? file_.Write(bytes.substr(done, PIPE_BUF))
               : 0;
   }
@@ -114,9 +114,9 @@ bool LogFile::TakeBack(size_t bytes) {
   return taken;
 }
 
-absl::Status LogFile::Append(std::string_view& lines, std::chrono::milliseconds patience) {
-  if (unended_ && Put("\n", patience) == 1) unended_ = false;
-  size_t written = unended_ ? 0 : Put(lines, patience);
+absl::Status LogFile::Append(std::string_view& lines, std::chrono::milliseconds timeout) {
+  if (unended_ && Put("\n", timeout) == 1) unended_ = false;
+  size_t written = unended_ ? 0 : Put(lines, timeout);
   const absl::Status outcome = written == lines.size() ? absl::OkStatus() : CannotWrite(path_);
   if (written > 0 && written < lines.size() && lines[written] == '\n') {
     unended_ = true;  // and that is all that the line lacks

@@ -31,8 +31,8 @@ class LogFile {
   [[nodiscard]] const std::optional<Link>& found() const { return found_; }
 
   // What others have done to the file since it was last looked at.
-  enum class Fate : uint8_t { kIntact, kMoved, kTruncated };
-  Fate Look();
+  enum class FileState : uint8_t { kIntact, kMoved, kTruncated };
+  FileState Look();
 
   // Opens the file that has taken the place of one that was moved.
   absl::Status Follow();
@@ -44,11 +44,11 @@ class LogFile {
   [[nodiscard]] const std::string& torn() const { return torn_; }
 
   // Takes the lines that it has written off the front of `lines`. A pipe that has no room for
-  // `patience` counts as a full disk.
-  absl::Status Append(std::string_view& lines, std::chrono::milliseconds patience);
+  // `timeout` counts as a full disk.
+  absl::Status Append(std::string_view& lines, std::chrono::milliseconds timeout);
 
  private:
-  size_t Put(std::string_view bytes, std::chrono::milliseconds patience);
+  size_t Put(std::string_view bytes, std::chrono::milliseconds timeout);
   bool TakeBack(size_t bytes);
   absl::Status Open(int create);
   void ReadEnd(size_t size);

@@ -41,7 +41,7 @@ Budget Budget::For(std::optional<size_t> memory_bytes, std::optional<size_t> con
           .pinned = memory / 4,
           .grpc_connections = each,
           .api_connections = api ? each : 0,
-          .http_connections = http};
+          .monitoring_connections = http};
 }
 
 }  // namespace sigmill::server

@@ -27,7 +27,7 @@ struct Budget {
 
   size_t grpc_connections;
   size_t api_connections;
-  size_t http_connections;
+  size_t monitoring_connections;
 };
 
 }  // namespace sigmill::server

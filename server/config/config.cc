@@ -10,8 +10,8 @@
 #include "base/address.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "keys/directory/layout.h"
 #include "keys/files.h"
-#include "keys/layout.h"
 #include "server/config/budget.h"
 #include "server/config/toml_table.h"
 
@@ -192,7 +192,7 @@ void ReadAll(TomlTable& top, Config& config) {
     top.Fail("passphrase_command", "give either this or passphrase_file");
   }
   GetAddress(top, "listen", config.listen);
-  GetAddress(top, "http", config.http);
+  GetAddress(top, "http", config.monitoring);
   if (top.Find("api") != nullptr) GetAddress(top, "api", config.api);
   top.EachString("host_names", [&](const std::string& name) {
     config.host_names.push_back(name);

@@ -19,8 +19,8 @@ struct Config {
   std::string keys;
   keys::PassphraseSource passphrase;
   std::string listen = "127.0.0.1:50051";
-  std::string http = "127.0.0.1:9464";
-  std::string api;  // empty for none
+  std::string monitoring = "127.0.0.1:9464";  // the setting `http`
+  std::string api;                            // empty for none
   std::vector<std::string> host_names;
   bool manage_keys = false;
   bool require_encrypted_keys = false;

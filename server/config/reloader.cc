@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/thread_name.h"
-#include "keys/layout.h"
+#include "keys/directory/layout.h"
 #include "server/config/warnings.h"
 
 namespace sigmill::server {
@@ -202,7 +202,7 @@ absl::Status Reloader::ChangeKey(const keys::Change& change, keys::Changed& chan
       keys::Apply(change, config_.keys,
                   {.passphrase = *passphrase_.get(),
                    .encrypted_only = config_.require_encrypted_keys,
-                   .patience = std::chrono::seconds(2)});
+                   .timeout = std::chrono::seconds(2)});
   absl::Status status = applied.status();
   if (applied.ok()) {
     changed = *std::move(applied);

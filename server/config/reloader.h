@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "keys/change.h"
+#include "keys/directory/change.h"
 #include "server/config/config.h"
 #include "server/config/watcher.h"
 #include "server/core/state.h"
@@ -34,7 +34,7 @@ class Reloader : public std::enable_shared_from_this<Reloader> {
   using Observer = std::function<void(const State& before, const State& after)>;
   void Observe(Observer observer);
 
-  // As KeyClerk::Make. It reads only that key again, so no other can hold it up.
+  // As KeyChanges::Make. It reads only that key again, so no other can hold it up.
   absl::Status ChangeKey(const keys::Change& change, keys::Changed& changed);
 
   [[nodiscard]] const Latest<State>& state() const { return state_; }

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "keys/certificates.h"
+#include "keys/formats/certificates.h"
 #include "mldsa/secret.h"
 
 namespace sigmill::server {

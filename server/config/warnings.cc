@@ -3,8 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
+#include "keys/directory/layout.h"
 #include "keys/files.h"
-#include "keys/layout.h"
 
 namespace sigmill::server {
 namespace {

@@ -82,7 +82,7 @@ absl::StatusOr<const keys::Key*> Call::AdmitWholeKey(Permission permission,
 absl::StatusOr<const keys::Changed*> Call::AdmitChange(keys::Change change) {
   NoteKey({change.name, change.version});
   SIGMILL_RETURN_IF_ERROR(access_.value().ToChange(change.name));
-  if (!core_.clerk_) return absl::UnimplementedError("the server runs without --manage-keys");
+  if (!core_.key_changes_) return absl::UnimplementedError("the server runs without --manage-keys");
   SIGMILL_RETURN_IF_ERROR(keys::CheckKeyName(change.name));
   if (change.request_id.size() > limits::kIdBytes) {
     return absl::InvalidArgumentError(
@@ -116,10 +116,10 @@ std::vector<const Call::Listed*> Call::AdmitListing(const std::string& after) co
 absl::Status Call::CheckRoom(const Signing& signing, size_t reply_bytes) {
   const size_t items = record_.count;
   if (items == 0) return absl::OkStatus();
-  absl::Status room =
-      core_.engine_->CheckRoom(OwnTerms({}), {items, items * SignatureBytes(signing.algorithm())});
+  absl::Status room = core_.engine_->CheckRoom(
+      OwnScheduling({}), {items, items * SignatureBytes(signing.algorithm())});
   if (!room.ok()) core_.CountDropped(Drop::kQueueFull, items);
-  return room.ok() ? memory().Ask(memory().bytes() + reply_bytes) : room;
+  return room.ok() ? memory().Reserve(memory().bytes() + reply_bytes) : room;
 }
 
 void Call::Run(std::span<Ready> group) {
@@ -130,18 +130,18 @@ void Call::Run(std::span<Ready> group) {
   });
 }
 
-void Call::Run(Terms terms, Next next) {
-  Ready one = {this, std::move(terms), std::move(next)};
+void Call::Run(Scheduling scheduling, Next next) {
+  Ready one = {this, std::move(scheduling), std::move(next)};
   Run({&one, 1});
 }
 
-std::optional<std::chrono::milliseconds> Call::RunUnlessFull(Terms terms, Next next) {
+std::optional<std::chrono::milliseconds> Call::RunUnlessFull(Scheduling scheduling, Next next) {
   // It may have waited through a reload.
   if (const absl::Status allowed = Readmit(); !allowed.ok()) {
     Proceed(allowed, std::move(next));
     return std::nullopt;
   }
-  Ready one = {this, std::move(terms), std::move(next)};
+  Ready one = {this, std::move(scheduling), std::move(next)};
   std::optional<std::chrono::milliseconds> wait;
   Submit({&one, 1}, [&](Ready& /*shed*/, const absl::Status& why) {
     wait.emplace(Hint(why, kRetryAfterMs).value_or(0));
@@ -149,11 +149,11 @@ std::optional<std::chrono::milliseconds> Call::RunUnlessFull(Terms terms, Next n
   return wait;
 }
 
-Terms Call::OwnTerms(Terms terms) const {
-  terms.caller = account_;
-  terms.deadline = origin_->deadline;
-  terms.merged = origin_->merged;
-  return terms;
+Scheduling Call::OwnScheduling(Scheduling scheduling) const {
+  scheduling.caller = account_;
+  scheduling.deadline = origin_->deadline;
+  scheduling.merged = origin_->merged;
+  return scheduling;
 }
 
 // `full` gets those for which the queue has no room. Every other outcome goes to the call's `next`.
@@ -208,9 +208,9 @@ std::optional<Submission> Call::Prepare(Ready& ready) {
   signs_ = std::holds_alternative<SignRequest>(*request);
   submitted_ = std::visit([](const auto& kind) { return kind.items.size(); }, *request);
   const Algorithm algorithm = std::visit([](const auto& r) { return AlgorithmOf(r); }, *request);
-  // The queue's terms are needed again only to verify under a further version.
+  // The scheduling is needed again only to verify under a further version.
   auto done = [this, algorithm, next = ready.next,
-               again = signs_ ? nullptr : std::make_shared<Terms>(ready.terms)](
+               again = signs_ ? nullptr : std::make_shared<Scheduling>(ready.scheduling)](
                   const Outcome& outcome) mutable {
     size_t undone = submitted_;
     for (const Outcome::Share& share : outcome.shares) undone -= share.items;
@@ -222,19 +222,21 @@ std::optional<Submission> Call::Prepare(Ready& ready) {
     }
     executor_.Post([this, again, next = std::exchange(next, nullptr)] { Run(*again, next); });
   };
-  return Submission{*std::move(request), std::move(done), OwnTerms(std::move(ready.terms))};
+  return Submission{*std::move(request), std::move(done),
+                    OwnScheduling(std::move(ready.scheduling))};
 }
 
 // That the log takes a line is known only once it has, so a change has one before it is made. Not
 // even a failing audit log holds up a revocation.
 void Call::SendChange(const Ready& ready) {
-  const auto send = [this, cancelled = ready.terms.cancelled, next = ready.next](bool logged) {
+  const auto send = [this, cancelled = ready.scheduling.cancelled, next = ready.next](bool logged) {
     if (!logged && !core_.audit_->Refusal().ok()) {
       return Proceed(
-          Because(Cause::kAuditLog, "the audit log cannot be written, so no key is changed"), next);
+          ErrorWithCause(Cause::kAuditLog, "the audit log cannot be written, so no key is changed"),
+          next);
     }
     const absl::Status sent =
-        core_.clerk_->Send([this, cancelled, own = next](const auto& make) mutable {
+        core_.key_changes_->Send([this, cancelled, own = next](const auto& make) mutable {
           const bool wanted = !(cancelled && cancelled());
           const absl::Status made =
               wanted ? MakeChange(make) : absl::CancelledError("the caller has gone");
@@ -251,8 +253,8 @@ void Call::SendChange(const Ready& ready) {
                            });
 }
 
-// On the clerk's thread, after any wait.
-absl::Status Call::MakeChange(const KeyClerk::Make& make) {
+// On the thread of KeyChanges, after any wait.
+absl::Status Call::MakeChange(const KeyChanges::Make& make) {
   auto& [asked, result] = *change_;
   SIGMILL_ASSIGN_OR_RETURN(const Access now, Access::Of(*origin_, core_.state()));
   SIGMILL_RETURN_IF_ERROR(now.ToChange(asked.name));
@@ -294,19 +296,19 @@ void Call::Release(absl::Status outcome, Next next) {
     if (signs_ && !written) outcome.Update(core_.audit_->Refusal());
     Proceed(outcome, std::exchange(answer, nullptr));
   };
-  const auto lender = [&executor = executor_](std::function<void()> task) {
-    executor.Lend(std::move(task));
+  const auto run_inline = [&executor = executor_](std::function<void()> task) {
+    executor.RunBlocking(std::move(task));
   };
   Log(outcome, std::move(logged),
-      executor_.lends() ? std::optional<AuditLog::Lender>(lender) : std::nullopt);
+      executor_.may_block() ? std::optional<AuditLog::InlineRunner>(run_inline) : std::nullopt);
 }
 
 void Call::Log(const absl::Status& outcome, AuditLog::Then then,
-               std::optional<AuditLog::Lender> lender) {
+               std::optional<AuditLog::InlineRunner> run_inline) {
   record_.method = MethodName(method_);
   record_.peer = origin_->peer;
   record_.outcome = outcome;
-  core_.audit_->Write(record_, std::move(then), lender);
+  core_.audit_->Write(record_, std::move(then), run_inline);
 }
 
 void Call::Count(const absl::Status& outcome) {

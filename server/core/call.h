@@ -28,9 +28,9 @@ class Executor {
 
   // From its own thread: for a task that is quick as a rule, but may block for ever. It runs after
   // those that are posted. If it does block, the executor goes on without that thread. It is
-  // called only where lends() is true.
-  virtual void Lend(std::function<void()> task) { Post(std::move(task)); }
-  [[nodiscard]] virtual bool lends() const { return false; }
+  // called only where may_block() is true.
+  virtual void RunBlocking(std::function<void()> task) { Post(std::move(task)); }
+  [[nodiscard]] virtual bool may_block() const { return false; }
 
  protected:
   ~Executor() = default;
@@ -80,22 +80,22 @@ class Call {
   // reply. It adds that reply to memory().
   absl::Status CheckRoom(const Signing& signing, size_t reply_bytes);
 
-  // 2. Sign, or do what else was admitted, under the caller's quota. The core sets the terms'
+  // 2. Sign, or do what else was admitted, under the caller's quota. The core sets the
   // caller and deadline.
 
   struct Ready {
     Call* call;
-    Terms terms;
+    Scheduling scheduling;
     Next next;
   };
 
   // For calls of one core that came together. They share each lock, and then the engine's lanes.
   static void Run(std::span<Ready> group);
-  void Run(Terms terms, Next next);
+  void Run(Scheduling scheduling, Next next);
 
   // For a door that can make its client wait. If the queue is full, nothing has happened, and this
   // says when to try again.
-  std::optional<std::chrono::milliseconds> RunUnlessFull(Terms terms, Next next);
+  std::optional<std::chrono::milliseconds> RunUnlessFull(Scheduling scheduling, Next next);
 
   // 3. Release. `next` gets the status to answer with, and must write the answer at once. It is OK
   // only if the work would still be admitted now and, for signatures, the audit log has its line.
@@ -107,18 +107,18 @@ class Call {
   void NoteKey(const KeyName& key);
   template <class Kind, class... Arguments>
   Kind* Begin(const Arguments&... arguments);
-  [[nodiscard]] Terms OwnTerms(Terms terms) const;
+  [[nodiscard]] Scheduling OwnScheduling(Scheduling scheduling) const;
   static void Submit(std::span<Ready> group,
                      absl::FunctionRef<void(Ready&, const absl::Status&)> full);
   std::optional<Submission> Prepare(Ready& ready);
   void SendChange(const Ready& ready);
-  absl::Status MakeChange(const KeyClerk::Make& make);
+  absl::Status MakeChange(const KeyChanges::Make& make);
   absl::Status Charge();
   void Refund(size_t signatures);
   void Proceed(const absl::Status& status, Next next);
   [[nodiscard]] absl::Status Readmit() const;
   void Log(const absl::Status& outcome, AuditLog::Then then,
-           std::optional<AuditLog::Lender> lender = std::nullopt);
+           std::optional<AuditLog::InlineRunner> run_inline = std::nullopt);
   void Count(const absl::Status& outcome);
   void Answer(const absl::Status& logged, const Next& next);
 

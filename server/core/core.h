@@ -6,7 +6,7 @@
 #include "host/engine.h"
 #include "server/audit/log.h"
 #include "server/core/counting/counts.h"
-#include "server/core/key_clerk.h"
+#include "server/core/key_changes.h"
 #include "server/core/memory.h"
 #include "server/core/open_streams.h"
 #include "server/core/rules/quotas.h"
@@ -21,7 +21,7 @@ class Core {
     AuditOptions audit;
     size_t streams_per_caller = 128;
     size_t memory_bytes = SIZE_MAX / 4;  // for calls
-    KeyClerk::Make change_key = {};      // without it, callers cannot change keys
+    KeyChanges::Make change_key = {};    // without it, callers cannot change keys
   };
 
   // `state` must outlive it, and it must outlive every call.
@@ -42,7 +42,7 @@ class Core {
   // For what outlasts one Call, or has none. It holds nothing yet.
   Memory::Lease NewLease(const Origin& origin);
 
-  [[nodiscard]] bool changing_a_key() const { return clerk_ && !clerk_->idle(); }
+  [[nodiscard]] bool changing_a_key() const { return key_changes_ && !key_changes_->idle(); }
 
   // Before `after` is published.
   void NoteReload(const State& before, const State& after);
@@ -77,7 +77,7 @@ class Core {
   Quotas quotas_;
   OpenStreams streams_;
   std::unique_ptr<AuditLog> audit_;
-  std::optional<KeyClerk> clerk_;
+  std::optional<KeyChanges> key_changes_;
   std::unique_ptr<Engine> engine_;  // last, since its threads use the rest until it has ended
 };
 

@@ -33,7 +33,7 @@ class Memory {
     ~Lease() { Set(0); }
 
     // To hold this much in all. A refusal is RESOURCE_EXHAUSTED, with a hint (base/retry.h).
-    absl::Status Ask(size_t bytes) { return memory_.Resize(*this, bytes, false); }
+    absl::Status Reserve(size_t bytes) { return memory_.Resize(*this, bytes, false); }
 
     // For less, or for a little more that cannot be done without.
     void Set(size_t bytes) { memory_.Resize(*this, bytes, true).IgnoreError(); }

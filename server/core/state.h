@@ -6,7 +6,7 @@
 
 #include "base/sharded.h"
 #include "base/status.h"
-#include "keys/directory.h"
+#include "keys/directory/directory.h"
 #include "server/core/rules/authorities.h"
 #include "server/core/rules/policy.h"
 #include "server/core/rules/stray_rules.h"

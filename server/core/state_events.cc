@@ -6,21 +6,22 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/json.h"
-#include "keys/birth.h"
-#include "keys/summary.h"
+#include "keys/directory/summary.h"
+#include "keys/formats/time.h"
 #include "server/audit/record.h"
 
 namespace sigmill::server {
 namespace {
 
-using Described = nlohmann::ordered_json;
+using Description = nlohmann::ordered_json;
 
 // From the members that say what a thing is to its description.
-using Things = std::map<std::string, Described>;
+using Descriptions = std::map<std::string, Description>;
 
-void AddChanges(const char* event, Things before, Things after, std::vector<std::string>& lines) {
-  const auto text = [](const Described& value) {
-    return value.dump(-1, ' ', true, Described::error_handler_t::replace);
+void AddChanges(const char* event, Descriptions before, Descriptions after,
+                std::vector<std::string>& lines) {
+  const auto text = [](const Description& value) {
+    return value.dump(-1, ' ', true, Description::error_handler_t::replace);
   };
   for (const auto& [what, was] : before) after.try_emplace(what, nullptr);
   for (const auto& [what, now] : after) {
@@ -35,35 +36,36 @@ void AddChanges(const char* event, Things before, Things after, std::vector<std:
   }
 }
 
-Things CallersOf(const Policy& policy) {
+Descriptions CallersOf(const Policy& policy) {
   const auto what = [](const std::string& name) { return R"("name":)" + JsonString(name); };
-  Things callers;
+  Descriptions callers;
   for (const auto& [name, caller] : policy.callers) {
-    Described& told = callers[what(name)] = {{"credentials", Described::object()}};
+    Description& json = callers[what(name)] = {{"credentials", Description::object()}};
     for (size_t i = 0; i < kPermissionNames.size(); ++i) {
-      if (!caller.grants[i].empty()) told[kPermissionNames[i]] = caller.grants[i];
+      if (!caller.grants[i].empty()) json[kPermissionNames[i]] = caller.grants[i];
     }
     if (!caller.quota) continue;
-    told["signatures_per_second"] = caller.quota->per_second;
-    told["burst"] = caller.quota->burst;
+    json["signatures_per_second"] = caller.quota->per_second;
+    json["burst"] = caller.quota->burst;
   }
   for (const Credential* credential : policy.credentials()) {
     const bool lasts = credential->expires == absl::InfiniteFuture();
     callers[what(credential->caller)]["credentials"][credential->label] =
-        lasts ? Described() : Described(keys::TimeText(credential->expires));
+        lasts ? Description() : Description(keys::TimeText(credential->expires));
   }
   return callers;
 }
 
-Things RulesOfKeys(const Policy& policy) {
-  Things all;
+Descriptions RulesOfKeys(const Policy& policy) {
+  Descriptions all;
   for (const auto& [name, rules] : policy.rules) {
-    Described& told = all[R"("key":)" + JsonString(name)] = {{"deterministic", rules.deterministic},
-                                                             {"short_prehash", rules.short_prehash},
-                                                             {"jwks", rules.jwks},
-                                                             {"external_mu", rules.external_mu}};
-    if (rules.context) told["context"] = *rules.context;
-    if (rules.mode) told["mode"] = rules.mode == Message::Kind::kPure ? "pure" : "prehash";
+    Description& json =
+        all[R"("key":)" + JsonString(name)] = {{"deterministic", rules.deterministic},
+                                               {"short_prehash", rules.short_prehash},
+                                               {"jwks", rules.jwks},
+                                               {"external_mu", rules.external_mu}};
+    if (rules.context) json["context"] = *rules.context;
+    if (rules.mode) json["mode"] = rules.mode == Message::Kind::kPure ? "pure" : "prehash";
   }
   return all;
 }
@@ -89,31 +91,31 @@ std::set<std::string> KeysThatMayDiffer(const keys::KeyDirectory& a, const keys:
   return names;
 }
 
-Things VersionsOf(const keys::KeyDirectory& directory, const std::set<std::string>& names) {
-  Things versions;
+Descriptions VersionsOf(const keys::KeyDirectory& directory, const std::set<std::string>& names) {
+  Descriptions versions;
   for (const std::string& name : names) {
     for (const auto& version :
          keys::KeySummary::Of(directory, name).value_or(keys::KeySummary()).versions) {
-      Described& told = versions[absl::StrCat(R"("key":)", JsonString(name), R"(,"key_version":)",
-                                              version.number)];
-      told["state"] = version.state;
+      Description& json = versions[absl::StrCat(R"("key":)", JsonString(name), R"(,"key_version":)",
+                                                version.number)];
+      json["state"] = version.state;
       if (!version.algorithm) continue;
-      told["algorithm"] = Name(*version.algorithm);
-      told["kid"] = version.kid;
-      told["encrypted"] = version.encrypted;
+      json["algorithm"] = Name(*version.algorithm);
+      json["kid"] = version.kid;
+      json["encrypted"] = version.encrypted;
     }
   }
   return versions;
 }
 
-Things MonitorsOf(const Policy& policy) {
+Descriptions MonitorsOf(const Policy& policy) {
   if (!policy.monitors) return {};
   std::vector<std::string> labels;
   for (const auto& [hash, token] : *policy.monitors) labels.push_back(token.label);
   return {{R"("name":"tokens")", labels}};
 }
 
-Things AuthoritiesOf(const State& state) {
+Descriptions AuthoritiesOf(const State& state) {
   if (state.authorities == nullptr) return {};
   return {{R"("name":"client_ca")", state.authorities->fingerprints()}};
 }

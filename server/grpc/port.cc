@@ -49,7 +49,7 @@ void SetLimits(const Config& config, grpc::ServerBuilder& builder) {
 
 }  // namespace
 
-GrpcPort::GrpcPort() : board_(std::make_unique<Noticeboard>()) {}
+GrpcPort::GrpcPort() : port_status_(std::make_unique<PortStatus>()) {}
 
 absl::StatusOr<std::unique_ptr<GrpcPort>> GrpcPort::Open(const Config& config, const Budget& budget,
                                                          Core& core,
@@ -72,11 +72,11 @@ absl::StatusOr<std::unique_ptr<GrpcPort>> GrpcPort::Open(const Config& config, c
   if (config.manage_keys) port->doors_.push_back(NewKeysDoor(core));
   if (config.kms) port->doors_.push_back(NewKmsDoor(core));
   for (const auto make : {NewHealthDoor, NewReflectionDoor, NewAlphaReflectionDoor}) {
-    port->doors_.push_back(make(core, *port->board_));
+    port->doors_.push_back(make(core, *port->port_status_));
   }
   for (const auto& door : port->doors_) {
     builder.RegisterService(&door->service());
-    port->board_->services.push_back(door->name());
+    port->port_status_->services.push_back(door->name());
   }
   while (port->threads_.size() < ServingThreads()) {
     port->threads_.push_back(
@@ -104,24 +104,24 @@ GrpcPort::~GrpcPort() {
   for (const auto& thread : threads_) thread->Stop();
 }
 
-void GrpcPort::Announce() {
-  for (const auto& thread : threads_) thread->Announce();
+void GrpcPort::NotifySubscribers() {
+  for (const auto& thread : threads_) thread->NotifySubscribers();
 }
 
 void GrpcPort::SetServing(bool serving) {
-  if (board_->serving.exchange(serving) != serving) Announce();
+  if (port_status_->serving.exchange(serving) != serving) NotifySubscribers();
 }
 
-void GrpcPort::RescueThreads() {
-  for (const auto& thread : threads_) thread->Rescue();
+void GrpcPort::ReplaceBlockedThreads() {
+  for (const auto& thread : threads_) thread->ReplaceIfBlocked();
 }
 
-void GrpcPort::Drain(std::chrono::seconds patience) {
+void GrpcPort::Drain(std::chrono::seconds timeout) {
   listener_->Close();
-  if (!board_->stopping.exchange(true)) Announce();
+  if (!port_status_->stopping.exchange(true)) NotifySubscribers();
   const std::future<void> down = std::async(std::launch::async, [&] {
     NameThisThread("grpc-shutdown");
-    server_->Shutdown(std::chrono::system_clock::now() + patience);
+    server_->Shutdown(std::chrono::system_clock::now() + timeout);
   });
   // gRPC also waits for each client to take its leave, which a frozen one never does.
   for (Clock::time_point busy = Clock::now(); down.wait_for(20ms) == std::future_status::timeout;) {

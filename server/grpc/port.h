@@ -19,7 +19,7 @@ namespace sigmill::server {
 
 class Door;
 class ServingThread;
-struct Noticeboard;
+struct PortStatus;
 
 class GrpcPort {
  public:
@@ -34,19 +34,19 @@ class GrpcPort {
   void SetServing(bool serving);
 
   // For one thread, a few times a second. It replaces a serving thread that a disk holds.
-  void RescueThreads();
+  void ReplaceBlockedThreads();
 
-  // Refuses new calls, and waits for those that are open. After `patience` it cancels them.
-  void Drain(std::chrono::seconds patience);
+  // Refuses new calls, and waits for those that are open. After `timeout` it cancels them.
+  void Drain(std::chrono::seconds timeout);
 
  private:
   GrpcPort();
 
-  void Announce();
+  void NotifySubscribers();
 
   std::unique_ptr<Listener> listener_;
   std::optional<MemoryGuard> guard_;
-  const std::unique_ptr<Noticeboard> board_;
+  const std::unique_ptr<PortStatus> port_status_;
   std::vector<std::unique_ptr<Door>> doors_;
   std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::vector<std::unique_ptr<ServingThread>> threads_;

@@ -44,7 +44,7 @@ class Rpc : public std::enable_shared_from_this<Rpc> {
   }
 
   // Frees a request as it came, so that its connection is not blamed for holding it.
-  void LetGo(grpc::ByteBuffer& wire, const Origin& origin) const {
+  void FreeRequest(grpc::ByteBuffer& wire, const Origin& origin) const {
     thread_.listener().NoteTaken(origin.peer, wire.Length());
     wire.Clear();
   }

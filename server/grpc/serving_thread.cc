@@ -24,7 +24,7 @@ void ServingThread::Stop() {
 
 void ServingThread::Start() { threads_.emplace_back(&ServingThread::Serve, this); }
 
-void ServingThread::Rescue() {
+void ServingThread::ReplaceIfBlocked() {
   uint64_t turn = std::exchange(turn_at_last_look_, turn_);
   if (turn % 2 == 1 && turn_.compare_exchange_strong(turn, turn + 1)) Start();
 }
@@ -32,14 +32,14 @@ void ServingThread::Rescue() {
 void ServingThread::Post(std::function<void()> task) {
   if (served_here == this) return tasks_.push_back(std::move(task));
   const std::lock_guard lock(mutex_);
-  mail_.push_back(std::move(task));
-  if (mail_.size() == 1) bell_.Set(queue(), AtOnce(), &bell_);
+  posted_.push_back(std::move(task));
+  if (posted_.size() == 1) wakeup_.Set(queue(), AtOnce(), &wakeup_);
 }
 
 void ServingThread::Handle(void* tag, bool ok) {
-  if (tag == &bell_) {
+  if (tag == &wakeup_) {
     const std::lock_guard lock(mutex_);
-    tasks_.swap(mail_);  // which has been run empty
+    tasks_.swap(posted_);  // which has been run empty
   } else {
     static_cast<Completion*>(tag)->Run(ok);
   }
@@ -53,16 +53,16 @@ void ServingThread::Serve() {
   for (bool ok = false; queue_->Next(&tag, &ok);) {
     Handle(tag, ok);
     while (!gathered_.empty()) RunGathered();
-    if (!loans_.empty() && !RunLoans()) return;
+    if (!blocking_tasks_.empty() && !RunBlockingTasks()) return;
   }
 }
 
 // Meanwhile it counts as any other thread. Returns false if it has been replaced.
-bool ServingThread::RunLoans() {
-  const std::vector loans = std::exchange(loans_, {});
+bool ServingThread::RunBlockingTasks() {
+  const std::vector tasks = std::exchange(blocking_tasks_, {});
   served_here = nullptr;
   uint64_t turn = ++turn_;
-  for (const auto& task : loans) task();
+  for (const auto& task : tasks) task();
   served_here = this;
   return turn_.compare_exchange_strong(turn, turn + 1);
 }
@@ -76,7 +76,7 @@ void ServingThread::RunGathered() {
     Handle(tag, ok);
   }
   // Calls that come together are better signed together, by the engine's own threads.
-  gathered_[0].terms.lend_thread = gathered_.size() == 1;
+  gathered_[0].scheduling.may_run_inline = gathered_.size() == 1;
   Call::Run(gathered_);
   gathered_.clear();
   RunTasks();

@@ -1,6 +1,6 @@
 // A completion queue with the one thread that serves it. All that happens to an RPC happens on its
-// thread, so an RPC needs no lock; other threads reach it through Post. Only what is
-// lent may block here.
+// thread, so an RPC needs no lock; other threads reach it through Post. Only the tasks of
+// RunBlocking may block here.
 #pragma once
 
 #include <grpcpp/alarm.h>
@@ -59,7 +59,7 @@ class ServingThread final : public Executor {
   // An RPC that waits for the server's own state to change.
   class Subscriber {
    public:
-    virtual void OnNews() = 0;
+    virtual void OnStatusChange() = 0;
 
    protected:
     ~Subscriber() = default;
@@ -78,12 +78,14 @@ class ServingThread final : public Executor {
   [[nodiscard]] bool held() const { return holds_ != 0; }
 
   void Post(std::function<void()> task) override;
-  void Lend(std::function<void()> task) override { loans_.push_back(std::move(task)); }
-  [[nodiscard]] bool lends() const override { return true; }
+  void RunBlocking(std::function<void()> task) override {
+    blocking_tasks_.push_back(std::move(task));
+  }
+  [[nodiscard]] bool may_block() const override { return true; }
 
-  // For one other thread, now and then. If this one is still on the loan that it was on at the last
-  // call, a new thread takes its place.
-  void Rescue();
+  // For one other thread, now and then. If this one is still in the blocking task that it was in at
+  // the last call, a new thread takes its place.
+  void ReplaceIfBlocked();
 
   // Runs the call once those that have arrived with it have been read too. Only on this thread.
   void Gather(Call::Ready call) { gathered_.push_back(std::move(call)); }
@@ -91,8 +93,8 @@ class ServingThread final : public Executor {
   // The first two only on this thread.
   void Subscribe(Subscriber* subscriber) { subscribers_.insert(subscriber); }
   void Unsubscribe(Subscriber* subscriber) { subscribers_.erase(subscriber); }
-  void Announce() {
-    Post([this] { std::ranges::for_each(subscribers_, &Subscriber::OnNews); });
+  void NotifySubscribers() {
+    Post([this] { std::ranges::for_each(subscribers_, &Subscriber::OnStatusChange); });
   }
 
  private:
@@ -100,7 +102,7 @@ class ServingThread final : public Executor {
   void Handle(void* tag, bool ok);
   void RunGathered();
   void RunTasks();
-  bool RunLoans();
+  bool RunBlockingTasks();
 
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   Listener& listener_;
@@ -108,14 +110,15 @@ class ServingThread final : public Executor {
   std::vector<std::function<void()>> tasks_;
   std::vector<Call::Ready> gathered_;
   std::set<Subscriber*> subscribers_;
-  std::vector<std::function<void()>> loans_;
+  std::vector<std::function<void()>> blocking_tasks_;
 
-  std::atomic<uint64_t> turn_ = 0;  // odd during a loan, and whoever ends that has the queue
+  std::atomic<uint64_t> turn_ =
+      0;  // odd during a blocking task, and whoever ends that has the queue
   uint64_t turn_at_last_look_ = 0;
 
   std::mutex mutex_;
-  std::vector<std::function<void()>> mail_;  // from other threads
-  grpc::Alarm bell_;                         // it rings while there is mail
+  std::vector<std::function<void()>> posted_;  // from other threads
+  grpc::Alarm wakeup_;                         // it is set while tasks are posted
 
   std::vector<std::thread> threads_;  // the last one serves
 };

@@ -22,7 +22,7 @@ class UnaryRpc final : public Rpc {
     const std::shared_ptr<const Origin> origin = OriginOf(context_, thread_.listener());
     call_.emplace(core_, thread_, method_.name, origin);
     const absl::Status admitted = Admit();
-    LetGo(in_, *origin);
+    FreeRequest(in_, *origin);
     if (!admitted.ok()) return Release(admitted);
     Call::Ready ready = {&*call_,
                          {.cancelled = [this] { return cancelled(); }, .bytes = request_bytes_},
@@ -36,18 +36,19 @@ class UnaryRpc final : public Rpc {
     SIGMILL_RETURN_IF_ERROR(call_->Identify());
     UnaryMethod::Message& request = *method_.blank_request.New(&arena_);
     SIGMILL_RETURN_IF_ERROR(ParseRequest(in_, request, [&](size_t bytes) {
-      return call_->memory().Ask(Memory::kCallBytes + (request_bytes_ = bytes));
+      return call_->memory().Reserve(Memory::kCallBytes + (request_bytes_ = bytes));
     }));
     reply_ = method_.blank_reply.New(&arena_);
-    SIGMILL_ASSIGN_OR_RETURN(sequel_, method_.handle(*call_, request, *reply_));
+    SIGMILL_ASSIGN_OR_RETURN(reply_parts_, method_.handle(*call_, request, *reply_));
     return absl::OkStatus();
   }
 
   void Release(absl::Status outcome) {
-    if (outcome.ok() && sequel_.complete) sequel_.complete();
+    if (outcome.ok() && reply_parts_.complete) reply_parts_.complete();
     if (outcome.ok()) {
       outcome = SerializeReply(
-          *reply_, sequel_.encoded ? sequel_.encoded() : std::vector<grpc::Slice>(), out_);
+          *reply_, reply_parts_.encoded ? reply_parts_.encoded() : std::vector<grpc::Slice>(),
+          out_);
     }
     call_->Release(outcome, Owning([this](const absl::Status& status) { Answer(status); }));
   }
@@ -61,7 +62,7 @@ class UnaryRpc final : public Rpc {
     }
     responder_.Finish(out_, ToGrpc(status, context_), Await(finish_, [](bool /*ok*/) {}));
     call_.reset();
-    sequel_ = {};
+    reply_parts_ = {};
     arena_.Reset();
   }
 
@@ -74,7 +75,7 @@ class UnaryRpc final : public Rpc {
   std::optional<Memory::Lease> reply_memory_;
   google::protobuf::Arena arena_;
   UnaryMethod::Message* reply_ = nullptr;
-  Sequel sequel_;
+  ReplyParts reply_parts_;
   std::optional<Call> call_;
   Completion finish_;
 };

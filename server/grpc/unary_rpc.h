@@ -12,13 +12,13 @@
 namespace sigmill::server {
 
 // What a reply has beside its message.
-struct Sequel {
+struct ReplyParts {
   std::function<void()> complete = {};                     // fills in what waited for the engine
   std::function<std::vector<grpc::Slice>()> encoded = {};  // further fields, in the wire format
 };
 
 // A handler admits the call and adds its items. The request and the reply outlive the call.
-using Handled = absl::StatusOr<Sequel>;
+using Handled = absl::StatusOr<ReplyParts>;
 
 struct UnaryMethod {
   using Responder = grpc::ServerAsyncResponseWriter<grpc::ByteBuffer>;

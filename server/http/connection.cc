@@ -80,11 +80,11 @@ void HttpConnection::OnHandshake(Failure failure, size_t /*bytes*/) {
   AwaitRequest(kGrace);
 }
 
-void HttpConnection::AwaitRequest(Clock::duration patience) {
+void HttpConnection::AwaitRequest(Clock::duration timeout) {
   if (buffer_.size() > 0) return OnFirstBytes({}, 0);
   if (buffer_.capacity() > kSmallRead) buffer_.shrink_to_fit();
   idle_ = true;
-  ShutAt(Clock::now() + (loop_.draining ? 100ms : patience), SHUT_RDWR);
+  ShutAt(Clock::now() + (loop_.draining ? 100ms : timeout), SHUT_RDWR);
   stream_.With([&](auto& stream) {
     stream.async_read_some(buffer_.prepare(kSmallRead), Then(&HttpConnection::OnFirstBytes));
   });
@@ -136,8 +136,8 @@ absl::Status HttpConnection::StatusOf(Failure failure) const {
   if (late_) return absl::DeadlineExceededError("the request has come too slowly");
   if (!failure) return absl::OkStatus();
   if (failure == http::error::header_limit || failure == http::error::buffer_overflow) {
-    return Because(Cause::kTooLarge,
-                   absl::StrCat("the request's header has over ", kHeaderBytes, " bytes"));
+    return ErrorWithCause(Cause::kTooLarge,
+                          absl::StrCat("the request's header has over ", kHeaderBytes, " bytes"));
   }
   return absl::InvalidArgumentError("the request is not valid HTTP/1.1: " + failure.message());
 }

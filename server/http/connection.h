@@ -45,7 +45,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   void ShutAt(Clock::time_point time, int how);
 
   void OnHandshake(Failure failure, size_t bytes);
-  void AwaitRequest(Clock::duration patience);
+  void AwaitRequest(Clock::duration timeout);
   void OnFirstBytes(Failure failure, size_t bytes);
   void OnHeader(Failure failure, size_t bytes);
   void OnBody(Failure failure, size_t bytes);

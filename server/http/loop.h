@@ -34,7 +34,7 @@ class HttpLoop final : public HttpExecutor {
     if (gathered_.size() > 1) return;
     Post([this] {
       // Calls that come together are better signed together, by the engine's own threads.
-      gathered_[0].terms.lend_thread = gathered_.size() == 1;
+      gathered_[0].scheduling.may_run_inline = gathered_.size() == 1;
       Call::Run(gathered_);
       gathered_.clear();
     });

@@ -3,8 +3,8 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include "keys/der.h"
-#include "keys/pem.h"
+#include "keys/formats/der.h"
+#include "keys/formats/pem.h"
 
 namespace sigmill::server {
 

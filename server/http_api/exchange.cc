@@ -69,15 +69,15 @@ absl::Status ApiExchange::Identify() {
 // The body is there as it came, parsed and decoded, and its members may be many.
 absl::Status ApiExchange::Hold(uint64_t body_bytes) {
   constexpr uint64_t kMostForMembers = uint64_t{8} << 20;
-  return held_.value().Ask(Memory::kCallBytes + 3 * body_bytes +
-                           std::min(8 * body_bytes, kMostForMembers));
+  return held_.value().Reserve(Memory::kCallBytes + 3 * body_bytes +
+                               std::min(8 * body_bytes, kMostForMembers));
 }
 
 absl::Status ApiExchange::Expect(uint64_t body_bytes) {
   if (!door_.proves_body) SIGMILL_RETURN_IF_ERROR(Identify());
   if (body_bytes > door_.body_bytes) {
-    return Because(Cause::kTooLarge,
-                   absl::StrCat("the request's body has over ", door_.body_bytes, " bytes"));
+    return ErrorWithCause(Cause::kTooLarge,
+                          absl::StrCat("the request's body has over ", door_.body_bytes, " bytes"));
   }
   if (held_) SIGMILL_RETURN_IF_ERROR(Hold(body_bytes));
   return hosts_.Check(request_.Header("host"));

@@ -4,7 +4,7 @@
 #include "absl/time/clock.h"
 #include "base/openssl.h"
 #include "base/text.h"
-#include "keys/public_key.h"
+#include "keys/formats/public_key.h"
 #include "server/monitoring/dashboard/pages.h"
 #include "server/monitoring/dashboard/report.h"
 #include "server/monitoring/scrape.h"
@@ -27,7 +27,7 @@ HttpResponse JwksOf(const State& state) {
 
 }  // namespace
 
-Site::Routes MonitoringRoutes(const Watched& server) {
+Site::Routes MonitoringRoutes(const MonitoredParts& server) {
   const auto metrics = [server](std::string_view /*query*/) {
     return Page(200, Scrape(server), "text/plain; version=0.0.4; charset=utf-8");
   };

@@ -202,7 +202,7 @@ void ReadWork(const Counts& counts, Readings& readings) {
   }
 }
 
-void ReadResources(const Watched& server, Readings& readings) {
+void ReadResources(const MonitoredParts& server, Readings& readings) {
   const Memory& memory = server.core.memory();
   readings.Add("sigmill_memory_budget_bytes", "The whole budget of memory.", server.budget.memory);
   readings.Add("sigmill_call_memory_limit_bytes", "The share of it that is for calls.",
@@ -212,7 +212,7 @@ void ReadResources(const Watched& server, Readings& readings) {
                "Times that a call was shed, or a stream had to wait, for lack of it.",
                memory.refusals());
   for (const auto& [port, listener] :
-       {std::pair("grpc", &server.grpc), {"http", &server.http}, {"api", server.api}}) {
+       {std::pair("grpc", &server.grpc), {"http", &server.monitoring}, {"api", server.api}}) {
     if (listener == nullptr) continue;
     const Listener::Counts counts = listener->counts();
     readings.Add("sigmill_connections", "Connections that are open.", counts.open,
@@ -231,7 +231,7 @@ void ReadResources(const Watched& server, Readings& readings) {
 
 }  // namespace
 
-std::string Scrape(const Watched& server) {
+std::string Scrape(const MonitoredParts& server) {
   const Core& core = server.core;
   Readings readings;
   readings.Add("sigmill_build_info", "1, with the version.", 1, {{"version", SIGMILL_VERSION}});

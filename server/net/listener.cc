@@ -24,9 +24,9 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(Address address, Option
   std::unique_ptr<Listener> listener(new Listener(std::move(address), std::move(options)));
   listener->sockets_ = std::move(sockets);
   listener->events_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
-  listener->bell_ = Descriptor(eventfd(0, EFD_CLOEXEC));
+  listener->wakeup_ = Descriptor(eventfd(0, EFD_CLOEXEC));
   const auto watch = [&](const Descriptor& socket) { return listener->Watch(socket, EPOLLIN); };
-  if (watch(listener->bell_) && std::ranges::all_of(listener->sockets_, watch)) return listener;
+  if (watch(listener->wakeup_) && std::ranges::all_of(listener->sockets_, watch)) return listener;
   return FileError("listen on", listener->address_.ToString());
 }
 
@@ -34,7 +34,7 @@ void Listener::Start(Take take) { thread_ = std::thread(&Listener::Serve, this, 
 
 void Listener::Close() {
   if (thread_.joinable()) {
-    eventfd_write(bell_.get(), 1);
+    eventfd_write(wakeup_.get(), 1);
     thread_.join();
   }
   if (address_.IsUnix() && !sockets_.empty()) unlink(address_.path.c_str());
@@ -113,7 +113,7 @@ void Listener::Serve(const Take& take) {
     epoll_event event = {};
     if (epoll_wait(events_.get(), &event, 1, -1) != 1) continue;
     const int socket = event.data.fd;
-    if (socket == bell_.get()) return;
+    if (socket == wakeup_.get()) return;
     const std::lock_guard lock(mutex_);
     connections_.contains(socket) ? Forget(socket) : Accept(socket, take);
     open_ = connections_.size();

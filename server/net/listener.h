@@ -107,7 +107,7 @@ class Listener {
   const Options options_;
   std::vector<Descriptor> sockets_;
   Descriptor events_;
-  Descriptor bell_;  // it rings to stop
+  Descriptor wakeup_;  // to stop
   std::mutex mutex_;
   std::map<int, Connection> connections_;
   Time searched_;  // for a quiet one, in vain

@@ -1,13 +1,12 @@
 """Input that is empty, or that changes while it is read, never gives exit status 0."""
 
 import os
-import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import BIN, eventually
+from harness import BIN, eventually, stopped
 
 
 @pytest.mark.parametrize("form", [["--lines"], ["--jsonl"], ["--by-id", "--jsonl"]])
@@ -48,8 +47,7 @@ def test_a_file_that_changes_is_not_signed(keys, spawn, tmp_path, form, change):
     command = [BIN / "sigmill", "sign", "--key", "k44", "--keys", keys, "tree", *form]
     process = spawn(*command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
     eventually(lambda: position_in(process, file) > 4 << 20)
-    process.send_signal(signal.SIGSTOP)
-    change(file)
-    process.send_signal(signal.SIGCONT)
+    with stopped(process):
+        change(file)
     assert "large has changed while it was read" in process.communicate()[1]
     assert (process.returncode, list(tmp_path.rglob("*.sig"))) == (2, [])

@@ -2,7 +2,7 @@
 #include "base/limits.h"
 #include "client/any_size.h"
 #include "client/local_signer.h"
-#include "keys/editor.h"
+#include "keys/directory/editor.h"
 #include "tests/support/files.h"
 #include "tests/support/tap.h"
 

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "cpu_fallback/reference/scheme.h"
-#include "keys/private_key.h"
+#include "keys/formats/private_key.h"
 #include "tests/support/engine.h"
 
 namespace {

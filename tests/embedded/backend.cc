@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cpu_fallback/reference/reference.h"
-#include "keys/firmware_key.h"
+#include "keys/formats/firmware_key.h"
 
 namespace sigmill::embedded {
 namespace {

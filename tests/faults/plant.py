@@ -27,7 +27,11 @@ def command_of(tests: str) -> tuple[str, list[str]]:
     if kind == "core":
         program = "sigmill-core-unit-tests"
         return program, [f"{BIN}/{program}", f"--gtest_filter={rest[0]}"]
-    return "sigmill", [*PYTEST, f"{ROOT}/tests/{kind}/test_{rest[0]}.py", "-k", rest[1]]
+    if kind == "embedded":
+        program = "sigmill-embedded-check"
+        return program, [f"{BIN}/{program}", f"{BUILD}/lib/libembedded-fast.so", *rest]
+    target = "sigmill-guest-unit-tests" if kind == "sdk" else "sigmill"
+    return target, [*PYTEST, f"{ROOT}/tests/{kind}/test_{rest[0]}.py", "-k", rest[1]]
 
 
 def passes(tests: str) -> bool:
@@ -48,7 +52,7 @@ def copy_source() -> None:
     listed = subprocess.check_output(
         ["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True
     )
-    for name in listed.splitlines():
+    for name in filter(lambda name: (ROOT / name).exists(), listed.splitlines()):
         copy = SOURCE / name
         if not copy.exists() or copy.read_bytes() != (ROOT / name).read_bytes():
             copy.parent.mkdir(parents=True, exist_ok=True)

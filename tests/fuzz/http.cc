@@ -4,7 +4,7 @@
 #include <sys/un.h>
 
 #include "absl/strings/str_cat.h"
-#include "keys/change.h"
+#include "keys/directory/change.h"
 #include "server/server.h"
 #include "tests/fuzz/target.h"
 

@@ -4,7 +4,7 @@
 #include <grpcpp/generic/generic_stub.h>
 
 #include "base/text.h"
-#include "keys/editor.h"
+#include "keys/directory/editor.h"
 #include "kms/service.pb.h"
 #include "server/core/counting/metrics.h"
 #include "server/server.h"

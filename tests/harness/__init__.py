@@ -26,13 +26,26 @@ API = ["--api", "127.0.0.1:0"]
 NO_PROXY = [("grpc.enable_http_proxy", 0)]
 
 
-def eventually(condition):
-    """Returns the first true value. The limit only keeps a broken test from hanging."""
-    for _ in range(12000):
+def eventually(condition, seconds=240):
+    """Returns the first true value. The default limit only keeps a broken test from hanging. Tests
+    of how soon something happens are in tests/soak/test_promptness.py."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
         if value := condition():
             return value
         time.sleep(0.02)
-    raise AssertionError("it never came true")
+    raise AssertionError(f"it did not come true in {seconds} s")
+
+
+@contextmanager
+def stopped(process):
+    """A signal takes time to land, so this waits until it has."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def is_sanitized():
@@ -199,14 +212,8 @@ class Server:
             self.process.send_signal(signal.SIGHUP)
             eventually(lambda before=before: all(map(operator.gt, counts(), before)))
 
-    @contextmanager
     def frozen(self):
-        self.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
+        return stopped(self.process)
 
     def terminate(self):
         self.process.send_signal(signal.SIGTERM)

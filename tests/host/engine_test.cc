@@ -2,7 +2,7 @@
 #include <list>
 
 #include "base/retry.h"
-#include "host/key_cache.h"
+#include "host/worker/key_cache.h"
 #include "tests/support/tap.h"
 
 namespace sigmill {
@@ -16,9 +16,10 @@ class EngineTest : public testing::Test {
   EngineTest() { options.log = log.Writer(); }
   void Start() { engine = Engine::Start(options).value(); }
 
-  Work& Submit(const std::shared_ptr<const KeyPair>& pair, size_t count, const Terms& terms = {}) {
+  Work& Submit(const std::shared_ptr<const KeyPair>& pair, size_t count,
+               const Scheduling& scheduling = {}) {
     Work& work = works.emplace_back(pair, count);
-    EXPECT_EQ(work.Submit(*engine, terms), absl::OkStatus());
+    EXPECT_EQ(work.Submit(*engine, scheduling), absl::OkStatus());
     return work;
   }
 
@@ -129,7 +130,7 @@ TEST_F(EngineTest, OnlyAnIdleEngineBorrowsTheCallersThread) {
     finisher = std::this_thread::get_id();
     signature.assign(outcome.signatures.get(), outcome.signatures.get() + MlDsa44::kSignatureBytes);
   };
-  ASSERT_TRUE(engine->Submit(idle.request(), done, {.lend_thread = true}).ok());
+  ASSERT_TRUE(engine->Submit(idle.request(), done, {.may_run_inline = true}).ok());
   EXPECT_EQ(finisher, std::this_thread::get_id());
   const auto cpu = NewBestCpuBackend();
   const auto worker = Must(cpu->NewWorker());
@@ -137,7 +138,7 @@ TEST_F(EngineTest, OnlyAnIdleEngineBorrowsTheCallersThread) {
   EXPECT_EQ(signature, idle.signatures()[0]);
 
   Occupy();
-  Submit(key, 1, {.lend_thread = true});  // on this thread, it would never return
+  Submit(key, 1, {.may_run_inline = true});  // on this thread, it would never return
   ExpectAllCorrect();
 }
 

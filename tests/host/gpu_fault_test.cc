@@ -218,8 +218,8 @@ TEST_P(GpuFault, WorkThatFailsOverKeepsItsDeadlineAndItsLane) {
   options.cuda.slots = 256;
   Start();
   std::list<Work> works;
-  const auto submit = [&](size_t items, const Terms& terms = {}) -> Work& {
-    EXPECT_EQ(works.emplace_back(key, items).Submit(*engine, terms), absl::OkStatus());
+  const auto submit = [&](size_t items, const Scheduling& scheduling = {}) -> Work& {
+    EXPECT_EQ(works.emplace_back(key, items).Submit(*engine, scheduling), absl::OkStatus());
     return works.back();
   };
   submit(1, {.bulk = true});  // holds the CPU's one worker

@@ -1,7 +1,7 @@
 // The engine over simulated GPUs that work: routing, filling the chunks, buffers, and keys.
 #include <list>
 
-#include "host/work_queue.h"
+#include "host/queue/scheduler.h"
 #include "tests/support/gpu.h"
 
 namespace sigmill {
@@ -242,7 +242,7 @@ class Routing : public testing::Test {
 
   const GpuShare gpu = {.streams = 4, .slots = 4, .min_batch = 1000};
   BufferPool buffers;
-  WorkQueue queue{{.count = 16, .make_way = true}, buffers, std::chrono::hours(1)};
+  Scheduler queue{{.count = 16, .make_way = true}, buffers, std::chrono::hours(1)};
   Work work{TestKey(1), 100};
   std::atomic<int> running = 0;
   std::atomic<bool> leave = false;

@@ -1,7 +1,7 @@
 // A GPU's sizes, the shapes of its launches, and what its samples may cost.
 #include "host/cuda/sizes.h"
 
-#include "host/sample_check.h"
+#include "host/gpu/sample_check.h"
 #include "tests/support/engine.h"
 
 namespace sigmill::cuda {

@@ -17,7 +17,7 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 // What is public of an attempt.
-struct Fate {
+struct FileState {
   enum class Check : uint8_t { kNone, kR0, kZ, kCt0 };
   Check fails = Check::kNone;
   int row = 0;
@@ -30,7 +30,7 @@ template <class P>
 class Attempt {
  public:
   // Secret 0 has s1 and s2 at their bounds, so that the packed sums reach +-beta.
-  Attempt(const Fate& fate, uint8_t secret) : fate_(fate), secret_(secret), random_(secret) {
+  Attempt(const FileState& fate, uint8_t secret) : fate_(fate), secret_(secret), random_(secret) {
     const auto shared = TestKey(100, P::kAlgorithm);
     const auto own = ref::SkDecode<P>(TestKey(secret, P::kAlgorithm)->private_key.data());
     key_ = ref::SkDecode<P>(shared->private_key.data());
@@ -39,7 +39,7 @@ class Attempt {
       key_.s2[row].fill(row % 2 == 0 ? P::kEta : kQ - P::kEta);
       key_.s1[row % P::kL].fill(row % 3 == 0 ? P::kEta : kQ - P::kEta);
     }
-    if (fate.fails == Fate::Check::kCt0) key_.t0[fate.row].fill(1 << (kD - 1));
+    if (fate.fails == FileState::Check::kCt0) key_.t0[fate.row].fill(1 << (kD - 1));
     if (fate.first_term < 0) c_ = ref::SampleInBall_vartime<P>(Shake256().Absorb(AsBytes("c")));
     for (int n = 0; fate.first_term >= 0 && n < P::kTau; ++n) {
       c_[(fate.first_term + n) % kN] = fate.first_term % 2 == 0 ? 1 : kQ - 1;
@@ -91,7 +91,7 @@ class Attempt {
  private:
   // Values in bounds, some of them just so, and one at the bound where the attempt is to fail.
   template <size_t Rows>
-  ref::Vector<Rows> Draw(std::mt19937& random, int32_t bound, Fate::Check check) {
+  ref::Vector<Rows> Draw(std::mt19937& random, int32_t bound, FileState::Check check) {
     ref::Vector<Rows> values;
     for (ref::Poly& row : values) {
       for (int32_t& value : row) {
@@ -113,9 +113,9 @@ class Attempt {
 
   void Rewrite(kernels::Workspace<P>& workspace) {
     std::mt19937 common(1);  // once the checks have passed, w0 - c*s2 and w1 are public
-    const bool passes = fate_.fails == Fate::Check::kNone;
-    r0_ = Draw<P::kK>(passes ? common : random_, P::kGamma2 - P::kBeta, Fate::Check::kR0);
-    z_ = Draw<P::kL>(random_, P::kGamma1 - P::kBeta, Fate::Check::kZ);
+    const bool passes = fate_.fails == FileState::Check::kNone;
+    r0_ = Draw<P::kK>(passes ? common : random_, P::kGamma2 - P::kBeta, FileState::Check::kR0);
+    z_ = Draw<P::kL>(random_, P::kGamma1 - P::kBeta, FileState::Check::kZ);
 
     auto& slot = workspace.slots[0];
     const auto w0 = r0_ + TimesC(key_.s2);
@@ -131,7 +131,7 @@ class Attempt {
 
   void CheckOutcome(const kernels::Slot<P>& slot) const {
     const bool rejected = PlanOfBlock().rejected[0] != 0;
-    if (fate_.fails != Fate::Check::kNone) {
+    if (fate_.fails != FileState::Check::kNone) {
       EXPECT_TRUE(rejected);
       return;
     }
@@ -154,7 +154,7 @@ class Attempt {
     EXPECT_TRUE(rejected || std::equal(hints.begin(), hints.end(), slot.hints));
   }
 
-  const Fate fate_;
+  const FileState fate_;
   const uint8_t secret_;
   std::mt19937 random_;
   ref::DecodedPrivateKey<P> key_;
@@ -165,7 +165,7 @@ class Attempt {
 
 template <class P>
 std::vector<std::string> StagesThatDiffer(
-    const Fate& fate, kernels::Pipeline (*traced)(Algorithm) = kernels::TracedPipeline) {
+    const FileState& fate, kernels::Pipeline (*traced)(Algorithm) = kernels::TracedPipeline) {
   const auto first = Attempt<P>(fate, 0).Trace(traced);
   std::vector<std::string> names;
   for (const auto& [name, trace] : Attempt<P>(fate, 1).Trace(traced)) {
@@ -177,9 +177,10 @@ std::vector<std::string> StagesThatDiffer(
 TEST(CudaLeaks, SecretsChangeNoBranchAndNoAddress) {
   for (const Algorithm algorithm : kAlgorithms) {
     WithParams(algorithm, []<class P>(P) {
-      using enum Fate::Check;
-      for (const Fate& fate :
-           {Fate{}, Fate{kR0, 0, 3}, Fate{kR0, P::kK - 1, kN - 1}, Fate{kZ, P::kL - 1, 200}}) {
+      using enum FileState::Check;
+      for (const FileState& fate :
+           {FileState{}, FileState{kR0, 0, 3}, FileState{kR0, P::kK - 1, kN - 1},
+            FileState{kZ, P::kL - 1, 200}}) {
         EXPECT_THAT(StagesThatDiffer<P>(fate), IsEmpty())
             << Name(P::kAlgorithm) << " " << fate.coefficient;
       }
@@ -191,7 +192,7 @@ TEST(CudaLeaks, SecretsChangeNoBranchAndNoAddress) {
 TEST(CudaLeaks, NorDoHintsBeforeTheBoundOnCt0HasPassed) {
   for (const int row : {0, 3}) {
     EXPECT_THAT(
-        StagesThatDiffer<MlDsa44>({.fails = Fate::Check::kCt0, .row = row, .first_term = 0}),
+        StagesThatDiffer<MlDsa44>({.fails = FileState::Check::kCt0, .row = row, .first_term = 0}),
         IsEmpty());
   }
 }

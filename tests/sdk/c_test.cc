@@ -7,7 +7,7 @@
 #include <set>
 
 #include "client/client.h"
-#include "keys/lock.h"
+#include "keys/directory/lock.h"
 #include "tests/sdk/host.h"
 
 namespace sigmill {

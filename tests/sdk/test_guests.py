@@ -3,6 +3,7 @@
 import codecs
 import ctypes
 import json
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -25,7 +26,12 @@ def test_in_a_host(guarded, own_keys, tmp_path, place):
     finally:
         assert [report.read_text() for report in tmp_path.glob("report*")] == []
     assert done.stderr == ""
-    assert re.search(r"PASSED  \] [234]\d tests", done.stdout)
+    listed = run(BIN / "sigmill-guest-unit-tests", "--gtest_list_tests").stdout
+    passed = re.findall(r"^\[       OK \]", done.stdout, re.M)
+    skipped = re.findall(r"Skipped\n(.*)", done.stdout)
+    assert len(passed) + len(skipped) == len(re.findall(r"^  \w", listed, re.M))
+    assert ("it needs a server" in skipped) == (place == "directory")
+    assert len(skipped) <= 1 + is_sanitized() + (os.geteuid() != 0)
 
 
 @pytest.mark.parametrize(

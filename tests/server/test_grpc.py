@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import time
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
 
@@ -218,8 +217,7 @@ def test_a_stream_that_is_not_read_is_paused_and_can_be_cancelled(api, serve):
     with grpc.insecure_channel(own.address, options) as channel:
         call = api.SignerStub(channel).SignStream(iter([request]))
         assert len(next(call).results) > 0
-        while "\nsigmill_queue_items 0" not in own.get("/metrics"):
-            time.sleep(0.1)
+        eventually(lambda: own.metric("queue_items") == 0)
         assert sum(own.signatures().values()) < 15_000
         call.cancel()
     assert own.stub.Sign(api.SignRequest(key="k44", item=api.Item(message=b""))).signature
@@ -301,8 +299,7 @@ def test_the_simulated_gpu_gives_the_references_bytes(api, serve):
 def test_the_flags_choose_gpus_and_the_crossover(api, serve):
     flags = ["--gpus", "1", "--gpu-min-batch", 10, "--verify-after-sign"]
     own = serve(*flags, program="sigmill-simt", SIMT_DEVICES="2")
-    while "\nsigmill_gpu_idle_streams 2" not in own.get("/metrics"):
-        time.sleep(0.01)
+    eventually(lambda: own.metric("gpu_idle_streams") == 2)
     for count in (9, 10):
         own.stub.SignBatch(api.SignBatchRequest(key="k44", items=numbered(api, count)))
     made = own.signatures()

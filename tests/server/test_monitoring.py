@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 
+import grpc
 import pytest
 from harness import ROOT, eventually, refusal, replace, skip_if_sanitized, web
 from harness.pki import Pki, bearer, tokens
@@ -45,6 +46,22 @@ def test_the_buckets_of_signing_times_add_up_and_keep_their_labels(api, serve):
     assert list(counts) == sorted(counts)
     assert (counts[0], counts[-1]) == ("0", "3")
     assert 0 < server.metric("signing_duration_seconds_sum") < 3 * 64
+
+
+def test_the_published_keys_follow_a_rotation_and_so_does_their_etag(cli, serve, own_keys):
+    server = serve("--keys", own_keys, config="[key.two]\njwks = true")
+
+    def fetch(etag='"none"'):
+        url = f"http://{server.http}/.well-known/jwks.json"
+        return web.session().get(url, headers={"If-None-Match": etag})
+
+    before = fetch()
+    assert (before.status_code, len(before.json()["keys"])) == (200, 2)
+    unchanged = fetch(before.headers["ETag"])
+    assert (unchanged.status_code, unchanged.content) == (304, b"")
+    cli.run("key", "rotate", "two", "--keys", own_keys)
+    server.reload()
+    assert len(fetch(before.headers["ETag"]).json()["keys"]) == 3
 
 
 def test_the_page_and_the_docs_know_every_cause():
@@ -91,7 +108,7 @@ def test_many_keys_and_callers_take_bounded_memory(api, serve, own_keys):
     config = "".join(f'[caller.c{n}]\n{tokens(str(n))}\nsign = ["*"]\n' for n in range(1000))
     server = serve("--keys", own_keys, config=config)
 
-    def everyone_calls(name):
+    def everyone_calls(name, code=grpc.StatusCode.NOT_FOUND):
         for first in range(0, 10_000, 500):
             calls = [
                 server.stub.Sign.future(
@@ -99,13 +116,13 @@ def test_many_keys_and_callers_take_bounded_memory(api, serve, own_keys):
                 )
                 for n in range(first, first + 500)
             ]
-            assert all(call.code() for call in calls)
+            assert {call.code() for call in calls} == {code}
         server.get("/metrics")
         report = server.get("/static/report.json")
         assert len(report) < 250_000
         return json.loads(report)["total"], server.mib("RssAnon")
 
-    everyone_calls(lambda n: f"key{n}")
+    everyone_calls(lambda n: f"key{n}", grpc.StatusCode.OK)
     _, before = everyone_calls(lambda n: f"{n:128}")
     for more in "ab":
         total, after = everyone_calls(lambda n, more=more: f"{more}{n:127}")

@@ -43,9 +43,9 @@ class Work {
   void DropKey() { key_.reset(); }
 
   // The promise throws if the engine answers twice.
-  absl::Status Submit(Engine& engine, const Terms& terms = {}) {
+  absl::Status Submit(Engine& engine, const Scheduling& scheduling = {}) {
     return engine.Submit(
-        request(), [promise = promise_](const Outcome& o) { promise->set_value(o); }, terms);
+        request(), [promise = promise_](const Outcome& o) { promise->set_value(o); }, scheduling);
   }
   // These two leave zeros if the engine gives no signatures.
   Outcome Wait() { return Keep(promise_->get_future().get()); }

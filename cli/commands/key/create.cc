@@ -9,7 +9,7 @@ class KeyCreateCommand final : public KeyCommand {
   explicit KeyCreateCommand(CLI::App& parent)
       : KeyCommand(parent, "create", "Make a new key",
                    {"sigmill key create release --keys keyring --alg ML-DSA-87"},
-                   Reach::kDirectoryOrServer) {
+                   KeyLocations::kDirectoryOrServer) {
     AddAlgorithm(app_, change_.algorithm, "The parameter set [ML-DSA-65]");
     AddRequestId(app_, change_.request_id);
   }

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/commands/all.h"
 #include "cli/commands/key/key_command.h"
-#include "keys/editor.h"
+#include "keys/directory/editor.h"
 
 namespace sigmill::cli {
 namespace {

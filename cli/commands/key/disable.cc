@@ -1,6 +1,6 @@
 #include "cli/commands/all.h"
 #include "cli/commands/key/key_command.h"
-#include "keys/layout.h"
+#include "keys/directory/layout.h"
 
 namespace sigmill::cli {
 namespace {
@@ -10,7 +10,7 @@ class KeyDisableCommand final : public KeyCommand {
   explicit KeyDisableCommand(CLI::App& parent)
       : KeyCommand(parent, "disable", "Stop all use of a key or a version",
                    {"sigmill key disable release --keys keyring --key-version 1"},
-                   Reach::kDirectoryOrServer) {
+                   KeyLocations::kDirectoryOrServer) {
     AddVersionOrWholeKey(app_, version_);
   }
 

@@ -1,6 +1,6 @@
 #include "cli/commands/all.h"
 #include "cli/commands/key/key_command.h"
-#include "keys/layout.h"
+#include "keys/directory/layout.h"
 
 namespace sigmill::cli {
 namespace {
@@ -10,7 +10,7 @@ class KeyEnableCommand final : public KeyCommand {
   explicit KeyEnableCommand(CLI::App& parent)
       : KeyCommand(parent, "enable", "Undo a disable",
                    {"sigmill key enable release --keys keyring --key-version 1"},
-                   Reach::kDirectoryOrServer) {
+                   KeyLocations::kDirectoryOrServer) {
     AddVersionOrWholeKey(app_, version_);
   }
 

@@ -4,16 +4,17 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/terminal/log.h"
-#include "keys/birth.h"
+#include "keys/formats/time.h"
 
 namespace sigmill::cli {
 
 KeyCommand::KeyCommand(CLI::App& parent, const char* name, const char* summary,
-                       std::initializer_list<const char*> examples, Reach reach)
+                       std::initializer_list<const char*> examples, KeyLocations reach)
     : Command(parent, name, summary, examples) {
   app_.add_option("name", name_, "The key's name")->type_name("NAME")->required();
   CLI::Option* const directory = AddKeyDirectory(app_, directory_);
-  CLI::Option* const server = reach == Reach::kDirectory ? nullptr : server_.emplace(app_).flag();
+  CLI::Option* const server =
+      reach == KeyLocations::kDirectory ? nullptr : server_.emplace(app_).flag();
   server != nullptr ? directory->excludes(server) : directory->required();
   AddPassphrase(app_, passphrase_, server);
 }
@@ -57,10 +58,10 @@ absl::StatusOr<Exit> KeyCommand::Change(keys::Change change,
     return At(directory_, changed.status());
   SIGMILL_RETURN_IF_ERROR(changed.status());
   if (!changed->warning.empty()) Warn(changed->warning);
-  return Report(Tell(change, *changed), changed->key);
+  return Report(Describe(change, *changed), changed->key);
 }
 
-std::string KeyCommand::Tell(const keys::Change& change, const keys::Changed& changed) const {
+std::string KeyCommand::Describe(const keys::Change& change, const keys::Changed& changed) const {
   using enum keys::Change::Kind;
   using Version = keys::KeySummary::Version;
   const auto found = std::ranges::find(changed.key.versions, changed.version, &Version::number);

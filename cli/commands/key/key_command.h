@@ -5,17 +5,18 @@
 #include "cli/flags/server.h"
 #include "cli/flags/values.h"
 #include "client/client.h"
-#include "keys/change.h"
+#include "keys/directory/change.h"
 
 namespace sigmill::cli {
 
 class KeyCommand : public Command {
  protected:
   using Pair = std::shared_ptr<const KeyPair>;
-  enum class Reach : uint8_t { kDirectory, kDirectoryOrServer };
+  enum class KeyLocations : uint8_t { kDirectory, kDirectoryOrServer };
 
   KeyCommand(CLI::App& parent, const char* name, const char* summary,
-             std::initializer_list<const char*> examples, Reach reach = Reach::kDirectory);
+             std::initializer_list<const char*> examples,
+             KeyLocations reach = KeyLocations::kDirectory);
 
   // Null if the command is for a directory.
   [[nodiscard]] absl::StatusOr<std::unique_ptr<client::Remote>> Connect() const;
@@ -39,7 +40,8 @@ class KeyCommand : public Command {
   std::optional<ServerFlags> server_;
 
  private:
-  [[nodiscard]] std::string Tell(const keys::Change& change, const keys::Changed& changed) const;
+  [[nodiscard]] std::string Describe(const keys::Change& change,
+                                     const keys::Changed& changed) const;
 
   keys::PassphraseSource passphrase_;
 };

@@ -6,7 +6,7 @@
 #include "cli/commands/all.h"
 #include "cli/commands/key/key_command.h"
 #include "cli/files/output_file.h"
-#include "keys/birth.h"
+#include "keys/formats/time.h"
 
 namespace sigmill::cli {
 namespace {
@@ -15,7 +15,7 @@ class KeyListCommand final : public KeyCommand {
  public:
   explicit KeyListCommand(CLI::App& parent)
       : KeyCommand(parent, "list", "Show the keys and their versions",
-                   {"sigmill key list --keys keyring"}, Reach::kDirectoryOrServer) {
+                   {"sigmill key list --keys keyring"}, KeyLocations::kDirectoryOrServer) {
     app_.get_option("name")->required(false);
     app_.add_flag("--json", json_, "Write JSON Lines");
   }

@@ -2,8 +2,8 @@
 #include "cli/commands/all.h"
 #include "cli/commands/key/key_command.h"
 #include "cli/files/output_file.h"
-#include "keys/firmware_key.h"
-#include "keys/public_key.h"
+#include "keys/formats/firmware_key.h"
+#include "keys/formats/public_key.h"
 
 namespace sigmill::cli {
 namespace {
@@ -27,7 +27,7 @@ class KeyPublicCommand final : public KeyCommand {
                    {"sigmill key public release --keys keyring > release.pem",
                     "sigmill key public release --keys keyring --all > bundle.pem",
                     "sigmill key public release --server 127.0.0.1:50051 --format jwk"},
-                   Reach::kDirectoryOrServer) {
+                   KeyLocations::kDirectoryOrServer) {
     app_.add_flag("--all", all_, "Each version that is not disabled, in PEM or as a JWK Set")
         ->excludes(AddKeyVersion(app_, version_));
     using enum PublicFormat;

@@ -1,4 +1,4 @@
-#include "keys/rekey.h"
+#include "keys/directory/rekey.h"
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"

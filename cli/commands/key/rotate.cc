@@ -12,7 +12,7 @@ class KeyRotateCommand final : public KeyCommand {
                    {"sigmill key rotate release --keys keyring --stage",
                     "sigmill key rotate release --keys keyring --activate",
                     "sigmill key rotate release --server 127.0.0.1:50051 --if-older-than 90d"},
-                   Reach::kDirectoryOrServer) {
+                   KeyLocations::kDirectoryOrServer) {
     CLI::Option* const stage =
         app_.add_flag("--stage", stage_, "Publish it, but do not sign with it yet");
     CLI::Option* const from =

@@ -17,7 +17,8 @@ Policy::Found Identify(const Origin& origin, const State& state) {
   if (token) return Policy::FindToken(state.policy->tokens, *token, absl::Now());
   if (origin.proof) return state.policy->ByProof(*origin.proof, absl::Now());
   if (origin.certificates.empty() || state.authorities == nullptr) {
-    return Because(Cause::kNoCredentials, "the call has no bearer token and no client certificate");
+    return ErrorWithCause(Cause::kNoCredentials,
+                          "the call has no bearer token and no client certificate");
   }
   SIGMILL_ASSIGN_OR_RETURN(const auto names,
                            state.authorities->NamesOf(origin.certificates, absl::Now()));
@@ -29,7 +30,7 @@ absl::Status CheckNamed(const std::string& key) {
 }
 
 absl::Status KeptForSealing(const std::string& key) {
-  return Because(
+  return ErrorWithCause(
       Cause::kKeyRule,
       "key " + Quoted(key) + " seals the audit log, so no caller may sign with it or change it");
 }
@@ -40,7 +41,8 @@ absl::StatusOr<std::optional<Sha256Digest>> BearerToken(std::string_view header,
   constexpr absl::string_view kScheme = "bearer ";
   if (headers == 0) return std::nullopt;
   if (headers > 1 || !absl::StartsWithIgnoreCase({header.data(), header.size()}, kScheme)) {
-    return Because(Cause::kMalformedCredentials, "give one authorization header: 'Bearer TOKEN'");
+    return ErrorWithCause(Cause::kMalformedCredentials,
+                          "give one authorization header: 'Bearer TOKEN'");
   }
   return Sha256(AsBytes(Trimmed(header.substr(kScheme.size()))));
 }
@@ -59,8 +61,9 @@ absl::StatusOr<Access> Access::Of(const Origin& origin, std::shared_ptr<const St
   if (state->policy->open) {
     if (origin.own_user || !state->admits_by_user())
       return Access(std::move(state), &Policy::Anyone(), {});
-    return Because(Cause::kNoCredentials,
-                   "no caller is configured, so only the server's own user and root are admitted");
+    return ErrorWithCause(
+        Cause::kNoCredentials,
+        "no caller is configured, so only the server's own user and root are admitted");
   }
   SIGMILL_ASSIGN_OR_RETURN(const Credential* const credential, Identify(origin, *state));
   const Caller& caller = state->policy->callers.at(credential->caller);
@@ -88,14 +91,16 @@ absl::StatusOr<SigningGrant> Access::ToSign(const KeyName& key, bool determinist
   if (!messages && !mu) return caller_->Denial(Permission::kSign, key.name);
   if (const auto held = state_->stray_rules.held_keys.find(key.name);
       held != state_->stray_rules.held_keys.end()) {
-    return Because(Cause::kKeyRule, "key " + Quoted(key.name) + " has no rules, but those for " +
-                                        Quoted(held->second) +
-                                        " may be meant for it; mend that "
-                                        "name in the configuration, or give it planned = true");
+    return ErrorWithCause(Cause::kKeyRule,
+                          "key " + Quoted(key.name) + " has no rules, but those for " +
+                              Quoted(held->second) +
+                              " may be meant for it; mend that "
+                              "name in the configuration, or give it planned = true");
   }
   const KeyRules& rules = state_->policy->RulesOf(key.name);
   if (deterministic && !rules.deterministic) {
-    return Because(Cause::kKeyRule, "key " + Quoted(key.name) + " forbids deterministic signing");
+    return ErrorWithCause(Cause::kKeyRule,
+                          "key " + Quoted(key.name) + " forbids deterministic signing");
   }
   SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* const version,
                            state_->keys->Find(key.name, key.version, keys::Use::kSign));

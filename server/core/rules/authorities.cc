@@ -11,8 +11,8 @@
 #include "base/cause.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "keys/der.h"
-#include "keys/pem.h"
+#include "keys/formats/der.h"
+#include "keys/formats/pem.h"
 
 namespace sigmill::server {
 namespace {
@@ -81,7 +81,7 @@ absl::StatusOr<std::vector<std::string>> Authorities::NamesOf(const std::string&
     const auto found = verified.find(chain);
     if (found == verified.end()) return std::nullopt;
     if (now < found->second.expiry) return found->second.names;
-    return Because(Cause::kExpiredCredentials, "the certificate has expired");
+    return ErrorWithCause(Cause::kExpiredCredentials, "the certificate has expired");
   });
   if (known) return *known;
   std::unique_lock lock(mutex_);

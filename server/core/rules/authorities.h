@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/sharded.h"
-#include "keys/certificates.h"
+#include "keys/formats/certificates.h"
 
 namespace sigmill::server {
 

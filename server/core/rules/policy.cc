@@ -38,19 +38,19 @@ absl::Status Caller::Denial(Permission permission, std::string_view key) const {
 
 absl::Status KeyRules::Allow(const Message& message) const {
   if (message.kind == Message::Kind::kMu && (context || mode)) {
-    return Because(
+    return ErrorWithCause(
         Cause::kKeyRule,
         "the key has a pinned context or mode, which mu would bypass; send the message itself, "
         "by SignLarge if it is over 1 MiB");
   }
   if (mode && message.kind != mode) {
-    return Because(Cause::kKeyRule,
-                   mode == Message::Kind::kPure
-                       ? "the key is pinned to pure signing, so it takes no pre-hash"
-                       : "the key is pinned to pre-hashes");
+    return ErrorWithCause(Cause::kKeyRule,
+                          mode == Message::Kind::kPure
+                              ? "the key is pinned to pure signing, so it takes no pre-hash"
+                              : "the key is pinned to pre-hashes");
   }
   if (context && AsText(message.context) != *context) {
-    return Because(Cause::kKeyRule, "the key is pinned to the context " + Quoted(*context));
+    return ErrorWithCause(Cause::kKeyRule, "the key is pinned to the context " + Quoted(*context));
   }
   return absl::OkStatus();
 }
@@ -69,7 +69,7 @@ Policy::Found Policy::FindToken(const Tokens& among, const Sha256Digest& hash, a
   const auto token = among.find(hash);
   if (token == among.end()) return absl::UnauthenticatedError("the token is not known");
   if (now < token->second.expires) return &token->second;
-  return Because(Cause::kExpiredCredentials, "the token has expired");
+  return ErrorWithCause(Cause::kExpiredCredentials, "the token has expired");
 }
 
 Policy::Found Policy::ByProof(const Proof& proof, absl::Time now) const {
@@ -80,7 +80,7 @@ Policy::Found Policy::ByProof(const Proof& proof, absl::Time now) const {
   const AccessKey& key = known->second;
   SIGMILL_RETURN_IF_ERROR(proof.check(*key.secret));
   if (now < key.credential.expires) return &key.credential;
-  return Because(Cause::kExpiredCredentials, "the access key has expired");
+  return ErrorWithCause(Cause::kExpiredCredentials, "the access key has expired");
 }
 
 Policy::Found Policy::ByCertificate(std::span<const std::string> names) const {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "keys/directory.h"
+#include "keys/directory/directory.h"
 #include "server/core/rules/policy.h"
 
 namespace sigmill::server {

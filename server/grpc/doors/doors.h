@@ -39,8 +39,8 @@ std::unique_ptr<Door> NewKeysDoor(Core& core);
 // The signing subset of google.cloud.kms.v1.KeyManagementService.
 std::unique_ptr<Door> NewKmsDoor(Core& core);
 
-// What the port tells of itself, to anyone. Each change is announced on every thread.
-struct Noticeboard {
+// What the port tells of itself, to anyone. Every thread is notified of each change.
+struct PortStatus {
   std::vector<std::string> services;
   std::atomic<bool> serving = false;
   std::atomic<bool> stopping = false;
@@ -48,11 +48,11 @@ struct Noticeboard {
 
 // grpc.health.v1.Health. gRPC's own would bring the threads of its callback API, which take the
 // sockets from the serving threads and doze on a quiet server.
-std::unique_ptr<Door> NewHealthDoor(Core& core, const Noticeboard& board);
+std::unique_ptr<Door> NewHealthDoor(Core& core, const PortStatus& port_status);
 
 // ServerReflection under its two names. gRPC's own takes a thread for each call, holds up a stop,
 // and in 1.51 has only the older name.
-std::unique_ptr<Door> NewReflectionDoor(Core& core, const Noticeboard& board);
-std::unique_ptr<Door> NewAlphaReflectionDoor(Core& core, const Noticeboard& board);
+std::unique_ptr<Door> NewReflectionDoor(Core& core, const PortStatus& port_status);
+std::unique_ptr<Door> NewAlphaReflectionDoor(Core& core, const PortStatus& port_status);
 
 }  // namespace sigmill::server

@@ -13,16 +13,16 @@ struct HealthService {
   // It empties the request, which may be large.
   [[nodiscard]] bool Knows(health::HealthCheckRequest& request) const {
     const std::string name = std::exchange(*request.mutable_service(), {});
-    return name.empty() || std::ranges::count(board.services, name) != 0;
+    return name.empty() || std::ranges::count(port_status.services, name) != 0;
   }
 
   [[nodiscard]] Report::ServingStatus StatusOf(bool known) const {
     if (!known) return Report::SERVICE_UNKNOWN;
-    return board.serving ? Report::SERVING : Report::NOT_SERVING;
+    return port_status.serving ? Report::SERVING : Report::NOT_SERVING;
   }
 
   Core& core;
-  const Noticeboard& board;
+  const PortStatus& port_status;
   health::Health::AsyncService service = {};
 };
 
@@ -65,9 +65,10 @@ class WatchRpc final : public Rpc, public ServingThread::Subscriber {
   void OnArrival() override {
     known_ = health_.Knows(request_);
     memory_.emplace(health_.core.NewLease(*OriginOf(context_, thread_.listener())));
-    if (const absl::Status held = memory_->Ask(Memory::kCallBytes); !held.ok()) return Finish(held);
+    if (const absl::Status held = memory_->Reserve(Memory::kCallBytes); !held.ok())
+      return Finish(held);
     thread_.Subscribe(this);
-    OnNews();
+    OnStatusChange();
   }
 
   void OnEnd() override {
@@ -75,15 +76,15 @@ class WatchRpc final : public Rpc, public ServingThread::Subscriber {
     thread_.Unsubscribe(this);
   }
 
-  void OnNews() override {
+  void OnStatusChange() override {
     if (over_ || write_.pending()) return;
     const Report::ServingStatus status = health_.StatusOf(known_);
     if (status != sent_.status()) {
       sent_.set_status(status);
       writer_.Write(sent_, Await(write_, [this](bool ok) {
-                      if (ok) OnNews();
+                      if (ok) OnStatusChange();
                     }));
-    } else if (health_.board.stopping) {
+    } else if (health_.port_status.stopping) {
       Finish(absl::UnavailableError("the server is stopping"));
     }
   }
@@ -105,7 +106,7 @@ class WatchRpc final : public Rpc, public ServingThread::Subscriber {
 
 class HealthDoor final : public Door {
  public:
-  HealthDoor(Core& core, const Noticeboard& board) : health_{core, board} {}
+  HealthDoor(Core& core, const PortStatus& port_status) : health_{core, port_status} {}
 
   [[nodiscard]] std::string name() const override { return health::Health::service_full_name(); }
   grpc::Service& service() override { return health_.service; }
@@ -121,8 +122,8 @@ class HealthDoor final : public Door {
 
 }  // namespace
 
-std::unique_ptr<Door> NewHealthDoor(Core& core, const Noticeboard& board) {
-  return std::make_unique<HealthDoor>(core, board);
+std::unique_ptr<Door> NewHealthDoor(Core& core, const PortStatus& port_status) {
+  return std::make_unique<HealthDoor>(core, port_status);
 }
 
 }  // namespace sigmill::server

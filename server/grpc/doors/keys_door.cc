@@ -19,7 +19,7 @@ Handled HandleChange(Call& call, keys::Change change, const std::string& algorit
     }
   }
   SIGMILL_ASSIGN_OR_RETURN(const keys::Changed* const changed, call.AdmitChange(std::move(change)));
-  return Sequel{.complete = [&reply, changed] {
+  return ReplyParts{.complete = [&reply, changed] {
     reply.set_made(changed->made);
     reply.set_key_version(changed->version);
     DescribeKey(changed->key, *reply.mutable_key());
@@ -59,7 +59,7 @@ Handled HandleSwitch(Call& call, const Request& request, v1::KeyChange& reply) {
 Handled HandleGetManagedKey(Call& call, const v1::GetKeyRequest& request, v1::Key& reply) {
   SIGMILL_RETURN_IF_ERROR(call.AdmitWholeKey(Permission::kManage, request.key()).status());
   DescribeKey(*keys::KeySummary::Of(*call.access().state().keys, request.key()), reply);
-  return Sequel{};
+  return ReplyParts{};
 }
 
 class KeysDoor final : public Door {

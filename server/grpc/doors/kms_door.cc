@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
-#include "keys/public_key.h"
+#include "keys/formats/public_key.h"
 #include "kms/service.grpc.pb.h"
 #include "server/grpc/doors/doors.h"
 #include "server/grpc/unary_rpc.h"
@@ -112,7 +112,7 @@ Handled HandleAsymmetricSign(Call& call, const kms::AsymmetricSignRequest& reque
   reply.set_verified_data_crc32c(request.has_data_crc32c());
   reply.set_verified_digest_crc32c(request.has_digest_crc32c());
   reply.set_protection_level(kms::SOFTWARE);
-  return Sequel{.complete = [&reply] {
+  return ReplyParts{.complete = [&reply] {
     reply.mutable_signature_crc32c()->set_value(Crc32c(reply.signature()));
   }};
 }
@@ -141,7 +141,7 @@ Handled HandleKmsPublicKey(Call& call, const kms::GetPublicKeyRequest& request,
   reply.set_name(request.name());
   reply.set_algorithm(AlgorithmOf(*key, call.RulesOf(name.name)));
   reply.set_protection_level(kms::SOFTWARE);
-  return Sequel{};
+  return ReplyParts{};
 }
 
 Handled HandleGetKey(Call& call, const kms::GetCryptoKeyRequest& request, kms::CryptoKey& reply) {
@@ -150,10 +150,10 @@ Handled HandleGetKey(Call& call, const kms::GetCryptoKeyRequest& request, kms::C
   reply.set_name(request.name());
   reply.set_purpose(kms::CryptoKey::ASYMMETRIC_SIGN);
   reply.mutable_version_template()->set_protection_level(kms::SOFTWARE);
-  if (key->versions.empty()) return Sequel{};
+  if (key->versions.empty()) return ReplyParts{};
   reply.mutable_version_template()->set_algorithm(
       AlgorithmOf(key->versions.rbegin()->second, call.RulesOf(name.name)));
-  return Sequel{};
+  return ReplyParts{};
 }
 
 Handled HandleGetVersion(Call& call, const kms::GetCryptoKeyVersionRequest& request,
@@ -163,7 +163,7 @@ Handled HandleGetVersion(Call& call, const kms::GetCryptoKeyVersionRequest& requ
   if (!key->gone.contains(name.version))
     SIGMILL_RETURN_IF_ERROR(call.AdmitDescribing(name).status());
   reply = Describe(request.name(), *key, name.version, call.RulesOf(name.name));
-  return Sequel{};
+  return ReplyParts{};
 }
 
 // A page's token is the number of versions before it.
@@ -202,7 +202,7 @@ Handled HandleListVersions(Call& call, const kms::ListCryptoKeyVersionsRequest& 
   }
   if (first < all.size()) reply.set_next_page_token(std::to_string(first));
   reply.set_total_size(static_cast<int>(all.size()));
-  return Sequel{};
+  return ReplyParts{};
 }
 
 class KmsDoor final : public Door {

@@ -10,7 +10,7 @@
 namespace sigmill::server {
 namespace {
 
-using Question = grpc::reflection::v1::ServerReflectionRequest;
+using ReflectionRequest = grpc::reflection::v1::ServerReflectionRequest;
 using Reflection = grpc::reflection::v1::ServerReflectionResponse;
 
 void AddWithImports(const google::protobuf::FileDescriptor& file, Reflection& reply) {
@@ -20,7 +20,7 @@ void AddWithImports(const google::protobuf::FileDescriptor& file, Reflection& re
   for (int i = 0; i < file.dependency_count(); ++i) AddWithImports(*file.dependency(i), reply);
 }
 
-Reflection Reflect(const Question& question, const std::vector<std::string>& services) {
+Reflection Reflect(const ReflectionRequest& question, const std::vector<std::string>& services) {
   const auto& pool = *google::protobuf::DescriptorPool::generated_pool();
   const auto* const file = question.has_file_by_filename()
                                ? pool.FindFileByName(question.file_by_filename())
@@ -46,9 +46,9 @@ Reflection Reflect(const Question& question, const std::vector<std::string>& ser
 
 class ReflectionRpc final : public Rpc, public ServingThread::Subscriber {
  public:
-  ReflectionRpc(ServingThread& thread, Core& core, const Noticeboard& board,
+  ReflectionRpc(ServingThread& thread, Core& core, const PortStatus& port_status,
                 const RequestStream& request)
-      : Rpc(thread), core_(core), board_(board), request_(request) {}
+      : Rpc(thread), core_(core), port_status_(port_status), request_(request) {}
 
  private:
   static constexpr size_t kMostBytes = size_t{32} << 10;  // of a question, and of its answer
@@ -60,7 +60,7 @@ class ReflectionRpc final : public Rpc, public ServingThread::Subscriber {
   void OnArrival() override {
     thread_.Subscribe(this);
     memory_.emplace(core_.NewLease(*OriginOf(context_, thread_.listener())));
-    const absl::Status held = memory_->Ask(Memory::kCallBytes + kMostBytes);
+    const absl::Status held = memory_->Reserve(Memory::kCallBytes + kMostBytes);
     held.ok() ? Read() : Finish(held);
   }
 
@@ -69,13 +69,13 @@ class ReflectionRpc final : public Rpc, public ServingThread::Subscriber {
     thread_.Unsubscribe(this);
   }
 
-  void OnNews() override {
-    if (board_.stopping && !write_.pending())
+  void OnStatusChange() override {
+    if (port_status_.stopping && !write_.pending())
       Finish(absl::UnavailableError("the server is stopping"));
   }
 
   void Read() {
-    OnNews();
+    OnStatusChange();
     if (over_) return;
     stream_.Read(&incoming_, Await(read_, [this](bool more) {
       if (over_) return;
@@ -86,13 +86,13 @@ class ReflectionRpc final : public Rpc, public ServingThread::Subscriber {
   }
 
   absl::Status Answer() {
-    Question question;
+    ReflectionRequest question;
     SIGMILL_RETURN_IF_ERROR(ParseRequest(incoming_, question, [](size_t bytes) {
       return bytes <= kMostBytes ? absl::OkStatus()
                                  : absl::InvalidArgumentError("the request is far too long");
     }));
     grpc::ByteBuffer outgoing;
-    SIGMILL_RETURN_IF_ERROR(SerializeReply(Reflect(question, board_.services), {}, outgoing));
+    SIGMILL_RETURN_IF_ERROR(SerializeReply(Reflect(question, port_status_.services), {}, outgoing));
     stream_.Write(outgoing, Await(write_, [this](bool /*ok*/) { Read(); }));
     return absl::OkStatus();
   }
@@ -103,7 +103,7 @@ class ReflectionRpc final : public Rpc, public ServingThread::Subscriber {
   }
 
   Core& core_;
-  const Noticeboard& board_;
+  const PortStatus& port_status_;
   const RequestStream& request_;
   RawStream stream_{&context_};
   std::optional<Memory::Lease> memory_;
@@ -116,32 +116,36 @@ class ReflectionRpc final : public Rpc, public ServingThread::Subscriber {
 template <class Api>
 class ReflectionDoor final : public Door {
  public:
-  ReflectionDoor(Core& core, const Noticeboard& board) : core_(core), board_(board) {}
+  ReflectionDoor(Core& core, const PortStatus& port_status)
+      : core_(core), port_status_(port_status) {}
 
   [[nodiscard]] std::string name() const override { return Api::service_full_name(); }
   grpc::Service& service() override { return service_; }
 
   void Open(ServingThread& thread) override {
-    Rpc::Accept([&] { return std::make_shared<ReflectionRpc>(thread, core_, board_, request_); });
+    Rpc::Accept(
+        [&] { return std::make_shared<ReflectionRpc>(thread, core_, port_status_, request_); });
   }
 
  private:
   using Raw = typename Api::template WithRawMethod_ServerReflectionInfo<typename Api::Service>;
 
   Core& core_;
-  const Noticeboard& board_;
+  const PortStatus& port_status_;
   Raw service_;
   const RequestStream request_ = std::bind_front(&Raw::RequestServerReflectionInfo, &service_);
 };
 
 }  // namespace
 
-std::unique_ptr<Door> NewReflectionDoor(Core& core, const Noticeboard& board) {
-  return std::make_unique<ReflectionDoor<grpc::reflection::v1::ServerReflection>>(core, board);
+std::unique_ptr<Door> NewReflectionDoor(Core& core, const PortStatus& port_status) {
+  return std::make_unique<ReflectionDoor<grpc::reflection::v1::ServerReflection>>(core,
+                                                                                  port_status);
 }
 
-std::unique_ptr<Door> NewAlphaReflectionDoor(Core& core, const Noticeboard& board) {
-  return std::make_unique<ReflectionDoor<grpc::reflection::v1alpha::ServerReflection>>(core, board);
+std::unique_ptr<Door> NewAlphaReflectionDoor(Core& core, const PortStatus& port_status) {
+  return std::make_unique<ReflectionDoor<grpc::reflection::v1alpha::ServerReflection>>(core,
+                                                                                       port_status);
 }
 
 }  // namespace sigmill::server

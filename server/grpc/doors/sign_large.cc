@@ -23,7 +23,7 @@ class SignLarge final : public Rpc, public OpenStreams::Stream {
     origin_ = OriginOf(context_, thread_.listener());
     call_.emplace(core_, thread_, Method::kSignLarge, origin_);
     absl::Status admitted = call_->Identify();
-    if (admitted.ok()) admitted = call_->memory().Ask(Memory::kCallBytes);
+    if (admitted.ok()) admitted = call_->memory().Reserve(Memory::kCallBytes);
     if (admitted.ok()) admitted = core_.streams().Admit(origin_, {shared_from_this(), this});
     admitted.ok() ? Read() : Release(admitted);
   }
@@ -56,7 +56,7 @@ class SignLarge final : public Rpc, public OpenStreams::Stream {
     }
     if (more) {
       const absl::Status taken = Take();
-      LetGo(incoming_, *origin_);
+      FreeRequest(incoming_, *origin_);
       return taken.ok() ? Read() : Release(taken);
     }
     call_->Run({.cancelled = [this] { return cancelled(); }},
@@ -66,7 +66,7 @@ class SignLarge final : public Rpc, public OpenStreams::Stream {
   absl::Status Take() {
     v1::SignLargeRequest request;
     SIGMILL_RETURN_IF_ERROR(ParseRequest(incoming_, request, [&](size_t bytes) {
-      return call_->memory().Ask(Memory::kCallBytes + bytes);
+      return call_->memory().Reserve(Memory::kCallBytes + bytes);
     }));
     call_->memory().Set(Memory::kCallBytes);  // the piece goes before anything else can happen
     if (signing_ == nullptr) {

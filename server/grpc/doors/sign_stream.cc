@@ -73,7 +73,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
     active_at_ = Clock::now();
     absl::Status admitted = core_.streams().Admit(origin_, {shared_from_this(), this});
     memory_.emplace(core_.NewLease(*origin_));
-    if (admitted.ok()) admitted = memory_->Ask(Held());
+    if (admitted.ok()) admitted = memory_->Reserve(Held());
     if (!admitted.ok()) End(admitted);
     Advance();
   }
@@ -124,7 +124,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   }
 
   // The next request is likely to be like the last.
-  bool MayRead() { return window_bytes_ == 0 || memory_->Ask(Held() + uncut_bytes_).ok(); }
+  bool MayRead() { return window_bytes_ == 0 || memory_->Reserve(Held() + uncut_bytes_).ok(); }
 
   [[nodiscard]] bool HasRoom() const {
     const size_t limit =
@@ -141,7 +141,9 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
 
   // It first asks for what the last try lacked, so that waiting costs no parsing.
   void Parse() {
-    const auto hold = [&](size_t bytes) { return memory_->Ask(Held() + (uncut_bytes_ = bytes)); };
+    const auto hold = [&](size_t bytes) {
+      return memory_->Reserve(Held() + (uncut_bytes_ = bytes));
+    };
     const auto request = std::make_shared<Form>();
     absl::Status parsed = hold(uncut_bytes_);
     if (parsed.ok()) parsed = ParseRequest(incoming_, request->message, hold);
@@ -158,7 +160,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   bool Cut() {
     int most = uncut_->Fitting(Algorithm::kMlDsa44);
     const size_t bytes = uncut_->ReplyBytes(most, Algorithm::kMlDsa87);
-    if (!memory_->Ask(Held() + std::min(bytes, limits::kReplyBytes)).ok()) {
+    if (!memory_->Reserve(Held() + std::min(bytes, limits::kReplyBytes)).ok()) {
       if (window_bytes_ != 0) return false;
       most = std::min(most, kLeastPieceItems);
     }
@@ -254,7 +256,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   }
 
   void DropRequest() {
-    if (std::exchange(unparsed_, false)) LetGo(incoming_, *origin_);
+    if (std::exchange(unparsed_, false)) FreeRequest(incoming_, *origin_);
     uncut_ = nullptr;
   }
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/limits.h"
-#include "keys/public_key.h"
+#include "keys/formats/public_key.h"
 #include "server/grpc/doors/doors.h"
 #include "server/grpc/doors/items.h"
 #include "server/grpc/doors/key_descriptions.h"
@@ -24,7 +24,7 @@ Handled HandleSign(Call& call, const v1::SignRequest& request, v1::SignResponse&
                            call.AdmitSigning(KeyOf(request), request.deterministic(), 1));
   reply.set_key_version(signing->key().version);
   SIGMILL_RETURN_IF_ERROR(signing->Add(ToMessage(request.item()), *reply.mutable_signature()));
-  return Sequel{};
+  return ReplyParts{};
 }
 
 Handled HandleSignBatch(Call& call, const v1::SignBatchRequest& request,
@@ -41,7 +41,7 @@ Handled HandleSignBatch(Call& call, const v1::SignBatchRequest& request,
   SIGMILL_RETURN_IF_ERROR(
       call.CheckRoom(*signing, ReplyBytes(items.begin(), items.size(), signing->algorithm())));
   reply.set_key_version(signing->key().version);
-  return Sequel{.encoded = EncodedResults(*signing, items.begin(), items.size())};
+  return ReplyParts{.encoded = EncodedResults(*signing, items.begin(), items.size())};
 }
 
 template <class Request>
@@ -56,7 +56,7 @@ absl::StatusOr<Verifying*> AdmitVerifying(Call& call, const Request& request, si
 Handled HandleVerify(Call& call, const v1::VerifyRequest& request, v1::VerifyResponse& reply) {
   SIGMILL_ASSIGN_OR_RETURN(Verifying* const verifying, AdmitVerifying(call, request, 1));
   SIGMILL_RETURN_IF_ERROR(verifying->Add(ToMessage(request.item()), AsBytes(request.signature())));
-  return Sequel{.complete = [&reply, verifying] {
+  return ReplyParts{.complete = [&reply, verifying] {
     reply.set_valid(verifying->valid(0));
     reply.set_key_version(verifying->version(0));
   }};
@@ -78,7 +78,7 @@ Handled HandleVerifyBatch(Call& call, const v1::VerifyBatchRequest& request,
                                               AsBytes(signed_item.signature()));
     if (!added.ok()) SetError(added, *result.mutable_error());
   }
-  return Sequel{.complete = [&reply, verifying] {
+  return ReplyParts{.complete = [&reply, verifying] {
     size_t next = 0;
     for (v1::VerifyResult& result : *reply.mutable_results()) {
       if (result.has_error()) continue;
@@ -98,7 +98,7 @@ Handled HandleGetPublicKey(Call& call, const v1::GetPublicKeyRequest& request,
   reply.set_pem(keys::PublicKeyPem(public_key));
   reply.set_kid(keys::Thumbprint(public_key));
   reply.set_certificate(key->certificate.value_or(""));
-  return Sequel{};
+  return ReplyParts{};
 }
 
 Handled HandleListKeys(Call& call, const v1::ListKeysRequest& /*request*/,
@@ -116,7 +116,7 @@ Handled HandleListKeys(Call& call, const v1::ListKeysRequest& /*request*/,
       if (!current->disabled) info.set_key_version(current->version);
     }
   }
-  return Sequel{};
+  return ReplyParts{};
 }
 
 Handled HandleDescribeKeys(Call& call, const v1::DescribeKeysRequest& request,
@@ -130,7 +130,7 @@ Handled HandleDescribeKeys(Call& call, const v1::DescribeKeysRequest& request,
     if (!request.after().empty()) return absl::InvalidArgumentError("give either key or after");
     SIGMILL_RETURN_IF_ERROR(call.AdmitDescribing(request.key()).status());
     add(request.key());
-    return Sequel{};
+    return ReplyParts{};
   }
   int versions = 0;
   for (const Call::Listed* listed : call.AdmitListing(request.after())) {
@@ -138,7 +138,7 @@ Handled HandleDescribeKeys(Call& call, const v1::DescribeKeysRequest& request,
     if (reply.more()) break;
     versions += add(listed->first);
   }
-  return Sequel{};
+  return ReplyParts{};
 }
 
 class SignerDoor final : public Door {

@@ -11,7 +11,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "keys/public_key.h"
+#include "keys/formats/public_key.h"
 
 namespace sigmill::server::aws {
 namespace {
@@ -170,8 +170,8 @@ absl::StatusOr<MakeReply> GetPublicKey(Call& call, Fields& fields, const std::st
 absl::StatusOr<MakeReply> DescribeKey(Call& call, Fields& fields, const std::string& arn) {
   SIGMILL_ASSIGN_OR_RETURN(const KeyName name, FinishWithKey(fields));
   SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* const key, call.AdmitDescribing(name));
-  Output told = KindOf(*key);
-  told.update(
+  Output json = KindOf(*key);
+  json.update(
       {{"AWSAccountId", kAccount},
        {"KeyId", name.version == 0 ? key->name : absl::StrCat(key->name, ":v", key->version)},
        {"Arn", KeyArn(arn, key->name, key->version)},
@@ -183,8 +183,8 @@ absl::StatusOr<MakeReply> DescribeKey(Call& call, Fields& fields, const std::str
        {"Origin", "AWS_KMS"},
        {"KeyManager", "CUSTOMER"},
        {"MultiRegion", false}});
-  if (key->created) told["CreationDate"] = absl::ToUnixSeconds(*key->created);
-  return Replying({{"KeyMetadata", told}});
+  if (key->created) json["CreationDate"] = absl::ToUnixSeconds(*key->created);
+  return Replying({{"KeyMetadata", json}});
 }
 
 absl::StatusOr<MakeReply> ListKeys(Call& call, Fields& fields, const std::string& arn) {

@@ -22,7 +22,7 @@ constexpr char kTimeFormat[] = "%E4Y%m%dT%H%M%SZ";
 constexpr absl::Duration kMostSkew = absl::Minutes(5);
 
 absl::Status Malformed(const std::string& why) {
-  return Because(Cause::kMalformedCredentials, why);
+  return ErrorWithCause(Cause::kMalformedCredentials, why);
 }
 
 struct Authorization {
@@ -90,14 +90,15 @@ absl::Status CheckScope(const Authorization& given, absl::Time time, absl::Time 
     return absl::FormatTime(kTimeFormat, t, absl::UTCTimeZone());
   };
   if (given.scope[2] != "kms" || given.scope[0] != text(time).substr(0, 8)) {
-    return Because(Cause::kBadProof,
-                   "the credential must be scoped to kms, and to the day of X-Amz-Date");
+    return ErrorWithCause(Cause::kBadProof,
+                          "the credential must be scoped to kms, and to the day of X-Amz-Date");
   }
   if (absl::AbsDuration(now - time) <= kMostSkew) return absl::OkStatus();
   // The SDKs look for these first words, and then correct for their clock.
-  return Because(Cause::kBadProof,
-                 absl::StrCat(time < now ? "Signature expired: " : "Signature not yet current: ",
-                              text(time), " is over 5 minutes from ", text(now)));
+  return ErrorWithCause(
+      Cause::kBadProof,
+      absl::StrCat(time < now ? "Signature expired: " : "Signature not yet current: ", text(time),
+                   " is over 5 minutes from ", text(now)));
 }
 
 }  // namespace
@@ -126,8 +127,8 @@ absl::StatusOr<Proof> ProofOf(const HttpRequest& request, absl::Time now) {
   const auto check = [texts, signature = given.signature,
                       scoped = CheckScope(given, time, now)](Bytes secret) {
     if (ChainGives(secret, texts, signature)) return scoped;
-    return Because(Cause::kBadProof,
-                   "the request's signature does not match; check the secret access key");
+    return ErrorWithCause(Cause::kBadProof,
+                          "the request's signature does not match; check the secret access key");
   };
   return Proof{given.access_key, check};
 }

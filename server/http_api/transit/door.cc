@@ -85,8 +85,8 @@ void ReadCredentials(const HttpRequest& request, Origin& origin) {
       origin.token->value_or(own()) == own()) {
     origin.token = own();
   } else {
-    origin.token =
-        Because(Cause::kMalformedCredentials, "give one token, in X-Vault-Token or Authorization");
+    origin.token = ErrorWithCause(Cause::kMalformedCredentials,
+                                  "give one token, in X-Vault-Token or Authorization");
   }
 }
 

@@ -6,7 +6,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "keys/birth.h"
+#include "keys/formats/time.h"
 #include "server/http_api/fields.h"
 #include "server/http_api/transit/handlers.h"
 
@@ -33,11 +33,11 @@ Data Describe(const keys::KeySummary& key, const keys::Key* with_public_keys) {
   }
   for (const keys::KeySummary::Version& version : key.versions) {
     if (!version.algorithm || version.state == "disabled") continue;
-    Data& told = data["keys"][std::to_string(version.number)];
-    told["name"] = absl::AsciiStrToLower(std::string(Name(*version.algorithm)));
-    if (version.created) told["creation_time"] = keys::TimeText(*version.created);
+    Data& json = data["keys"][std::to_string(version.number)];
+    json["name"] = absl::AsciiStrToLower(std::string(Name(*version.algorithm)));
+    if (version.created) json["creation_time"] = keys::TimeText(*version.created);
     if (with_public_keys != nullptr) {
-      told["public_key"] =
+      json["public_key"] =
           Base64(with_public_keys->versions.at(version.number).pair->public_key.bytes);
     }
     if (version.state != "staged") data["parameter_set"] = ParameterSet(*version.algorithm);

@@ -14,7 +14,7 @@
 namespace sigmill::server {
 namespace {
 
-using Told = nlohmann::json;
+using Json = nlohmann::json;
 
 constexpr size_t kRowsInAPage = 8;
 constexpr size_t kMostRefusals = 100;
@@ -36,7 +36,7 @@ class Query {
 
   // One page of those rows that the search finds, by falling weight and then by name.
   template <class Named>
-  Told Page(const std::string& name, const Named& all, auto weigh, auto describe) {
+  Json Page(const std::string& name, const Named& all, auto weigh, auto describe) {
     const std::string wanted = absl::AsciiStrToLower(FromBase64(values_[name]).value_or(""));
     std::vector<std::pair<uint64_t, const typename Named::value_type*>> found;
     for (const auto& each : all) {
@@ -49,7 +49,7 @@ class Query {
     });
     const size_t last_page = (std::max<size_t>(found.size(), 1) - 1) / kRowsInAPage * kRowsInAPage;
     const size_t from = std::min<size_t>(Number(name + "_from"), last_page);
-    Told rows = Told::array();
+    Json rows = Json::array();
     for (const auto& [weight, each] :
          found | std::views::drop(from) | std::views::take(kRowsInAPage)) {
       rows.push_back(describe(each->first, each->second));
@@ -67,7 +67,7 @@ typename Map::mapped_type CountOf(const Map& map, const std::string& key) {
   return found != map.end() ? found->second : typename Map::mapped_type();
 }
 
-Told Tell(const CallCounts& counts) {
+Json ToJson(const CallCounts& counts) {
   return {{"calls", counts.calls},
           {"items", counts.items},
           {"refusedCalls", counts.refused_calls},
@@ -81,43 +81,43 @@ uint64_t Made(const Totals& totals) {
   return all;
 }
 
-Told Tell(const Totals& totals) {
-  Told told = Tell(totals.calls);
-  told["signatures"] = Made(totals);
-  told["verifications"] = totals.verifications;
-  told["p99"] = totals.signing_time.count != 0 ? Told(totals.signing_time.Quantile(0.99)) : Told();
+Json ToJson(const Totals& totals) {
+  Json json = ToJson(totals.calls);
+  json["signatures"] = Made(totals);
+  json["verifications"] = totals.verifications;
+  json["p99"] = totals.signing_time.count != 0 ? Json(totals.signing_time.Quantile(0.99)) : Json();
   for (size_t i = 0; i < kCauses.size(); ++i)
-    told["refused"][kCauses[i].name] = totals.refused_items[i];
-  return told;
+    json["refused"][kCauses[i].name] = totals.refused_items[i];
+  return json;
 }
 
-Told HealthOf(const Watched& server, const State& state) {
+Json HealthOf(const MonitoredParts& server, const State& state) {
   const AuditLog* const audit = server.core.audit();
   const auto signs = [&](const auto& each) {
     const keys::KeyVersion* const current = each.second.current();
     return current != nullptr && !current->disabled && each.first != state.sealing_key;
   };
-  Told told = {{"ready", server.ready()},
+  Json json = {{"ready", server.ready()},
                {"draining", server.draining()},
                {"canSign", server.core.CanSign()},
                {"aKeySigns", std::ranges::any_of(state.keys->keys(), signs)},
                {"auditFailing", audit != nullptr && audit->failing()},
                {"auditUnsealed", audit != nullptr && audit->key_failing()},
                {"lacksGpuDriver", server.core.engine().lacks_gpu_driver()},
-               {"staleParts", Told::array()},
-               {"expiries", Told::object()}};
+               {"staleParts", Json::array()},
+               {"expiries", Json::object()}};
   for (const Watcher::Health& part : server.reloader.health()) {
-    if (!part.ok) told["staleParts"].push_back(part.part);
+    if (!part.ok) json["staleParts"].push_back(part.part);
   }
   if (const auto tls = server.reloader.tls().get())
-    told["expiries"]["server"] = absl::ToUnixMillis(tls->expiry);
+    json["expiries"]["server"] = absl::ToUnixMillis(tls->expiry);
   if (state.authorities)
-    told["expiries"]["client_ca"] = absl::ToUnixMillis(state.authorities->expiry());
-  return told;
+    json["expiries"]["client_ca"] = absl::ToUnixMillis(state.authorities->expiry());
+  return json;
 }
 
-Told DevicesOf(const Engine& engine, const History::Span& recent) {
-  Told told = Told::array();
+Json DevicesOf(const Engine& engine, const History::Span& recent) {
+  Json json = Json::array();
   for (const BackendStatus& now : engine.backends()) {
     const auto earlier =
         std::ranges::find(recent.devices_before, now.device, &BackendStatus::device);
@@ -125,7 +125,7 @@ Told DevicesOf(const Engine& engine, const History::Span& recent) {
         earlier != recent.devices_before.end() ? *earlier : BackendStatus();
     const auto by_backend = recent.totals.signatures.find(now.backend);
     const uint64_t on_cpu = by_backend != recent.totals.signatures.end() ? by_backend->second : 0;
-    told.push_back(
+    json.push_back(
         {{"backend", now.backend},
          {"device", now.device},
          {"up", now.in_service},
@@ -137,10 +137,10 @@ Told DevicesOf(const Engine& engine, const History::Span& recent) {
          {"attempts", now.attempts - before.attempts},
          {"slots", now.slots - before.slots}});
   }
-  return told;
+  return json;
 }
 
-Told RefusalsOf(const Counts& counts) {
+Json RefusalsOf(const Counts& counts) {
   struct Row {
     const std::pair<std::string, Cause>* whose;
     const std::pair<const Refusals::Key, Refusals::Count>* what;
@@ -155,33 +155,33 @@ Told RefusalsOf(const Counts& counts) {
   std::ranges::partial_sort(rows, shown, std::greater(), [&](const Row& row) {
     return std::pair(std::min(row.what->second.last_seen, lately), row.what->second.items);
   });
-  Told told = Told::array();
+  Json json = Json::array();
   for (const auto& [whose, what] : std::ranges::subrange(rows.begin(), shown)) {
-    told.push_back({{"cause", Name(whose->second)},
+    json.push_back({{"cause", Name(whose->second)},
                     {"caller", whose->first},
-                    {"key", what->first ? Told(*what->first) : Told()},
+                    {"key", what->first ? Json(*what->first) : Json()},
                     {"calls", what->second.calls},
                     {"items", what->second.items},
                     {"lastSeen", absl::ToUnixMillis(what->second.last_seen)}});
   }
-  return {{"rows", told}, {"found", rows.size()}};
+  return {{"rows", json}, {"found", rows.size()}};
 }
 
-Told CallersOf(const Policy& policy, const Counts& counts, const History::Span& recent,
+Json CallersOf(const Policy& policy, const Counts& counts, const History::Span& recent,
                Query& query) {
   const std::map<std::string, Caller> anyone = {{"", {}}};
   return query.Page(
       "callers", policy.open ? anyone : policy.callers,
       [&](const std::string& name) { return CountOf(counts.callers, name).items; },
       [&](const std::string& name, const Caller& caller) {
-        return Told{{"name", name},
-                    {"recent", Tell(CountOf(recent.callers, name))},
-                    {"total", Tell(CountOf(counts.callers, name))},
-                    {"quota", caller.quota ? Told(caller.quota->per_second) : Told()}};
+        return Json{{"name", name},
+                    {"recent", ToJson(CountOf(recent.callers, name))},
+                    {"total", ToJson(CountOf(counts.callers, name))},
+                    {"quota", caller.quota ? Json(caller.quota->per_second) : Json()}};
       });
 }
 
-Told KeysOf(const keys::KeyDirectory& directory, const Counts& counts, Query& query) {
+Json KeysOf(const keys::KeyDirectory& directory, const Counts& counts, Query& query) {
   absl::flat_hash_map<std::string, uint64_t> signatures;
   for (const auto& [kind, items] : counts.items_done) {
     if (std::get<bool>(kind)) signatures[std::get<std::string>(kind)] += items;
@@ -190,7 +190,7 @@ Told KeysOf(const keys::KeyDirectory& directory, const Counts& counts, Query& qu
   return query.Page(
       "keys", directory.keys(), made, [&](const std::string& name, const keys::Key& key) {
         const std::set<uint32_t> numbers = key.numbers();
-        Told versions = Told::array();
+        Json versions = Json::array();
         for (const uint32_t number :
              numbers | std::views::reverse | std::views::take(kMostVersions)) {
           const auto gone = key.gone.find(number);
@@ -199,7 +199,7 @@ Told KeysOf(const keys::KeyDirectory& directory, const Counts& counts, Query& qu
                                           : key.StateOf(key.versions.at(number))});
         }
         const keys::KeyVersion* const current = key.current();
-        return Told{{"name", name},
+        return Json{{"name", name},
                     {"algorithm", current != nullptr ? Name(current->pair->algorithm()) : ""},
                     {"versions", versions},
                     {"olderVersions", numbers.size() - versions.size()},
@@ -217,10 +217,10 @@ std::string PointsAfter(const std::deque<History::Point>& points, uint64_t after
 
 }  // namespace
 
-std::string DashboardReport(const Watched& server, std::string_view query_text) {
+std::string DashboardReport(const MonitoredParts& server, std::string_view query_text) {
   Query query(query_text);
   const std::shared_ptr<const State> state = server.core.state();
-  Told report = {{"version", SIGMILL_VERSION},
+  Json report = {{"version", SIGMILL_VERSION},
                  {"now", absl::ToUnixMillis(absl::Now())},
                  {"started", absl::ToUnixMillis(server.started)},
                  {"open", state->policy->open},
@@ -231,8 +231,8 @@ std::string DashboardReport(const Watched& server, std::string_view query_text) 
     History::Span recent;
     for (const History::Span& second : view.last_seconds) recent.Merge(second);
     report["recentSeconds"] = recent.seconds();
-    report["recent"] = Tell(recent.totals);
-    report["total"] = Tell(view.since_start.totals);
+    report["recent"] = ToJson(recent.totals);
+    report["total"] = ToJson(view.since_start.totals);
     report["devices"] = DevicesOf(server.core.engine(), recent);
     report["refusals"] = RefusalsOf(view.since_start);
     report["callers"] = CallersOf(*state->policy, view.since_start, recent, query);
@@ -241,7 +241,7 @@ std::string DashboardReport(const Watched& server, std::string_view query_text) 
     points = R"({"seconds":)" + PointsAfter(view.seconds, after) + R"(,"tens":)" +
              PointsAfter(view.tens, after);
   });
-  return points + "," + report.dump(-1, ' ', true, Told::error_handler_t::replace).substr(1);
+  return points + "," + report.dump(-1, ' ', true, Json::error_handler_t::replace).substr(1);
 }
 
 }  // namespace sigmill::server

@@ -15,8 +15,8 @@ using nlohmann::json;
 
 class AuditLogTest : public testing::Test {
  protected:
-  void Open(const std::string& file, std::chrono::milliseconds patience = 1h) {
-    log = AuditLog::Open({.file = file, .patience = patience}, book.Writer()).value();
+  void Open(const std::string& file, std::chrono::milliseconds timeout = 1h) {
+    log = AuditLog::Open({.file = file, .timeout = timeout}, book.Writer()).value();
   }
 
   std::future<bool> Write(std::optional<std::string> caller, size_t count = 0) {
@@ -79,8 +79,9 @@ TEST_F(AuditLogTest, StrangersCannotFillTheDiskAndAreAllCounted) {
 }
 
 TEST(Strangers, EachPeriodHasAFewLinesAndNamesAFewHosts) {
-  Strangers strangers;
-  for (const absl::Time start : {absl::UnixEpoch(), absl::UnixEpoch() + Strangers::kPeriod}) {
+  UnauthenticatedCalls strangers;
+  for (const absl::Time start :
+       {absl::UnixEpoch(), absl::UnixEpoch() + UnauthenticatedCalls::kPeriod}) {
     size_t own_lines = 0;
     for (int i = 0; i < 220; ++i) {
       own_lines += strangers.Note("host" + std::to_string(i % 100) + ":1", start) ? 1 : 0;

@@ -7,7 +7,7 @@
 #include "absl/time/clock.h"
 #include "base/retry.h"
 #include "base/status.h"
-#include "keys/editor.h"
+#include "keys/directory/editor.h"
 #include "tests/support/files.h"
 #include "tests/support/tap.h"
 
@@ -26,8 +26,8 @@ class Mailbox final : public Executor {
     tasks_.push_back(std::move(task));
   }
 
-  void Lend(std::function<void()> task) override { lent_.emplace_back(std::move(task)); }
-  [[nodiscard]] bool lends() const override { return true; }
+  void RunBlocking(std::function<void()> task) override { lent_.emplace_back(std::move(task)); }
+  [[nodiscard]] bool may_block() const override { return true; }
 
   bool empty() {
     const std::lock_guard lock(mutex_);
@@ -107,7 +107,7 @@ class CallTest : public testing::Test {
     policy.tokens[Sha256(AsBytes("token"))] = {"a"};
     caller().name = "a";
     caller().grants.fill({"k"});
-    options.audit = {.file = audit.path(), .patience = 1h};
+    options.audit = {.file = audit.path(), .timeout = 1h};
     StoreKey(1);
   }
 
@@ -293,9 +293,9 @@ TEST_F(CallTest, AVerdictIsWithheldIfItsKeyIsReplaced) {
 }
 
 TEST_F(CallTest, SignaturesWithoutTheirLineAreWithheld) {
-  options.audit.patience = 1ms;
+  options.audit.timeout = 1ms;
   Asking* signer = &Ask();
-  while (!signer->Sign().ok()) signer = &Ask();  // so short a patience also runs out by chance
+  while (!signer->Sign().ok()) signer = &Ask();  // so short a timeout also runs out by chance
   audit.Clog();
   EXPECT_EQ(signer->Release().code(), StatusCode::kUnavailable);
   EXPECT_TRUE(signer->Withheld());

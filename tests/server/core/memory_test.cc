@@ -14,7 +14,7 @@ constexpr size_t kMib = size_t{1} << 20;
 // Takes leases of this size until one is refused, and returns their total.
 size_t Fill(Memory& memory, uint64_t account, size_t each, std::list<Memory::Lease>& leases) {
   size_t total = 0;
-  while (leases.emplace_back(memory, account).Ask(each).ok()) total += each;
+  while (leases.emplace_back(memory, account).Reserve(each).ok()) total += each;
   return total;
 }
 
@@ -22,8 +22,8 @@ TEST(Memory, OneCallerGetsUnderHalfAndLeavesRoomForItsSmallCalls) {
   Memory memory(64 * kMib);
   std::list<Memory::Lease> leases;
   EXPECT_EQ(Fill(memory, 1, kMib, leases), 28 * kMib);
-  EXPECT_GT(Hint(Memory::Lease(memory, 1).Ask(kMib), kRetryAfterMs), 0);
-  EXPECT_TRUE(Memory::Lease(memory, 1).Ask(Memory::kSmallBytes).ok());
+  EXPECT_GT(Hint(Memory::Lease(memory, 1).Reserve(kMib), kRetryAfterMs), 0);
+  EXPECT_TRUE(Memory::Lease(memory, 1).Reserve(Memory::kSmallBytes).ok());
   EXPECT_EQ(Fill(memory, 2, kMib, leases), 14 * kMib);
   leases.clear();
   EXPECT_EQ(memory.held(), 0);

@@ -1,0 +1,108 @@
+// Reading the key directory.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/openssl.h"
+#include "keys/formats/private_key.h"
+#include "keys/formats/public_key.h"
+
+namespace sigmill::keys {
+
+struct KeyVersion {
+  std::string name;
+  uint32_t version = 0;
+  bool staged = false;    // it is published and verifies, but does not sign yet
+  bool disabled = false;  // by its own mark, or by the whole key's
+  bool encrypted = false;
+  bool exposed = false;                 // every user may read its file
+  std::shared_ptr<const KeyPair> pair;  // null if its file was tolerated
+  Sha256Digest file_hash = {};
+  std::optional<absl::Time> created = {};        // if it is on record
+  absl::StatusOr<std::string> certificate = "";  // in DER, or empty; a fault does not stop the key
+};
+
+// A version whose file is no longer there. Its number stays taken.
+struct GoneVersion {
+  [[nodiscard]] const char* state() const { return destroyed ? "destroyed" : "missing"; }
+
+  bool staged = false;
+  bool destroyed = false;  // on purpose
+};
+
+struct Key {
+  // The highest version that is not staged, even if it is disabled or gone: an older one may have
+  // been retired for a reason, so it never takes over by itself. 0 if all are staged.
+  [[nodiscard]] uint32_t current_number() const;
+  [[nodiscard]] const KeyVersion* current() const;  // null if there is none, or it is gone
+  [[nodiscard]] uint32_t latest_number() const;
+  [[nodiscard]] std::set<uint32_t> numbers() const;  // with those that are gone
+
+  // The versions that are not disabled, oldest first.
+  [[nodiscard]] std::vector<uint32_t> enabled() const;
+  [[nodiscard]] PublicKeys public_keys() const;  // of those
+
+  // "current", "enabled", "staged" or "disabled".
+  [[nodiscard]] const char* StateOf(const KeyVersion& version) const;
+
+  std::map<uint32_t, KeyVersion> versions;  // empty if all are gone
+  std::map<uint32_t, GoneVersion> gone;
+};
+
+// What a version is wanted for. Each is allowed in fewer states than the one before.
+enum class Use : uint8_t { kInspect, kVerify, kSign };
+
+// What a key directory held when it was read.
+class KeyDirectory {
+ public:
+  // Which files are no error, but are left without their pair.
+  enum class Tolerate : uint8_t { kNone, kLocked, kAll };
+
+  struct Options {
+    Passphrase passphrase = {};
+    std::string only = {};  // a key's name, or empty for all
+    Tolerate tolerate = Tolerate::kNone;
+
+    // Its pairs are kept where their files are the same, and its versions are not forgotten.
+    const KeyDirectory* previous = nullptr;
+    bool encrypted_only = false;
+    std::stop_token stop = {};
+  };
+
+  // A file that cannot be used is an error.
+  static absl::StatusOr<KeyDirectory> Load(const std::filesystem::path& directory,
+                                           const Options& options);
+
+  // Disables what has been marked so since. It is quick, and works when Load would not. Returns
+  // whether anything has changed.
+  bool ApplyDisabledMarks(const std::filesystem::path& directory);
+
+  [[nodiscard]] absl::StatusOr<const Key*> Find(const std::string& name) const;
+
+  // Version 0 is the current one. One that is in no state for the use is FAILED_PRECONDITION.
+  [[nodiscard]] absl::StatusOr<const KeyVersion*> Find(const std::string& name, uint32_t version,
+                                                       Use use) const;
+
+  // Takes over that key as `other` has it, or lacks it.
+  void Adopt(const std::string& name, const KeyDirectory& other);
+
+  void LeaveOut(const std::string& name) { keys_.erase(name); }
+
+  [[nodiscard]] const std::map<std::string, Key>& keys() const { return keys_; }
+
+ private:
+  void Remember(const KeyDirectory& previous);
+
+  std::map<std::string, Key> keys_;
+};
+
+}  // namespace sigmill::keys
