@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from grpc import StatusCode
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2
-from harness import refusal
+from harness import eventually, refusal
 
 LEVELS = ["k44", "k65", "k87"]
 INVALID = StatusCode.INVALID_ARGUMENT
