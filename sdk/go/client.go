@@ -33,16 +33,15 @@ type Client struct {
 	config        Config
 	channel       *grpc.ClientConn
 	stub          sigmillv1.SignerClient
-	life          context.Context
-	end           context.CancelFunc
+	open          context.Context // ends at Close
+	cancel        context.CancelFunc
+	batchSize     batchSize
 	lastSuccess   atomic.Pointer[time.Time]
 	pool          pool
 	unpackedUntil atomic.Int64 // in Unix nanoseconds
 
-	mutex      sync.Mutex
-	lines      map[terms]*line
-	quota      int
-	quotaUntil time.Time
+	mutex  sync.Mutex
+	queues map[terms]*queue
 }
 
 // Signed is a signature, and the version of the key that made it.
@@ -103,15 +102,16 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, channel: channel, stub: sigmillv1.NewSignerClient(channel), lines: map[terms]*line{}}
+	c := &Client{config: config, channel: channel, stub: sigmillv1.NewSignerClient(channel), queues: map[terms]*queue{}}
+	c.batchSize.size = maxBatchItems
 	c.pool.dial, c.pool.channels = config.dial, []*grpc.ClientConn{channel}
-	c.life, c.end = context.WithCancel(context.Background())
+	c.open, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
 
 // Close fails the calls that are still under way.
 func (c *Client) Close() error {
-	c.end()
+	c.cancel()
 	return c.pool.close()
 }
 
@@ -129,8 +129,9 @@ func (c *Client) start(ctx context.Context, s settings, message []byte) *pending
 	if len(message) <= messageBytes {
 		return c.enqueue(ctx, s.terms, s.item(message))
 	}
-	p := &pending{ctx: ctx, done: make(chan struct{})}
-	p.finish(c.signLarge(ctx, s, nil, bytes.NewReader(message)))
+	p := &pending{done: make(chan struct{})}
+	p.signed, p.err = c.signLarge(ctx, s, nil, bytes.NewReader(message))
+	close(p.done)
 	return p
 }
 
@@ -152,7 +153,7 @@ func (c *Client) SignMany(ctx context.Context, key string, messages iter.Seq[[]b
 		deliver := func(all bool) bool {
 			for len(window) > 0 && (all || len(window) >= windowItems || held >= windowBytes || isClosed(window[0].done)) {
 				signed, err := window[0].wait()
-				held -= len(window[0].item.GetMessage())
+				held -= window[0].size
 				window[0], window = nil, window[1:]
 				if !yield(signed, err) || err != nil {
 					return false
@@ -162,7 +163,7 @@ func (c *Client) SignMany(ctx context.Context, key string, messages iter.Seq[[]b
 		}
 		for message := range messages {
 			window = append(window, c.start(ctx, s, message))
-			held += len(window[len(window)-1].item.GetMessage())
+			held += window[len(window)-1].size
 			if !deliver(false) {
 				return
 			}
@@ -193,7 +194,7 @@ func (c *Client) Verify(ctx context.Context, key string, message, signature []by
 }
 
 func (c *Client) verifyUnder(ctx context.Context, key string, version uint32, item *sigmillv1.Item, signature []byte) (bool, error) {
-	reply, err := call(ctx, c, time.Now(), c.stub.Verify, &sigmillv1.VerifyRequest{
+	reply, err := call(ctx, c, c.stub.Verify, &sigmillv1.VerifyRequest{
 		Key: key, KeyVersion: version, Item: item, Signature: signature[:min(len(signature), longestSignature+1)],
 	})
 	return err == nil && reply.GetValid(), err
@@ -201,7 +202,7 @@ func (c *Client) verifyUnder(ctx context.Context, key string, version uint32, it
 
 // listed is nil for a key that is not listed. The call that follows gets the server's own reason.
 func (c *Client) listed(ctx context.Context, key string) (*sigmillv1.KeyInfo, error) {
-	reply, err := call(ctx, c, time.Now(), c.stub.ListKeys, &sigmillv1.ListKeysRequest{})
+	reply, err := call(ctx, c, c.stub.ListKeys, &sigmillv1.ListKeysRequest{})
 	for _, info := range reply.GetKeys() {
 		if info.Name == key {
 			return info, nil

@@ -88,18 +88,18 @@ func tlsFromEnvironment() (*tls.Config, error) {
 
 func (c *Config) dial() (*grpc.ClientConn, error) {
 	list, byDNS := strings.CutPrefix(c.Address, "dns:///")
-	var places []resolver.Address
+	var addresses []resolver.Address
 	local := true
 	if !strings.HasPrefix(list, "unix:") {
-		for place := range strings.SplitSeq(list, ",") {
-			place = strings.TrimSpace(place)
-			host, port, err := net.SplitHostPort(place)
+		for address := range strings.SplitSeq(list, ",") {
+			address = strings.TrimSpace(address)
+			host, port, err := net.SplitHostPort(address)
 			if err != nil || host == "" || port == "" || strings.Trim(port, "0123456789") != "" {
-				return nil, invalid("%q is neither HOST:PORT nor unix:PATH", place)
+				return nil, invalid("%q is neither HOST:PORT nor unix:PATH", address)
 			}
 			number, _ := netip.ParseAddr(host)
 			local = local && (host == "localhost" || number.IsLoopback())
-			places = append(places, resolver.Address{Addr: place})
+			addresses = append(addresses, resolver.Address{Addr: address})
 		}
 	}
 
@@ -119,19 +119,19 @@ func (c *Config) dial() (*grpc.ClientConn, error) {
 		// A replica that has frozen keeps its connections, and only a ping finds that out.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 	}
-	if local || len(places) > 1 {
+	if local || len(addresses) > 1 {
 		options = append(options, grpc.WithNoProxy())
 	}
-	if byDNS || len(places) > 1 {
+	if byDNS || len(addresses) > 1 {
 		options = append(options, grpc.WithDefaultServiceConfig(roundRobin))
 	}
-	switch len(places) {
+	switch len(addresses) {
 	case 0:
 		return grpc.NewClient(c.Address, options...)
 	case 1:
-		return grpc.NewClient("dns:///"+places[0].Addr, options...)
+		return grpc.NewClient("dns:///"+addresses[0].Addr, options...)
 	}
 	replicas := manual.NewBuilderWithScheme("replicas")
-	replicas.InitialState(resolver.State{Addresses: places})
-	return grpc.NewClient("replicas:///"+places[0].Addr, append(options, grpc.WithResolvers(replicas))...)
+	replicas.InitialState(resolver.State{Addresses: addresses})
+	return grpc.NewClient("replicas:///"+addresses[0].Addr, append(options, grpc.WithResolvers(replicas))...)
 }

@@ -7,7 +7,6 @@ import (
 	_ "crypto/sha256" // for Hash.New
 	_ "crypto/sha512"
 	"io"
-	"time"
 
 	"sigmill/sigmillv1"
 )
@@ -56,7 +55,7 @@ func (c *Client) Key(ctx context.Context, name string, options ...Option) (*Key,
 	if err != nil {
 		return nil, err
 	}
-	reply, err := call(ctx, c, time.Now(), c.stub.GetPublicKey, &sigmillv1.GetPublicKeyRequest{Key: name, KeyVersion: s.version})
+	reply, err := call(ctx, c, c.stub.GetPublicKey, &sigmillv1.GetPublicKeyRequest{Key: name, KeyVersion: s.version})
 	if err != nil {
 		return nil, err
 	}

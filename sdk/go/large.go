@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"sigmill/sigmillv1"
 )
@@ -23,7 +25,7 @@ func (c *Client) SignReader(ctx context.Context, key string, message io.Reader, 
 	if err != nil {
 		return Signed{}, err
 	}
-	message = watched(message)
+	message = checked(message)
 	start, err := io.ReadAll(io.LimitReader(message, messageBytes+1))
 	if err != nil {
 		return Signed{}, err
@@ -40,7 +42,7 @@ func (c *Client) VerifyReader(ctx context.Context, key string, message io.Reader
 	if err != nil {
 		return false, err
 	}
-	message = watched(message)
+	message = checked(message)
 	start, err := io.ReadAll(io.LimitReader(message, messageBytes+1))
 	if err != nil {
 		return false, err
@@ -93,25 +95,25 @@ func (m mu) item() *sigmillv1.Item {
 	return &sigmillv1.Item{Payload: &sigmillv1.Item_Mu{Mu: digest}}
 }
 
-// steadyFile fails at its end if it has changed since before, because what was read may then be
+// checkedFile fails at its end if it has changed since before, because what was read may then be
 // neither its old contents nor its new ones.
-type steadyFile struct {
+type checkedFile struct {
 	io.Seeker
 	file   *os.File
 	before os.FileInfo
 }
 
-// watched makes a steadyFile of a regular file.
-func watched(reader io.Reader) io.Reader {
+// checked makes a checkedFile of a regular file.
+func checked(reader io.Reader) io.Reader {
 	if file, is := reader.(*os.File); is {
 		if before, err := file.Stat(); err == nil && before.Mode().IsRegular() {
-			return steadyFile{file, file, before}
+			return checkedFile{file, file, before}
 		}
 	}
 	return reader
 }
 
-func (f steadyFile) Read(buffer []byte) (int, error) {
+func (f checkedFile) Read(buffer []byte) (int, error) {
 	n, err := f.file.Read(buffer)
 	if err != io.EOF {
 		return n, err
@@ -123,17 +125,17 @@ func (f steadyFile) Read(buffer []byte) (int, error) {
 	return n, io.EOF
 }
 
-// untilDone fails once its context has ended.
-type untilDone struct {
+// contextReader fails once its context has ended.
+type contextReader struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (u untilDone) Read(buffer []byte) (int, error) {
-	if err := u.ctx.Err(); err != nil {
+func (r contextReader) Read(buffer []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
 		return 0, err
 	}
-	return u.Reader.Read(buffer)
+	return r.Reader.Read(buffer)
 }
 
 func (c *Client) reduce(ctx context.Context, s settings, versions []uint32, message io.Reader) ([]mu, error) {
@@ -149,7 +151,7 @@ func (c *Client) reduce(ctx context.Context, s settings, versions []uint32, mess
 		hash.Write(append([]byte{0, byte(len(s.context))}, s.context...))
 		mus, hashes = append(mus, mu{key.Version(), hash}), append(hashes, hash)
 	}
-	if _, err := io.Copy(io.MultiWriter(hashes...), untilDone{ctx, message}); err != nil {
+	if _, err := io.Copy(io.MultiWriter(hashes...), contextReader{ctx, message}); err != nil {
 		return nil, err
 	}
 	return mus, nil
@@ -170,11 +172,18 @@ func rewinder(reader io.Reader) func() error {
 	}
 }
 
+// upload may take any time, but the server has only the client's timeout for each step.
 func (c *Client) upload(ctx context.Context, s settings, start []byte, rest io.Reader) (signed Signed, err error) {
 	rewind, begun := rewinder(rest), false
-	err = c.repeat(ctx, time.Now(), func(ctx context.Context, trailer grpc.CallOption) error {
+	send := func(ctx context.Context, trailer grpc.CallOption) (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
+		stall := time.AfterFunc(c.config.Timeout, cancel)
+		defer func() {
+			if stall.Stop(); err != nil && ctx.Err() != nil {
+				err = status.Error(codes.DeadlineExceeded, "the upload has stalled")
+			}
+		}()
 		stream, err := c.stub.SignLarge(ctx, trailer)
 		if err == nil && begun {
 			err = rewind()
@@ -187,15 +196,19 @@ func (c *Client) upload(ctx context.Context, s settings, start []byte, rest io.R
 		request := &sigmillv1.SignLargeRequest{Key: s.key, KeyVersion: s.version, Deterministic: s.deterministic, Context: s.context}
 		for stream.Send(request) == nil && !request.Last { // why it failed comes with the reply
 			const pieceBytes = 1 << 18
+			stall.Stop() // a slow reader is no fault of the server's
 			piece, err := io.ReadAll(io.LimitReader(message, pieceBytes))
 			if err != nil {
 				return err
 			}
+			stall.Reset(c.config.Timeout)
 			request = &sigmillv1.SignLargeRequest{Data: piece, Last: len(piece) < pieceBytes}
 		}
+		stall.Reset(c.config.Timeout)
 		reply, err := stream.CloseAndRecv()
 		signed = Signed{reply.GetSignature(), reply.GetKeyVersion()}
 		return err
-	})
+	}
+	err = c.retry(ctx, func(time.Duration) error { return c.attempt(ctx, 0, 0, send) })
 	return signed, err
 }

@@ -61,7 +61,7 @@ func (c *Client) manager() sigmillv1.KeysClient { return sigmillv1.NewKeysClient
 // "manage", and a server with --manage-keys.
 func (c *Client) CreateKey(ctx context.Context, key, algorithm string) (KeyChange, error) {
 	request := &sigmillv1.CreateKeyRequest{Key: key, Algorithm: algorithm, RequestId: rand.Text()}
-	return changeOf(call(ctx, c, time.Now(), c.manager().CreateKey, request))
+	return changeOf(call(ctx, c, c.manager().CreateKey, request))
 }
 
 // RotateKey adds or activates a version.
@@ -69,7 +69,7 @@ func (c *Client) RotateKey(ctx context.Context, key string, how Rotation) (KeyCh
 	if how.IfOlderThan != 0 && how.IfOlderThan < time.Second {
 		return KeyChange{}, invalid("IfOlderThan is %v; it must be a second or more", how.IfOlderThan)
 	}
-	return changeOf(call(ctx, c, time.Now(), c.manager().RotateKey, &sigmillv1.RotateKeyRequest{
+	return changeOf(call(ctx, c, c.manager().RotateKey, &sigmillv1.RotateKeyRequest{
 		Key: key, Algorithm: how.Algorithm, RequestId: rand.Text(), Stage: how.Stage, Activate: how.Activate,
 		IfOlderThanSeconds: uint64(how.IfOlderThan / time.Second),
 	}))
@@ -78,13 +78,13 @@ func (c *Client) RotateKey(ctx context.Context, key string, how Rotation) (KeyCh
 // DisableKey stops all use of a version, or with 0 of the key as a whole.
 func (c *Client) DisableKey(ctx context.Context, key string, version uint32) (KeyChange, error) {
 	request := &sigmillv1.DisableKeyRequest{Key: key, KeyVersion: version}
-	return changeOf(call(ctx, c, time.Now(), c.manager().DisableKey, request))
+	return changeOf(call(ctx, c, c.manager().DisableKey, request))
 }
 
 // EnableKey undoes [Client.DisableKey].
 func (c *Client) EnableKey(ctx context.Context, key string, version uint32) (KeyChange, error) {
 	request := &sigmillv1.EnableKeyRequest{Key: key, KeyVersion: version}
-	return changeOf(call(ctx, c, time.Now(), c.manager().EnableKey, request))
+	return changeOf(call(ctx, c, c.manager().EnableKey, request))
 }
 
 // DescribeKey needs any permission on the key.
@@ -92,7 +92,7 @@ func (c *Client) DescribeKey(ctx context.Context, key string) (KeyInfo, error) {
 	if key == "" {
 		return KeyInfo{}, invalid("the key's name is empty")
 	}
-	page, err := call(ctx, c, time.Now(), c.stub.DescribeKeys, &sigmillv1.DescribeKeysRequest{Key: key})
+	page, err := call(ctx, c, c.stub.DescribeKeys, &sigmillv1.DescribeKeysRequest{Key: key})
 	if err != nil {
 		return KeyInfo{}, err
 	}
@@ -105,7 +105,7 @@ func (c *Client) DescribeKey(ctx context.Context, key string) (KeyInfo, error) {
 // ListKeys gives those on which the caller has any permission, by name.
 func (c *Client) ListKeys(ctx context.Context) (keys []KeyInfo, err error) {
 	for request := new(sigmillv1.DescribeKeysRequest); ; request.After = keys[len(keys)-1].Name {
-		page, err := call(ctx, c, time.Now(), c.stub.DescribeKeys, request)
+		page, err := call(ctx, c, c.stub.DescribeKeys, request)
 		if err != nil {
 			return nil, err
 		}

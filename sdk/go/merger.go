@@ -1,16 +1,17 @@
 package sigmill
 
-// Single items are merged into batches, with no timer. Items on the same terms stand in one line,
-// which a few senders serve. Each takes all that is waiting whenever it is free. So batches grow
-// only as fast as items come, and a lone one never waits.
+// Merging single items into batches, by the rules of docs/api.md. Client.mutex guards the queues,
+// the batches, and each pending item until it is done.
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 
@@ -18,12 +19,8 @@ import (
 )
 
 const (
-	senders         = 4
-	sendersWhenFull = 16 // a full batch gains nothing by waiting
-	mergedItems     = 64 // up to here, a server queues a batch as it would single calls
-	bulkItems       = 256
-	batchBytes      = 1 << 20     // and one item more
-	quotaMemory     = time.Minute // a quota can be raised, and only a larger batch finds that out
+	maxBatches     = 4
+	maxFullBatches = 32 // a full batch gains nothing by waiting
 )
 
 // terms is what the items of one batch have in common.
@@ -34,128 +31,197 @@ type terms struct {
 	bulk          bool
 }
 
-type line struct {
-	waiting []*pending
-	senders int
+// limits says when a batch is full. The last item may take it past the bytes.
+func (t terms) limits() (items, bytes int) {
+	if t.bulk {
+		return 256, 1 << 20
+	}
+	return 64, 256 << 10
 }
 
+type queue struct {
+	terms
+	waiting list.List // of *pending
+	batches int       // that are under way, or wait to be tried again
+}
+
+type batch struct {
+	unfinished int
+	cancel     context.CancelFunc
+}
+
+// pending is an item until it is done. It is either in its queue or in a batch.
 type pending struct {
-	ctx   context.Context
-	item  *sigmillv1.Item
-	since time.Time
+	ctx     context.Context
+	stop    func() bool // watching ctx
+	item    *sigmillv1.Item
+	size    int // of its message
+	retries retryState
+	queue   *queue
+	element *list.Element
+	batch   *batch
 
 	done   chan struct{}
 	signed Signed
 	err    error
 }
 
+// finish lets go of the item. The last of a batch cancels its request, or its wait.
 func (p *pending) finish(signed Signed, err error) {
-	p.signed, p.err = signed, err
+	if p.item == nil {
+		return
+	}
+	p.stop()
+	p.item, p.signed, p.err = nil, signed, err
 	close(p.done)
+	if p.batch == nil {
+		p.queue.waiting.Remove(p.element)
+	} else if p.batch.unfinished--; p.batch.unfinished == 0 {
+		p.batch.cancel()
+	}
 }
 
 func (p *pending) wait() (Signed, error) {
-	select {
-	case <-p.done:
-		return p.signed, p.err
-	case <-p.ctx.Done():
-		return Signed{}, p.ctx.Err()
-	}
+	<-p.done
+	return p.signed, p.err
 }
 
 // enqueue keeps the item, which may be read even after ctx has ended.
 func (c *Client) enqueue(ctx context.Context, t terms, item *sigmillv1.Item) *pending {
-	p := &pending{ctx: ctx, item: item, since: time.Now(), done: make(chan struct{})}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	l := c.lines[t]
-	if l == nil {
-		l = &line{}
-		c.lines[t] = l
+	if c.queues[t] == nil {
+		c.queues[t] = &queue{terms: t}
 	}
-	l.waiting = append(l.waiting, p)
-	if l.senders < senders || (len(l.waiting) >= c.batchItems(t) && l.senders < sendersWhenFull) {
-		l.senders++
-		go c.serve(t, l)
+	q := c.queues[t]
+	p := &pending{ctx: ctx, item: item, size: len(item.GetMessage()), queue: q, done: make(chan struct{})}
+	p.retries.since = time.Now()
+	p.element = q.waiting.PushBack(p)
+	p.stop = context.AfterFunc(ctx, func() {
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		p.finish(Signed{}, ctx.Err())
+	})
+	// Only these two lengths can start a batch. Items that come meanwhile go with it.
+	if full, _ := t.limits(); q.waiting.Len() == 1 || q.waiting.Len() == full {
+		go func() {
+			c.mutex.Lock()
+			defer c.mutex.Unlock()
+			c.dispatch(q)
+		}()
 	}
 	return p
 }
 
-func (c *Client) batchItems(t terms) int {
-	most := mergedItems
-	if t.bulk {
-		most = bulkItems
+// dispatch starts as many batches as the queue may have.
+func (c *Client) dispatch(q *queue) {
+	full, maxBytes := q.limits()
+	maxItems := min(full, c.batchSize.get())
+	for q.waiting.Len() > 0 && (q.batches < maxBatches || q.batches < maxFullBatches && q.waiting.Len() >= full) {
+		var members []*pending
+		var items []*sigmillv1.Item
+		var timeout time.Duration
+		for size := 0; q.waiting.Len() > 0 && len(items) < maxItems && size < maxBytes; {
+			p := q.waiting.Remove(q.waiting.Front()).(*pending)
+			if err := p.ctx.Err(); err != nil { // its AfterFunc has yet to run
+				p.finish(Signed{}, err)
+				continue
+			}
+			members, items = append(members, p), append(items, p.item)
+			size += p.size
+			timeout = max(timeout, c.nextTimeout(&p.retries))
+		}
+		if members == nil {
+			break
+		}
+		ctx, cancel := context.WithCancel(c.open)
+		b := &batch{len(members), cancel}
+		for _, p := range members {
+			p.batch = b
+		}
+		q.batches++
+		go func() {
+			defer cancel()
+			results, err := c.send(ctx, timeout, q.terms, items)
+			items = nil
+			c.complete(ctx, q, members, results, err)
+		}()
 	}
-	if time.Now().Before(c.quotaUntil) {
-		return min(most, c.quota)
+	if q.batches == 0 && c.queues[q.terms] == q {
+		delete(c.queues, q.terms)
 	}
-	return most
 }
 
-// take gives the next batch. If there is none, its sender has left the line.
-func (c *Client) take(t terms, l *line) (batch []*pending) {
+type result struct {
+	signed Signed
+	err    error
+}
+
+// complete finishes the members of a batch, or after a wait puts them back at the queue's front.
+func (c *Client) complete(ctx context.Context, q *queue, members []*pending, results []result, err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for size, most := 0, c.batchItems(t); len(l.waiting) > 0 && len(batch) < most && size < batchBytes; {
-		if p := l.waiting[0]; p.ctx.Err() == nil {
-			batch = append(batch, p)
-			size += len(p.item.GetMessage())
-		}
-		l.waiting[0], l.waiting = nil, l.waiting[1:]
-	}
-	if batch == nil {
-		if l.senders--; l.senders == 0 {
-			delete(c.lines, t)
+	var wait time.Duration
+	for i, p := range members {
+		if err == nil {
+			p.finish(results[i].signed, results[i].err)
+		} else if own, final := c.backoff(err, &p.retries); final != nil {
+			p.finish(Signed{}, final)
+		} else {
+			wait = max(wait, own)
 		}
 	}
-	return batch
-}
-
-func (c *Client) serve(t terms, l *line) {
-	for batch := c.take(t, l); batch != nil; batch = c.take(t, l) {
-		err := c.send(t, batch)
-		if refusal, is := errors.AsType[tooLarge](err); is && refusal.largest < len(batch) {
-			c.mutex.Lock()
-			c.quota, c.quotaUntil = refusal.largest, time.Now().Add(quotaMemory)
-			l.waiting = slices.Concat(batch, l.waiting)
-			c.mutex.Unlock()
-		} else if err != nil {
-			for _, p := range batch {
-				p.finish(Signed{}, err)
+	// A server that is away is so for the queue too, whose oldest items are at the front.
+	if f, _ := err.(failure); f.code == codes.Unavailable || f.code == codes.DeadlineExceeded {
+		for q.waiting.Len() > 0 {
+			p := q.waiting.Front().Value.(*pending)
+			_, final := c.backoff(err, &p.retries)
+			if final == nil {
+				break
 			}
+			p.finish(Signed{}, final)
 		}
 	}
+	if wait > 0 {
+		c.mutex.Unlock()
+		c.sleep(ctx, wait)
+		c.mutex.Lock()
+	}
+	for _, p := range slices.Backward(members) {
+		if p.item != nil {
+			p.batch, p.element = nil, q.waiting.PushFront(p)
+		}
+	}
+	q.batches--
+	c.dispatch(q)
 }
 
-// send finishes each item, unless it fails as a whole.
-func (c *Client) send(t terms, batch []*pending) error {
-	if t.bulk {
-		if err := c.sendPacked(t, batch); !errors.Is(err, errUnpacked) {
-			return err
-		}
-	}
-	request := &sigmillv1.SignBatchRequest{Key: t.key, KeyVersion: t.version, Deterministic: t.deterministic}
-	for _, p := range batch {
-		request.Items = append(request.Items, p.item)
-	}
-	ctx := c.life
+// send makes one attempt.
+func (c *Client) send(ctx context.Context, timeout time.Duration, t terms, items []*sigmillv1.Item) ([]result, error) {
 	if !t.bulk {
 		ctx = metadata.AppendToOutgoingContext(ctx, "sigmill-merged", "1")
+	} else if results, err := c.sendPacked(ctx, timeout, t, items); !errors.Is(err, errUnpacked) {
+		return results, err
 	}
-	reply, err := call(ctx, c, batch[len(batch)-1].since, c.stub.SignBatch, request)
-	if err != nil {
+	request := &sigmillv1.SignBatchRequest{Key: t.key, KeyVersion: t.version, Deterministic: t.deterministic, Items: items}
+	var reply *sigmillv1.SignBatchResponse
+	err := c.attempt(ctx, timeout, len(items), func(ctx context.Context, trailer grpc.CallOption) (err error) {
+		reply, err = c.stub.SignBatch(ctx, request, trailer)
 		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	if len(reply.Results) != len(batch) {
-		return fmt.Errorf("%w: its reply has the wrong number of results", ErrServer)
+	if len(reply.Results) != len(items) {
+		return nil, fmt.Errorf("%w: its reply has the wrong number of results", ErrServer)
 	}
-	for i, result := range reply.Results {
-		if signature := result.GetSignature(); len(signature) > 0 {
-			batch[i].finish(Signed{signature, reply.KeyVersion}, nil)
+	results := make([]result, len(items))
+	for i, each := range reply.Results {
+		if signature := each.GetSignature(); len(signature) > 0 {
+			results[i].signed = Signed{signature, reply.KeyVersion}
 		} else {
-			fault := result.GetError()
-			batch[i].finish(Signed{}, errorOf(codes.Code(fault.GetCode()), fault.GetMessage()))
+			results[i].err = errorOf(codes.Code(each.GetError().GetCode()), each.GetError().GetMessage())
 		}
 	}
-	return nil
+	return results, nil
 }

@@ -12,14 +12,12 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"sigmill/sigmillv1"
 )
 
 const (
-	leastPacked  = 32 // fewer do not pay for a stream
-	packedItems  = 1024
+	minPacked    = 32 // fewer do not pay for a stream
 	packedBytes  = 4 << 20
 	packedCalls  = 16
 	unpackedTime = time.Minute
@@ -40,21 +38,21 @@ func (c *Client) SignAll(ctx context.Context, key string, messages [][]byte, opt
 	defer fail(nil)
 	results := make([]Signed, len(messages))
 	var calls sync.WaitGroup
-	room := make(chan struct{}, packedCalls)
+	slots := make(chan struct{}, packedCalls)
 	for first := 0; first < len(messages) && ctx.Err() == nil; {
 		end := first + 1
-		for size := len(messages[first]); end < min(len(messages), first+packedItems); end++ {
+		for size := len(messages[first]); end < min(len(messages), first+maxBatchItems); end++ {
 			if size += len(messages[end]); size > packedBytes {
 				break
 			}
 		}
 		part, into := messages[first:end], results[first:end]
-		room <- struct{}{}
+		slots <- struct{}{}
 		calls.Go(func() {
 			if err := c.signPart(ctx, s, part, into); err != nil {
 				fail(err)
 			}
-			<-room
+			<-slots
 		})
 		first = end
 	}
@@ -65,8 +63,17 @@ func (c *Client) SignAll(ctx context.Context, key string, messages [][]byte, opt
 	return results, nil
 }
 
-func (c *Client) signPart(ctx context.Context, s settings, messages [][]byte, results []Signed) error {
-	err := c.signPacked(ctx, time.Now(), s, messages, results)
+func (c *Client) signPart(ctx context.Context, s settings, messages [][]byte, results []Signed) (err error) {
+	for len(messages) > 0 && err == nil {
+		err = c.retry(ctx, func(timeout time.Duration) error {
+			count := min(len(messages), c.batchSize.get())
+			err := c.signPacked(ctx, timeout, s, messages[:count], results[:count])
+			if err == nil {
+				messages, results = messages[count:], results[count:]
+			}
+			return err
+		})
+	}
 	if !errors.Is(err, errUnpacked) {
 		return err
 	}
@@ -82,31 +89,31 @@ func (c *Client) signPart(ctx context.Context, s settings, messages [][]byte, re
 	return nil
 }
 
-// sendPacked is send for a batch of plain messages under one context.
-func (c *Client) sendPacked(t terms, batch []*pending) error {
-	s := settings{t, batch[0].item.GetContext()}
-	messages := make([][]byte, len(batch))
-	for i, p := range batch {
-		if _, plain := p.item.GetPayload().(*sigmillv1.Item_Message); !plain || !bytes.Equal(p.item.GetContext(), s.context) {
-			return errUnpacked
+// sendPacked is send for plain messages under one context.
+func (c *Client) sendPacked(ctx context.Context, timeout time.Duration, t terms, items []*sigmillv1.Item) ([]result, error) {
+	s := settings{t, items[0].GetContext()}
+	messages := make([][]byte, len(items))
+	for i, item := range items {
+		if _, plain := item.GetPayload().(*sigmillv1.Item_Message); !plain || !bytes.Equal(item.GetContext(), s.context) {
+			return nil, errUnpacked
 		}
-		messages[i] = p.item.GetMessage()
+		messages[i] = item.GetMessage()
 	}
-	results := make([]Signed, len(batch))
-	if err := c.signPacked(c.life, batch[len(batch)-1].since, s, messages, results); err != nil {
-		return err
+	signed, results := make([]Signed, len(items)), make([]result, len(items))
+	if err := c.signPacked(ctx, timeout, s, messages, signed); err != nil {
+		return nil, err
 	}
-	for i, p := range batch {
+	for i, each := range signed {
 		// A copy, or one signature that is kept would keep them all.
-		p.finish(Signed{bytes.Clone(results[i].Signature), results[i].KeyVersion}, nil)
+		results[i].signed = Signed{bytes.Clone(each.Signature), each.KeyVersion}
 	}
-	return nil
+	return results, nil
 }
 
-// signPacked makes one call, by the rules of docs/api.md.
-func (c *Client) signPacked(ctx context.Context, since time.Time, s settings, messages [][]byte, results []Signed) error {
+// signPacked makes one attempt.
+func (c *Client) signPacked(ctx context.Context, timeout time.Duration, s settings, messages [][]byte, results []Signed) error {
 	tooLong := func(message []byte) bool { return len(message) > messageBytes }
-	if len(messages) < leastPacked || time.Now().UnixNano() < c.unpackedUntil.Load() || slices.ContainsFunc(messages, tooLong) {
+	if len(messages) < minPacked || time.Now().UnixNano() < c.unpackedUntil.Load() || slices.ContainsFunc(messages, tooLong) {
 		return errUnpacked
 	}
 	request := &sigmillv1.SignPackedRequest{
@@ -117,22 +124,19 @@ func (c *Client) signPacked(ctx context.Context, since time.Time, s settings, me
 		request.Lengths[i] = uint32(len(message))
 	}
 	var replies []*sigmillv1.SignPackedResponse
-	err := c.repeat(ctx, since, func(ctx context.Context, trailer grpc.CallOption) (err error) {
-		ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
-		defer cancel()
+	err := c.attempt(ctx, timeout, len(messages), func(ctx context.Context, trailer grpc.CallOption) (err error) {
 		replies, err = exchange(ctx, c.pool.next(), request, trailer)
-		switch status.Code(err) {
-		case codes.OK:
-			c.pool.noteSigned(len(messages), time.Now())
-		case codes.Unimplemented, codes.PermissionDenied, codes.InvalidArgument, codes.ResourceExhausted:
-			c.unpackedUntil.Store(time.Now().Add(unpackedTime).UnixNano())
-			return errUnpacked
-		}
 		return err
 	})
+	switch f, _ := err.(failure); f.code {
+	case codes.Unimplemented, codes.PermissionDenied, codes.InvalidArgument, codes.ResourceExhausted:
+		c.unpackedUntil.Store(time.Now().Add(unpackedTime).UnixNano())
+		return errUnpacked
+	}
 	if err != nil {
 		return err
 	}
+	c.pool.noteSigned(len(messages), time.Now())
 	return unpack(replies, results)
 }
 
@@ -161,8 +165,8 @@ func unpack(replies []*sigmillv1.SignPackedResponse, results []Signed) error {
 		total += len(reply.Signatures)
 	}
 	size := total / len(results)
-	torn := func(reply *sigmillv1.SignPackedResponse) bool { return len(reply.Signatures)%size != 0 }
-	if size*len(results) != total || !slices.Contains([]int{2420, 3309, longestSignature}, size) || slices.ContainsFunc(replies, torn) {
+	partial := func(reply *sigmillv1.SignPackedResponse) bool { return len(reply.Signatures)%size != 0 }
+	if size*len(results) != total || !slices.Contains([]int{2420, 3309, longestSignature}, size) || slices.ContainsFunc(replies, partial) {
 		return fmt.Errorf("%w: its replies have the wrong number of signatures", ErrServer)
 	}
 	for _, reply := range replies {

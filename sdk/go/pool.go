@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	mostChannels = 8
+	maxChannels  = 8
 	rateWindow   = 20 * time.Millisecond
 	eachInWindow = 4000 // 200,000 a second
 )
@@ -41,7 +41,7 @@ func (p *pool) noteSigned(signatures int, now time.Time) {
 		p.signed, p.windowEnd = 0, now.Add(rateWindow)
 	}
 	p.signed += signatures
-	if p.signed <= eachInWindow*len(p.channels) || len(p.channels) == mostChannels || p.closed {
+	if p.signed <= eachInWindow*len(p.channels) || len(p.channels) == maxChannels || p.closed {
 		return
 	}
 	if channel, err := p.dial(); err == nil {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestConnectionsGrowWithTheRate(t *testing.T) {
-	for rate, want := range map[int]int{100_000: 1, 500_000: 3, 9_000_000: mostChannels} {
+	for rate, want := range map[int]int{100_000: 1, 500_000: 3, 9_000_000: maxChannels} {
 		dial := func() (*grpc.ClientConn, error) { return &grpc.ClientConn{}, nil }
 		p := pool{dial: dial, channels: []*grpc.ClientConn{{}}}
 		for at := range 1000 {

@@ -1,10 +1,14 @@
 package sigmill
 
+// Trying again, by the rules of docs/api.md.
+
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -14,97 +18,186 @@ import (
 )
 
 const (
-	firstContact = 3 * time.Second // a server that has never answered is likely a wrong address
-	longestHint  = 10 * time.Minute
-	mostResets   = 5
+	firstContactTimeout = 3 * time.Second // a server that has never answered is likely a wrong address
+	maxPushback         = 10 * time.Minute
+	maxResets           = 5
+	maxBatchItems       = 1024
+	quotaMemory         = time.Minute // a quota can be raised, and only a larger batch finds that out
 )
 
-// tooLarge says how many items the caller's quota allows in a batch.
-type tooLarge struct {
-	error
-	largest int
+// batchSize shrinks when the server cannot take as many items in a request, and grows back.
+type batchSize struct {
+	mutex       sync.Mutex
+	size, quota int
+	quotaUntil  time.Time
 }
 
-func (t tooLarge) Unwrap() error { return t.error }
+func (b *batchSize) get() int {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if time.Now().Before(b.quotaUntil) {
+		return min(b.size, b.quota)
+	}
+	return b.size
+}
+
+func (b *batchSize) update(items int, code codes.Code, quick bool, quota int) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	switch {
+	case quota > 0:
+		b.quota, b.quotaUntil = quota, time.Now().Add(quotaMemory)
+	case code == codes.OK && quick:
+		b.size = min(max(b.size, 2*items), maxBatchItems)
+	case code == codes.DeadlineExceeded && items > 0:
+		b.size = min(b.size, (items+1)/2)
+	}
+}
+
+// failure is how gRPC has ended one attempt. Callers never see it.
+type failure struct {
+	error
+	code        codes.Code
+	pushback    time.Duration // negative if the server has asked for no wait
+	serverFault bool
+	overQuota   bool // a smaller batch would pass
+}
+
+// retryState is one call's.
+type retryState struct {
+	since            time.Time
+	failures, resets int
+	shed             bool // at the last attempt
+}
 
 // hint is -1 if the trailer lacks it.
 func hint(trailer metadata.MD, name string) int {
 	for _, text := range trailer.Get(name) {
-		if value, err := strconv.Atoi(text); err == nil {
-			return value
+		if value, err := strconv.ParseInt(text, 10, 32); err == nil {
+			return int(value)
 		}
 	}
 	return -1
 }
 
-// call makes a unary call, as often as repeat says.
-func call[Request, Reply any](ctx context.Context, c *Client, since time.Time,
-	method func(context.Context, Request, ...grpc.CallOption) (Reply, error), request Request,
-) (reply Reply, err error) {
-	err = c.repeat(ctx, since, func(ctx context.Context, trailer grpc.CallOption) (err error) {
-		ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+// attempt sends one request with that many items. A timeout of 0 is none.
+func (c *Client) attempt(ctx context.Context, timeout time.Duration, items int, send func(context.Context, grpc.CallOption) error) error {
+	limited, sent := ctx, time.Now()
+	if timeout != 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
-		reply, err = method(ctx, request, trailer)
+	}
+	if c.config.Token != "" {
+		limited = metadata.AppendToOutgoingContext(limited, "authorization", "Bearer "+c.config.Token)
+	}
+	var trailer metadata.MD
+	err := send(limited, grpc.Trailer(&trailer))
+	result, fromGrpc := status.FromError(err)
+	switch {
+	case err == nil:
+		c.lastSuccess.Store(new(time.Now()))
+	case c.open.Err() != nil:
+		return ErrClosed
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case !fromGrpc:
 		return err
-	})
-	return reply, err
+	}
+	quota := hint(trailer, "sigmill-largest-batch")
+	c.batchSize.update(items, result.Code(), time.Since(sent) <= c.config.Timeout/4, quota)
+	if err == nil {
+		return nil
+	}
+	return failure{
+		error:       errors.New(c.config.Address + ": " + result.Message()),
+		code:        result.Code(),
+		pushback:    time.Duration(hint(trailer, "grpc-retry-pushback-ms")) * time.Millisecond,
+		serverFault: hint(trailer, "sigmill-server-fault") >= 0,
+		overQuota:   0 < quota && quota < items,
+	}
 }
 
-// repeat tries again as docs/api.md says; signing twice is harmless. Its patience counts from since,
-// or from any later call's success.
-func (c *Client) repeat(ctx context.Context, since time.Time, try func(context.Context, grpc.CallOption) error) error {
-	if c.config.Token != "" {
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.config.Token)
+// stalled is how long neither this call nor any other has succeeded.
+func (c *Client) stalled(state *retryState) time.Duration {
+	if last := c.lastSuccess.Load(); last != nil && last.After(state.since) {
+		return time.Since(*last)
 	}
-	for failures, resets := 0, 0; ; failures++ {
-		var trailer metadata.MD
-		err := try(ctx, grpc.Trailer(&trailer))
-		failure, fromGrpc := status.FromError(err)
-		switch {
-		case err == nil:
-			c.lastSuccess.Store(new(time.Now()))
+	return time.Since(state.since)
+}
+
+// nextTimeout is for the call's next attempt.
+func (c *Client) nextTimeout(state *retryState) time.Duration {
+	if state.shed {
+		return c.config.Timeout
+	}
+	return max(c.config.Timeout-c.stalled(state), c.config.Timeout/8, 1)
+}
+
+// backoff gives the wait before the next attempt, or else the error to end with.
+func (c *Client) backoff(err error, state *retryState) (time.Duration, error) {
+	f, retriable := err.(failure)
+	if !retriable {
+		return 0, err
+	} else if f.overQuota {
+		return 0, nil
+	}
+	pushback := min(max(f.pushback, 0), maxPushback)
+	limit, kind := c.config.Timeout+pushback, ErrUnavailable
+	state.shed = f.code == codes.ResourceExhausted && f.pushback >= 0
+	switch {
+	case state.shed:
+		kind = ErrOverLimit
+	case f.code == codes.Unavailable || f.code == codes.DeadlineExceeded || f.code == codes.Canceled:
+	// A proxy whose server dies resets the stream, and gRPC has no code of its own for that.
+	case (f.code == codes.Internal || f.code == codes.Unknown) && !f.serverFault && state.resets < maxResets:
+		state.resets++
+	default:
+		return 0, errorOf(f.code, f.Error())
+	}
+	if c.lastSuccess.Load() == nil && !state.shed {
+		limit = min(c.config.Timeout, firstContactTimeout)
+	}
+	if stalled := c.stalled(state); stalled >= limit {
+		return 0, fmt.Errorf("%w: gave up after %v on %v", kind, stalled.Round(time.Second), f)
+	}
+	wait := max(pushback, min(10*time.Millisecond<<min(state.failures, 7), time.Second))
+	state.failures++
+	return wait + rand.N(wait/4), nil
+}
+
+func (c *Client) sleep(ctx context.Context, wait time.Duration) {
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	case <-c.open.Done():
+	}
+}
+
+// retry repeats an attempt until backoff gives an error.
+func (c *Client) retry(ctx context.Context, attempt func(timeout time.Duration) error) error {
+	for state := (&retryState{since: time.Now()}); ; {
+		err := attempt(c.nextTimeout(state))
+		if err == nil {
 			return nil
-		case c.life.Err() != nil:
-			return ErrClosed
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !fromGrpc:
+		}
+		wait, err := c.backoff(err, state)
+		if err != nil {
 			return err
 		}
-		code, text := failure.Code(), c.config.Address+": "+failure.Message()
-		asked := time.Duration(hint(trailer, "grpc-retry-pushback-ms")) * time.Millisecond
-		if largest := hint(trailer, "sigmill-largest-batch"); largest > 0 && asked < 0 { // no wait would help
-			return tooLarge{errorOf(code, text), largest}
-		}
-		shed := code == codes.ResourceExhausted && asked >= 0
-		lost := code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.Canceled
-		// A proxy whose server dies resets the stream, and gRPC has no code of its own for that.
-		if (code == codes.Internal || code == codes.Unknown) && hint(trailer, "sigmill-server-fault") < 0 {
-			resets++
-			lost = resets <= mostResets
-		}
-		if !shed && !lost {
-			return errorOf(code, text)
-		}
-
-		asked = min(max(asked, 0), longestHint)
-		stalled, patience, kind := time.Since(since), c.config.Timeout+asked, ErrUnavailable
-		if shed {
-			kind = ErrOverLimit
-		}
-		if last := c.lastSuccess.Load(); last != nil {
-			stalled = min(stalled, time.Since(*last))
-		} else if !shed {
-			patience = min(patience, firstContact)
-		}
-		if stalled >= patience {
-			return fmt.Errorf("%w: gave up after %v on %s", kind, stalled.Round(time.Second), text)
-		}
-		wait := max(asked, min(10*time.Millisecond<<min(failures, 7), time.Second))
-		select {
-		case <-time.After(wait + rand.N(wait/4)):
-		case <-ctx.Done():
-		case <-c.life.Done():
-		}
+		c.sleep(ctx, wait)
 	}
+}
+
+// call makes a unary call that is not a batch.
+func call[Request, Reply any](ctx context.Context, c *Client,
+	method func(context.Context, Request, ...grpc.CallOption) (Reply, error), request Request,
+) (reply Reply, err error) {
+	err = c.retry(ctx, func(timeout time.Duration) error {
+		return c.attempt(ctx, timeout, 0, func(ctx context.Context, trailer grpc.CallOption) (err error) {
+			reply, err = method(ctx, request, trailer)
+			return err
+		})
+	})
+	return reply, err
 }

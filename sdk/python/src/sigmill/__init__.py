@@ -19,8 +19,7 @@ from sigmill._errors import (
     Unavailable,
     Unsupported,
 )
-from sigmill._management import KeyChange, KeyInfo, KeyVersion
-from sigmill._values import Message, Packed, PublicKey, Signed
+from sigmill._values import KeyChange, KeyInfo, KeyVersion, Message, Packed, PublicKey, Signed
 
 __all__ = [
     "Client",

@@ -5,17 +5,16 @@ import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Coroutine, Generator, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from datetime import timedelta
 from typing import IO, Any, Self, TypeVar, Unpack
 
 from sigmill import _values, aio
-from sigmill._channel import Options, Route
+from sigmill._config import Config, Options
+from sigmill._connection import discard
 from sigmill._errors import Error
-from sigmill._keys import abandon
-from sigmill._management import KeyChange, KeyInfo
-from sigmill._values import Message, Packed, PublicKey, Signed, Terms
+from sigmill._values import KeyChange, KeyInfo, Message, Packed, PublicKey, Signed, Terms
 
 T = TypeVar("T")
 Chunk = list[bytes | IO[bytes]]
@@ -25,8 +24,8 @@ _CHUNK_ITEMS = 256
 class _Background:
     """An event loop with a client on it."""
 
-    def __init__(self, route: Route) -> None:
-        self.client = aio.Client._over(route)
+    def __init__(self, config: Config) -> None:
+        self.client = aio.Client.__new__(aio.Client)._open(config)
         self.process = os.getpid()
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
@@ -52,13 +51,6 @@ class _Background:
         work.close()
         raise Error("the client is closed")
 
-    def run(self, work: Coroutine[Any, Any, T]) -> T:
-        result = self.start(work)
-        try:
-            return result.result()
-        finally:
-            result.cancel()  # if the wait was interrupted
-
     def stop(self) -> None:
         if self.process != os.getpid():
             return
@@ -76,11 +68,11 @@ class Client:
     """
 
     def __init__(self, address: str | None = None, **options: Unpack[Options]) -> None:
-        self._route = Route.of(address, options)
+        self._config = Config.of(address, options)
         self._start()
 
     def _start(self) -> None:
-        self._current = _Background(self._route)
+        self._current = _Background(self._config)
         weakref.finalize(self, self._current.stop).atexit = False
 
     @property
@@ -88,6 +80,15 @@ class Client:
         if self._current.process != os.getpid():  # a fork has left the thread behind
             self._start()
         return self._current
+
+    def _run(self, work: Callable[[aio.Client], Coroutine[Any, Any, T]]) -> T:
+        background = self._background
+        result = background.start(work(background.client))
+        try:
+            return result.result()
+        finally:
+            result.cancel()  # if the wait was interrupted
+            del result  # its exception refers to this frame, and the cycle would keep the message
 
     def __enter__(self) -> Self:
         return self
@@ -114,9 +115,8 @@ class Client:
 
         After `timeout` seconds it raises DeadlineExceeded, whatever the server has asked for.
         """
-        background = self._background
-        return background.run(
-            background.client.sign(
+        return self._run(
+            lambda client: client.sign(
                 key,
                 message,
                 context,
@@ -146,7 +146,7 @@ class Client:
         held = 0
 
         async def sign(chunk: Chunk) -> tuple[list[Signed], Exception | None]:
-            results = [background.client._keys.sign(terms, each, context) for each in chunk]
+            results = [background.client._start(terms, each, context) for each in chunk]
             done: list[Signed] = []
             try:
                 for result in results:
@@ -155,7 +155,7 @@ class Client:
                 return done, error
             finally:
                 for result in results[len(done) :]:
-                    abandon(result)
+                    discard(result)
             return done, None
 
         def deliver(keep: int) -> Iterator[Signed]:
@@ -190,9 +190,8 @@ class Client:
         timeout: float | None = None,
     ) -> Packed:
         """All signatures in one buffer, which costs far less than an object for each."""
-        background = self._background
-        return background.run(
-            background.client.sign_packed(
+        return self._run(
+            lambda client: client.sign_packed(
                 key,
                 _values.frozen_all(messages),  # the iterable runs on this thread
                 context,
@@ -213,9 +212,8 @@ class Client:
         timeout: float | None = None,
     ) -> bool:
         """Whether it is valid under that version of the key, or else under any enabled one."""
-        background = self._background
-        return background.run(
-            background.client.verify(
+        return self._run(
+            lambda client: client.verify(
                 key, message, signature, context, key_version=key_version, timeout=timeout
             )
         )
@@ -223,15 +221,13 @@ class Client:
     def public_key(
         self, key: str, *, key_version: int = 0, timeout: float | None = None
     ) -> PublicKey:
-        background = self._background
-        return background.run(
-            background.client.public_key(key, key_version=key_version, timeout=timeout)
+        return self._run(
+            lambda client: client.public_key(key, key_version=key_version, timeout=timeout)
         )
 
     def create_key(self, key: str, algorithm: str = "ML-DSA-65") -> KeyChange:
         """This and the next three need the permission `manage`, and a server with --manage-keys."""
-        background = self._background
-        return background.run(background.client.create_key(key, algorithm))
+        return self._run(lambda client: client.create_key(key, algorithm))
 
     def rotate_key(
         self,
@@ -243,9 +239,8 @@ class Client:
         if_older_than: timedelta | None = None,
     ) -> KeyChange:
         """Adds a version, or with `activate` makes the staged one current."""
-        background = self._background
-        return background.run(
-            background.client.rotate_key(
+        return self._run(
+            lambda client: client.rotate_key(
                 key,
                 algorithm=algorithm,
                 stage=stage,
@@ -256,21 +251,17 @@ class Client:
 
     def disable_key(self, key: str, *, key_version: int = 0) -> KeyChange:
         """One version, or by default the key as a whole."""
-        background = self._background
-        return background.run(background.client.disable_key(key, key_version=key_version))
+        return self._run(lambda client: client.disable_key(key, key_version=key_version))
 
     def enable_key(self, key: str, *, key_version: int = 0) -> KeyChange:
-        background = self._background
-        return background.run(background.client.enable_key(key, key_version=key_version))
+        return self._run(lambda client: client.enable_key(key, key_version=key_version))
 
     def describe_key(self, key: str) -> KeyInfo:
-        background = self._background
-        return background.run(background.client.describe_key(key))
+        return self._run(lambda client: client.describe_key(key))
 
     def list_keys(self) -> list[KeyInfo]:
         """Those on which the caller has any permission."""
-        background = self._background
-        return background.run(background.client.list_keys())
+        return self._run(lambda client: client.list_keys())
 
 
 def _chunks(messages: Iterable[Message]) -> Iterator[tuple[Chunk, int, Exception | None]]:

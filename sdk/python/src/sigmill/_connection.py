@@ -1,144 +1,208 @@
-"""Calls on one channel, tried again as docs/api.md says. Signing twice is harmless."""
+"""A client's channels, and the calls on them."""
 
 import asyncio
 import contextlib
-import random
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 from grpc import StatusCode
-from sigmill._channel import Route
-from sigmill._errors import Error, OverLimit, Unavailable, error_of
+from sigmill._config import Config
+from sigmill._errors import Error
+from sigmill._retry import Failure, Retrier, RetryState
+from sigmill._values import MESSAGE_BYTES, Packed, Terms
 from sigmill.v1 import signer_pb2 as api
 from sigmill.v1.keys_pb2_grpc import KeysStub
 from sigmill.v1.signer_pb2_grpc import SignerStub
 
-_FIRST_CONTACT = 3  # seconds; a server that has never answered is likely a wrong address
-_LONGEST_HINT = 600
-_MOST_RESETS = 5
-_LOST = (StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED, StatusCode.CANCELLED)
+T = TypeVar("T")
+_MIN_PACKED = 32  # fewer do not pay for a stream
+_UNPACKED_SECONDS = 60
+_SIGNATURE_SIZES = 2420, 3309, 4627
+_PACKED_REFUSALS = (
+    StatusCode.UNIMPLEMENTED,
+    StatusCode.PERMISSION_DENIED,
+    StatusCode.INVALID_ARGUMENT,
+    StatusCode.RESOURCE_EXHAUSTED,
+)
 
 
-class BatchTooLarge(OverLimit):
-    """The caller's quota would allow one of `largest` items."""
+class ChannelPool:
+    """A server gives one thread to a connection, so packed calls open more as their rate grows."""
 
-    largest = 0
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.channels = [config.open()]
+        self._turn = self._signed = 0
+        self._window_end = 0.0
 
+    def next(self) -> grpc.Channel:
+        self._turn += 1
+        return self.channels[self._turn % len(self.channels)]
 
-async def _awaited(call: Any) -> Any:
-    loop = asyncio.get_running_loop()
-    done = asyncio.Event()
-
-    def wake(_: object) -> None:
-        with contextlib.suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(done.set)
-
-    call.add_done_callback(wake)
-    try:
-        await done.wait()
-    except asyncio.CancelledError:
-        call.cancel()
-        raise
-    return call.result()
-
-
-class _Replies:
-    """All replies of a call, as the future that a unary call is. None stands for a refusal."""
-
-    def __init__(
-        self, call: Any, refusals: tuple[StatusCode, ...], readers: ThreadPoolExecutor
-    ) -> None:
-        def read() -> list[Any] | None:
-            try:
-                return list(call)
-            except grpc.RpcError as failure:
-                if failure.code() in refusals:
-                    return None
-                raise
-
-        future = readers.submit(read)
-        self.cancel, self.result = call.cancel, future.result
-        self.add_done_callback = future.add_done_callback
+    def note_signed(self, signatures: int, now: float) -> None:
+        if now > self._window_end:
+            self._signed, self._window_end = 0, now + 0.02
+        self._signed += signatures
+        if self._signed > 4000 * len(self.channels) and len(self.channels) < 8:  # 200,000 a second
+            self.channels.append(self._config.open())
 
 
 class Connection:
-    def __init__(self, route: Route) -> None:
-        self._route = route
-        self._channel = route.open()
-        self._stub = SignerStub(self._channel)  # type: ignore[no-untyped-call]
-        self._keys_stub = KeysStub(self._channel)  # type: ignore[no-untyped-call]
-        self._packed = self._channel.unary_stream(
-            "/sigmill.v1.Signer/SignPacked",
-            api.SignPackedRequest.SerializeToString,
-            api.SignPackedResponse.FromString,
-        )
-        self._readers = ThreadPoolExecutor(16, "sigmill-read")
-        self._last_success: float | None = None
+    """`call` and `upload` try again. `unary` and `packed` make one attempt, and raise Failure."""
+
+    def __init__(self, config: Config) -> None:
+        self.retrier = Retrier(config.timeout)
+        self._config = config
+        self._pool = ChannelPool(config)
+        self._stub = SignerStub(self._pool.channels[0])  # type: ignore[no-untyped-call]
+        self._keys_stub = KeysStub(self._pool.channels[0])  # type: ignore[no-untyped-call]
+        self._readers = ThreadPoolExecutor(32, "sigmill-read")
+        self._sleepers: set[asyncio.Future[None]] = set()
+        self._unpacked_until = 0.0
         self._closed = False
 
     def close(self) -> None:
         self._closed = True
-        self._channel.close()
+        for channel in self._pool.channels:
+            channel.close()
+        for sleeper in self._sleepers:
+            sleeper.cancel()
         self._readers.shutdown(wait=False)
 
-    async def call(
-        self, method: str, request: object, *headers: tuple[str, str], since: float | None = None
+    def _check_open(self) -> None:
+        if self._closed:
+            raise Error("the client is closed")
+
+    async def sleep(self, seconds: float) -> None:
+        """It ends early if the client closes."""
+        if self._closed:
+            return
+        self._sleepers.add(sleeper := asyncio.get_running_loop().create_future())
+        try:
+            await asyncio.wait([sleeper], timeout=seconds)
+        finally:
+            self._sleepers.remove(sleeper)
+
+    async def retry(self, attempt: Callable[[float], Awaitable[T]]) -> T:
+        """`attempt` gets its timeout."""
+        state = RetryState(time.monotonic())
+        while True:
+            try:
+                return await attempt(self.retrier.next_timeout([state]))
+            except Failure as failure:
+                wait = self.retrier.backoff(failure, state)
+            if isinstance(wait, Error):
+                raise wait
+            await self.sleep(wait)
+
+    async def _result(self, call: Any, future: Any, items: int) -> Any:
+        """`future` has the call's result. Cancelling this cancels the call."""
+        loop, done, sent = asyncio.get_running_loop(), asyncio.Event(), time.monotonic()
+
+        def wake(_: object) -> None:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(done.set)
+
+        future.add_done_callback(wake)
+        try:
+            await done.wait()
+        except asyncio.CancelledError:
+            call.cancel()
+            raise
+        self._check_open()
+        if call.code() == StatusCode.OK:
+            self.retrier.note_success(items, sent)
+            return future.result()
+        raise self._failure(call.code(), call.details(), call.trailing_metadata(), items)
+
+    def _failure(self, code: StatusCode, text: str, trailers: Any = (), items: int = 0) -> Failure:
+        failure = Failure(code, f"{self._config.address}: {text}", dict(trailers or ()), items)
+        self.retrier.note_failure(failure)
+        return failure
+
+    async def call(self, method: str, request: object) -> Any:
+        return await self.retry(lambda timeout: self.unary(method, request, timeout))
+
+    async def unary(
+        self, method: str, request: object, timeout: float, items: int = 0, merged: bool = False
     ) -> Any:
-        """Its patience counts from `since`, or from any later call's success."""
-        metadata = self._route.metadata + headers
-        start = (getattr(self._stub, method, None) or getattr(self._keys_stub, method)).future
-        return await self._repeat(partial(start, request, self._route.timeout, metadata), since)
+        self._check_open()
+        metadata = self._config.metadata + ((("sigmill-merged", "1"),) if merged else ())
+        stub = self._stub if hasattr(self._stub, method) else self._keys_stub
+        call = getattr(stub, method).future(request, timeout, metadata)
+        return await self._result(call, call, items)
 
     async def packed(
-        self, request: api.SignPackedRequest, refusals: tuple[StatusCode, ...], since: float | None
-    ) -> Any:
-        start = partial(self._packed, request, self._route.timeout, self._route.metadata)
-        return await self._repeat(lambda: _Replies(start(), refusals, self._readers), since)
+        self, terms: Terms, messages: list[bytes], context: bytes, timeout: float
+    ) -> Packed | None:
+        """None if they are to go as a SignBatch."""
+        self._check_open()
+        lengths = list(map(len, messages))
+        if (
+            len(lengths) < _MIN_PACKED
+            or max(lengths) > MESSAGE_BYTES
+            or time.monotonic() < self._unpacked_until
+        ):
+            return None
+        request = api.SignPackedRequest(
+            **terms.fields(), context=context, messages=b"".join(messages), lengths=lengths
+        )
+        call = self._pool.next().unary_stream(
+            "/sigmill.v1.Signer/SignPacked",
+            api.SignPackedRequest.SerializeToString,
+            api.SignPackedResponse.FromString,
+        )(request, timeout, self._config.metadata)
+        try:
+            replies = await self._result(
+                call, self._readers.submit(lambda: list(call)), len(messages)
+            )
+        except Failure as failure:
+            if failure.code not in _PACKED_REFUSALS:
+                raise
+            self._unpacked_until = time.monotonic() + _UNPACKED_SECONDS
+            return None
+        self._pool.note_signed(len(messages), time.monotonic())
+        signatures = b"".join(reply.signatures for reply in replies)
+        if len(signatures) / len(messages) not in _SIGNATURE_SIZES:
+            raise Error("the server's replies have the wrong number of signatures")
+        return Packed(signatures, replies[0].key_version, len(messages))
 
-    async def upload(self, requests: Callable[[], object]) -> Any:
-        """SignLarge, which may take any time."""
-        start = self._stub.SignLarge.future
-        return await self._repeat(lambda: start(requests(), None, self._route.metadata), None)
+    async def upload(self, requests: Callable[[], Iterator[api.SignLargeRequest]]) -> Any:
+        """It may take any time, but the server has only the client's timeout for each step."""
+        return await self.retry(lambda _: self._upload(requests()))
 
-    async def _repeat(self, start: Callable[[], object], since: float | None) -> Any:
-        since = since or time.monotonic()
-        failures = resets = 0
-        while not self._closed:
-            try:
-                reply = await _awaited(start())
-            except grpc.RpcError as failure:
-                code, text = failure.code(), failure.details()
-                hints = {each.key: each.value for each in failure.trailing_metadata() or ()}
-            else:
-                self._last_success = time.monotonic()
-                return reply
+    async def _upload(self, requests: Iterator[api.SignLargeRequest]) -> Any:
+        self._check_open()
+        timeout = self._config.timeout
+        deadline = time.monotonic() + timeout
 
-            asked = int(hints.get("grpc-retry-pushback-ms", -1)) / 1000
-            if asked < 0 and "sigmill-largest-batch" in hints:  # no wait would help
-                too_large = BatchTooLarge(text)
-                too_large.largest = int(hints["sigmill-largest-batch"])
-                raise too_large
-            shed = code == StatusCode.RESOURCE_EXHAUSTED and asked >= 0
-            # A proxy whose server dies resets the stream, and gRPC has no code of its own for that.
-            reset = code in (StatusCode.INTERNAL, StatusCode.UNKNOWN)
-            reset = reset and "sigmill-server-fault" not in hints and resets < _MOST_RESETS
-            if not (shed or reset or code in _LOST):
-                raise error_of(code.value[0], f"{self._route.address}: {text}")
+        def timed() -> Iterator[api.SignLargeRequest]:
+            """gRPC asks for a request, on a thread of its own, once it has sent the one before."""
+            nonlocal deadline
+            for request in requests:
+                deadline = time.monotonic() + timeout
+                yield request
+                deadline = math.inf  # a slow file is no fault of the server's
+            deadline = time.monotonic() + timeout
 
-            asked = min(max(asked, 0), _LONGEST_HINT)
-            stalled = time.monotonic() - max(since, self._last_success or since)
-            patience = self._route.timeout + asked
-            if self._last_success is None and not shed:
-                patience = min(patience, _FIRST_CONTACT)
-            if stalled >= patience:
-                raise (OverLimit if shed else Unavailable)(
-                    f"gave up on {self._route.address} after {stalled:.0f} s: {text}"
-                )
-            wait = max(asked, min(0.01 * 2 ** min(failures, 7), 1))
-            await asyncio.sleep(wait * random.uniform(1, 1.25))
-            failures, resets = failures + 1, resets + reset
-        raise Error("the client is closed")
+        call = self._stub.SignLarge.future(timed(), None, self._config.metadata)
+        result = asyncio.ensure_future(self._result(call, call, 0))
+        try:
+            while (left := deadline - time.monotonic()) > 0:
+                await asyncio.wait([result], timeout=min(left, timeout))
+                if result.done():
+                    return result.result()
+            raise self._failure(StatusCode.DEADLINE_EXCEEDED, "the upload has stalled")
+        finally:
+            call.cancel()
+            discard(result)
+
+
+def discard(result: asyncio.Future[T]) -> None:
+    """Nobody will ask for it, and asyncio need not report its failure."""
+    if not result.cancel() and not result.cancelled():
+        result.exception()

@@ -1,5 +1,6 @@
-"""A message that need not be in memory. Its methods block, so they belong on another thread."""
+"""A message that need not be in memory. Reading it blocks, so that belongs on another thread."""
 
+import asyncio
 import hashlib
 import io
 import os
@@ -66,11 +67,21 @@ class Document:
             position = None if position is None else position + len(piece)
             yield piece
 
-    def mus(self, public_keys: Sequence[bytes], context: bytes) -> list[bytes]:
+    async def mus(self, public_keys: Sequence[bytes], context: bytes) -> list[bytes]:
         """The message representative of FIPS 204 under each key."""
         framing = bytes([0, len(context)]) + context
         hashes = [hashlib.shake_256(hashlib.shake_256(k).digest(64) + framing) for k in public_keys]
-        for piece in self.pieces():
-            for each in hashes:
-                each.update(piece)
+        cancelled = threading.Event()
+
+        def absorb() -> None:
+            for piece in self.pieces():
+                if cancelled.is_set():
+                    return
+                for each in hashes:
+                    each.update(piece)
+
+        try:
+            await asyncio.to_thread(absorb)
+        finally:
+            cancelled.set()
         return [each.digest(64) for each in hashes]

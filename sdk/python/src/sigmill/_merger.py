@@ -1,148 +1,171 @@
-"""Merges single items into batches, with no timer.
-
-Items on the same terms stand in one line, which a few senders serve. Each takes all that is waiting
-whenever it is free. So batches grow only as fast as items come, and a lone one never waits.
-"""
+"""Merges single items into batches, by the rules of docs/api.md."""
 
 import asyncio
 import time
-from collections import deque
+from collections import OrderedDict
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
-from sigmill._connection import BatchTooLarge, Connection
+from grpc import StatusCode
+from sigmill._connection import Connection
 from sigmill._errors import Error, error_of
-from sigmill._packer import Packer
+from sigmill._retry import Failure, RetryState
 from sigmill._values import Signed, Terms
 from sigmill.v1 import signer_pb2 as api
 
-_SENDERS = 4
-_SENDERS_WHEN_FULL = 16  # a full batch gains nothing by waiting
-_MERGED_ITEMS = 64  # up to here, a server queues a batch as it would single calls
-_BULK_ITEMS = 256
-_BATCH_BYTES = 1 << 20  # and one item more
-_QUOTA_MEMORY = 60  # seconds; a quota can be raised, and only a larger batch finds that out
+_MAX_BATCHES = 4
+_MAX_FULL_BATCHES = 32  # a full batch gains nothing by waiting
+
+# The items and bytes of a full batch. The last item may take it past the bytes.
+_MERGED_LIMITS = 64, 256 << 10
+_BULK_LIMITS = 256, 1 << 20
 
 
-@dataclass(slots=True)
-class _Waiting:
+class _Calls(OrderedDict["_Call", None]):
+    """Those that wait in a queue, or with `task` those of a batch."""
+
+    task: asyncio.Task[None] | None = None
+
+
+class _Call(asyncio.Future[Signed]):
+    __slots__ = "item", "owner", "retries"
     item: dict[str, bytes]  # an Item's fields; one that was built here would have to be copied
-    size: int
-    since: float
-    result: "asyncio.Future[Signed]"
+    owner: _Calls
+    retries: RetryState
+
+    def move(self, owner: _Calls) -> None:
+        self.owner = owner
+        owner[self] = None
+
+    def cancel(self, msg: Any = None) -> bool:
+        if not self.done():
+            self._release()
+        return super().cancel(msg)
+
+    def fail(self, error: Exception) -> None:
+        self._release()
+        self.set_exception(error)
+
+    def _release(self) -> None:
+        """Lets go of the item. The last of a batch cancels its request, or its wait."""
+        self.item = {}
+        del self.owner[self]
+        if self.owner.task and not self.owner:
+            self.owner.task.cancel()
 
 
 @dataclass
-class _Line:
-    batch_items: int
-    waiting: deque[_Waiting] = field(default_factory=deque)
-    senders: int = 0
+class _Queue:
+    limits: tuple[int, int]
+    waiting: _Calls = field(default_factory=_Calls)
+    batches: set[asyncio.Task[None]] = field(default_factory=set)
 
 
 class Merger:
-    def __init__(self, connection: Connection, packer: Packer) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._packer = packer
-        self._lines: dict[Terms, _Line] = {}
-        self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
-        self._quota, self._quota_until = 0, 0.0
+        self._retrier = connection.retrier
+        self._queues: dict[Terms, _Queue] = {}
 
-    def sign(self, terms: Terms, item: dict[str, bytes], size: int) -> "asyncio.Future[Signed]":
-        loop = asyncio.get_running_loop()
-        if (line := self._lines.get(terms)) is None:
-            line = self._lines[terms] = _Line(_BULK_ITEMS if terms.bulk else _MERGED_ITEMS)
-        result: asyncio.Future[Signed] = loop.create_future()
-        line.waiting.append(_Waiting(item, size, time.monotonic(), result))
-        full = len(line.waiting) > line.batch_items * line.senders
-        if line.senders < (_SENDERS_WHEN_FULL if full else _SENDERS):
-            line.senders += 1
-            task = loop.create_task(self._serve(terms, line))
-            self._tasks.add(task)
-            task.add_done_callback(lambda done: self._leave(done, terms, line))
-        return result
+    def sign(self, terms: Terms, item: dict[str, bytes]) -> asyncio.Future[Signed]:
+        if (queue := self._queues.get(terms)) is None:
+            queue = self._queues[terms] = _Queue(_BULK_LIMITS if terms.bulk else _MERGED_LIMITS)
+        call = _Call()
+        call.item, call.retries = item, RetryState(time.monotonic())
+        call.move(queue.waiting)
+        # Only these two lengths can start a batch. Items that come meanwhile go with it.
+        if len(queue.waiting) in (1, queue.limits[0]):
+            call.get_loop().call_soon(self._dispatch, terms, queue)
+        return call
 
     async def drain(self) -> None:
-        while self._tasks:
-            await asyncio.wait(self._tasks)
+        while batches := [task for queue in self._queues.values() for task in queue.batches]:
+            await asyncio.wait(batches)
 
-    def _take(self, line: _Line) -> list[_Waiting]:
-        most = line.batch_items
-        if time.monotonic() < self._quota_until:
-            most = min(most, self._quota)
-        batch: list[_Waiting] = []
-        size = 0
-        while line.waiting and len(batch) < most and size < _BATCH_BYTES:
-            if not (waiting := line.waiting.popleft()).result.done():  # or else it was cancelled
-                batch.append(waiting)
-                size += waiting.size
-        return batch
+    def _dispatch(self, terms: Terms, queue: _Queue) -> None:
+        waiting, (full, max_bytes) = queue.waiting, queue.limits
+        max_items = min(full, self._retrier.batch_size)
+        while waiting and len(queue.batches) < (
+            _MAX_FULL_BATCHES if len(waiting) >= full else _MAX_BATCHES
+        ):
+            batch, size = _Calls(), 0
+            while waiting and len(batch) < max_items and size < max_bytes:
+                call, _ = waiting.popitem(last=False)
+                call.move(batch)
+                size += len(call.item.get("message", b""))
+            batch.task = asyncio.create_task(self._attempt(terms, queue, batch))
+            batch.task.add_done_callback(partial(self._complete, terms, queue, batch))
+            queue.batches.add(batch.task)
+        if not queue.batches and self._queues.get(terms) is queue:
+            del self._queues[terms]
 
-    async def _serve(self, terms: Terms, line: _Line) -> None:
-        while batch := self._take(line):
-            try:
-                await self._send(terms, batch)
-            except BatchTooLarge as refusal:
-                if refusal.largest < len(batch):
-                    self._quota = refusal.largest
-                    self._quota_until = time.monotonic() + _QUOTA_MEMORY
-                    line.waiting.extendleft(reversed(batch))
-                else:
-                    _fail(batch, refusal)
-            except Exception as error:
-                _fail(batch, error)
-        line.senders -= 1
-        if line.senders == 0:
-            del self._lines[terms]
+    def _complete(
+        self, terms: Terms, queue: _Queue, batch: _Calls, task: asyncio.Task[None]
+    ) -> None:
+        """What is left of the batch goes back to the front of the queue."""
+        queue.batches.remove(task)
+        batch.task = None
+        left = [call for call in batch if not call.done()]
+        batch.clear()
+        for call in reversed(left):
+            call.move(queue.waiting)
+            queue.waiting.move_to_end(call, last=False)
+        if left and task.cancelled():  # the loop is ending, and the client may go on in another
+            for call in list(queue.waiting):
+                call.cancel()
+        self._dispatch(terms, queue)
 
-    def _leave(self, task: "asyncio.Task[None]", terms: Terms, line: _Line) -> None:
-        """A sender is cancelled when its loop ends. The client may go on in another."""
-        self._tasks.discard(task)
-        if task.cancelled() and self._lines.get(terms) is line:
-            line.senders -= 1
-            if line.senders == 0:
-                del self._lines[terms]
+    async def _attempt(self, terms: Terms, queue: _Queue, batch: _Calls) -> None:
+        wait = 0.0
+        try:
+            await self._send(terms, list(batch))
+        except Failure as failure:
+            for call in list(batch):
+                wait = max(wait, self._backoff(failure, call))
+            # A server that is away is so for the queue too, whose oldest calls are at the front.
+            if failure.code in (StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED):
+                while queue.waiting:
+                    self._backoff(failure, oldest := next(iter(queue.waiting)))
+                    if not oldest.done():
+                        break
+        except Exception as error:
+            # Each gets an exception of its own, since raising one adds to its traceback.
+            for call in list(batch):
+                call.fail(Error(str(error)))
+        if wait:
+            await self._connection.sleep(wait)
 
-    async def _send_packed(self, terms: Terms, batch: list[_Waiting]) -> bool:
-        contexts = {waiting.item.get("context") for waiting in batch}  # mu has none
-        if len(contexts) > 1 or (context := contexts.pop()) is None:
-            return False
-        messages = [waiting.item["message"] for waiting in batch]
-        packed = await self._packer.sign(terms, messages, context, batch[-1].since)
-        if packed is None:
-            return False
-        size = len(packed[0])
-        for start, waiting in zip(range(0, len(packed.signatures), size), batch, strict=True):
-            if not waiting.result.done():
-                waiting.result.set_result(
-                    Signed(packed.signatures[start : start + size], packed.key_version)
-                )
-        return True
+    def _backoff(self, failure: Failure, call: _Call) -> float:
+        wait = self._retrier.backoff(failure, call.retries)
+        if isinstance(wait, Error):
+            call.fail(wait)
+            return 0
+        return wait
 
-    async def _send(self, terms: Terms, batch: list[_Waiting]) -> None:
-        if terms.bulk and await self._send_packed(terms, batch):
-            return
-        request = api.SignBatchRequest(
-            key=terms.key,
-            key_version=terms.version,
-            deterministic=terms.deterministic,
-            items=[waiting.item for waiting in batch],
+    async def _send(self, terms: Terms, calls: list[_Call]) -> None:
+        timeout = self._retrier.next_timeout([call.retries for call in calls])
+        items = [call.item for call in calls]
+        contexts = {item.get("context") for item in items} if terms.bulk else set()  # mu has none
+        if len(contexts) == 1 and (context := contexts.pop()) is not None:
+            messages = [item["message"] for item in items]
+            if packed := await self._connection.packed(terms, messages, context, timeout):
+                signatures, size = packed.signatures, len(packed[0])
+                for call, at in zip(calls, range(0, len(signatures), size), strict=True):
+                    if not call.done():
+                        call.set_result(Signed(signatures[at : at + size], packed.key_version))
+                return
+        request = api.SignBatchRequest(**terms.fields(), items=items)
+        reply = await self._connection.unary(
+            "SignBatch", request, timeout, len(calls), merged=not terms.bulk
         )
-        headers = () if terms.bulk else (("sigmill-merged", "1"),)
-        reply = await self._connection.call("SignBatch", request, *headers, since=batch[-1].since)
-        if len(reply.results) != len(batch):
+        if len(reply.results) != len(calls):
             raise Error("the server's reply has the wrong number of results")
         version = reply.key_version
-        for waiting, result in zip(batch, reply.results, strict=True):
-            if waiting.result.done():
+        for call, result in zip(calls, reply.results, strict=True):
+            if call.done():
                 continue
             if signature := result.signature:
-                waiting.result.set_result(Signed(signature, version))
+                call.set_result(Signed(signature, version))
             else:
-                waiting.result.set_exception(error_of(result.error.code, result.error.message))
-
-
-def _fail(batch: list[_Waiting], error: Exception) -> None:
-    """Each gets an exception of its own, since raising one adds to its traceback."""
-    for waiting in batch:
-        if not waiting.result.done():
-            own = type(error)(*error.args) if isinstance(error, Error) else Error(str(error))
-            waiting.result.set_exception(own)
+                call.fail(error_of(result.error.code, result.error.message))

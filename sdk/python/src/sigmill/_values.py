@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import IO, NamedTuple, TypeAlias
+from datetime import datetime
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from sigmill._errors import InvalidArgument
 
@@ -47,6 +48,29 @@ class PublicKey:
     pem: str = field(repr=False)
 
 
+@dataclass(frozen=True, slots=True)
+class KeyVersion:
+    key_version: int
+    state: str  # current, enabled, staged, disabled, destroyed or missing
+    algorithm: str  # these two are empty if it is gone
+    kid: str
+    created: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class KeyInfo:
+    name: str
+    key_version: int  # that signs, or 0
+    versions: tuple[KeyVersion, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class KeyChange:
+    made: bool  # False if a rotation was not due
+    key_version: int  # that it concerns, or 0 for the key as a whole
+    key: KeyInfo
+
+
 class Terms(NamedTuple):
     """What the items of one batch have in common."""
 
@@ -59,6 +83,10 @@ class Terms(NamedTuple):
     def of(cls, key: str, version: int, deterministic: bool, bulk: bool = False) -> "Terms":
         check_key(key, version)
         return cls(key, version, bool(deterministic), bulk)
+
+    def fields(self) -> dict[str, Any]:
+        """As a request to sign has them."""
+        return {"key": self.key, "key_version": self.version, "deterministic": self.deterministic}
 
 
 def frozen(message: Message) -> bytes | IO[bytes]:

@@ -73,10 +73,10 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _list_target(places: list[tuple[str, int]]) -> str:
+def _list_target(hosts: list[tuple[str, int]]) -> str:
     """gRPC takes a list only of numbers of one family, so IPv4 is mapped into IPv6."""
     numbers = set()
-    for host, port in places:
+    for host, port in hosts:
         try:
             found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         except OSError as error:
@@ -87,7 +87,7 @@ def _list_target(places: list[tuple[str, int]]) -> str:
 
 
 @dataclass(frozen=True)
-class Route:
+class Config:
     """Settings that have been checked, and completed from the environment."""
 
     address: str
@@ -98,14 +98,14 @@ class Route:
     pems: tuple[bytes | None, ...] | None = field(repr=False)  # None without TLS
 
     @classmethod
-    def of(cls, address: str | None, options: Options) -> "Route":
+    def of(cls, address: str | None, options: Options) -> "Config":
         if unknown := options.keys() - Options.__optional_keys__:
             raise TypeError(f"there is no option {min(unknown)!r}")
         if not (address := (address or os.environ.get("SIGMILL_SERVER", "")).strip()):
             raise InvalidArgument("give the server's address, or set SIGMILL_SERVER")
         listed = [] if address.startswith("unix:") else address.removeprefix(_DNS).split(",")
-        places = [_host_and_port(each) for each in listed]
-        local = all(_is_loopback(host) for host, _ in places)
+        hosts = [_host_and_port(each) for each in listed]
+        local = all(_is_loopback(host) for host, _ in hosts)
 
         ca = _pem("tls_ca", options.get("tls_ca"))
         certificate = _pem("tls_cert", options.get("tls_cert"))
@@ -128,11 +128,11 @@ class Route:
 
         arguments: dict[str, int | str] = dict(_ARGUMENTS)
         target = _DNS + listed[0] if listed else address
-        if len(places) > 1:
-            target, name = _list_target(places), name or listed[0]
-        if local or len(places) > 1:
+        if len(hosts) > 1:
+            target, name = _list_target(hosts), name or listed[0]
+        if local or len(hosts) > 1:
             arguments["grpc.enable_http_proxy"] = 0
-        if address.startswith(_DNS) or len(places) > 1:
+        if address.startswith(_DNS) or len(hosts) > 1:
             arguments["grpc.service_config"] = json.dumps(_ROUND_ROBIN)
         if name:
             arguments["grpc.ssl_target_name_override"] = arguments["grpc.default_authority"] = name
