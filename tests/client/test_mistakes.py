@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from grpc import StatusCode
 from harness import read_records
 from harness.pki import Identity, Pki, tokens
 
@@ -48,3 +49,12 @@ def test_a_denial_is_audited_as_one(cli, serve, tmp_path):
         "k44",
         "PERMISSION_DENIED",
     )
+
+
+def test_a_server_marks_its_own_faults(api, serve, tmp_path):
+    broken = tmp_path / "openssl.cnf"
+    broken.write_text("openssl_conf = init\n[init]\nrandom = source\n[source]\nrandom = ABSENT\n")
+    request = api.SignRequest(key="k44", item=api.Item(message=b""))
+    call = serve(OPENSSL_CONF=broken).stub.Sign.future(request)
+    assert call.code() == StatusCode.INTERNAL
+    assert dict(call.trailing_metadata())["sigmill-server-fault"] == "1"

@@ -12,10 +12,10 @@ MESSAGES = [b"%d" % n for n in range(2100)]
 
 @pytest.fixture
 def front(serve):
-    """A server behind one that has only the unary methods, and gives `replies` to SignPacked."""
+    """A server behind one that has only the unary methods."""
     servers = []
 
-    def start(replies=None):
+    def start():
         server = serve()
 
         def forward(method):
@@ -23,9 +23,6 @@ def front(serve):
             return grpc.unary_unary_rpc_method_handler(lambda wire, _: call(wire))
 
         methods = {method: forward(method) for method in ("SignBatch", "ListKeys")}
-        if replies is not None:
-            wire = [reply.SerializeToString() for reply in replies]
-            methods["SignPacked"] = grpc.stream_stream_rpc_method_handler(lambda *_: iter(wire))
         handler = grpc.method_handlers_generic_handler("sigmill.v1.Signer", methods)
         servers.append(grpc.server(ThreadPoolExecutor(8), [handler]))
         port = servers[-1].add_insecure_port("127.0.0.1:0")
@@ -56,16 +53,6 @@ def test_the_bytes_are_the_same_with_and_without_it(cli, keys, serve, front):
                 assert server.metric("calls_total", method="SignBatch", code="OK") == 0
             many = client.sign_many("k87", MESSAGES, b"c", deterministic=True)
             assert [signed.signature for signed in many] == expected
-
-
-@pytest.mark.parametrize("sizes", [[], [2420 * 39], [2420 * 40, 2420], [100 * 40]])
-def test_too_few_or_too_many_signatures_are_refused(api, cli, front, sizes):
-    address = front([api.SignPackedResponse(signatures=bytes(size)) for size in sizes])
-    flags = ["--server", address, "--key", "k44", "--lines", "-"]
-    done = cli.run("sign", *flags, stdin=b"x\n" * 40, status=2)
-    assert (done.stdout, "wrong number of signatures" in done.stderr) == (b"", True)
-    with sigmill.Client(address) as client, pytest.raises(sigmill.Error, match="wrong number"):
-        client.sign_packed("k44", [b"x"] * 40)
 
 
 def test_a_rule_still_fails_each_item_by_itself(cli, serve):

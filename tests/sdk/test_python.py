@@ -6,12 +6,17 @@ import itertools
 import os
 import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sigmill
+from grpc import StatusCode
 from harness import ROOT, eventually, free_port, read_records, run
 from harness.pki import Pki, tokens
+from harness.scripted import Fault, ScriptedServer
+from sigmill._config import Config
+from sigmill._connection import ChannelPool
 
 AUDIT = '[audit]\nfile = "audit"\n'
 MESSAGES = [b"%d" % n for n in range(700)]
@@ -176,16 +181,47 @@ def test_a_restart_is_waited_for_and_a_deadline_is_not(guarded, check):
         check([b"small", bytes(2**21)], [each.result() for each in waiting])
 
 
-def test_closing_fails_the_calls_under_way(guarded):
-    server = guarded()
-    client = sigmill.Client(server.address, token="all")
-    client.sign("k44", b"")
-    server.kill()
-    with ThreadPoolExecutor(8) as pool:
-        calls = [pool.submit(client.sign, "k44", b"") for _ in range(8)]
-        eventually(lambda: all(call.running() for call in calls))
-        client.close()
-    assert {str(call.exception()) for call in calls} == {"the client is closed"}
+def test_closing_fails_the_calls_under_way_and_ends_their_waits():
+    scripted = ScriptedServer()
+    scripted.script = lambda _: Fault(StatusCode.RESOURCE_EXHAUSTED, pushback_ms=600_000)
+    client = sigmill.Client(scripted.address)
+    with ThreadPoolExecutor(9) as pool:
+        calls = [pool.submit(client.sign, "k", b"0") for _ in range(8)]
+        calls.append(pool.submit(client.public_key, "k"))
+        eventually(lambda: len({request.method for request in scripted.requests}) == 2)
+        threading.Thread(target=client.close, daemon=True).start()
+        assert {str(call.exception(240)) for call in calls} == {"the client is closed"}
+    scripted.server.stop(0)
+
+
+@pytest.mark.parametrize(("rate", "wanted"), [(100_000, 1), (500_000, 3), (9_000_000, 8)])
+def test_connections_grow_with_the_rate(rate, wanted):
+    pool = ChannelPool(Config.of("127.0.0.1:1", {}))  # no channel connects before its first call
+    for ms in range(1, 1000):
+        pool.note_signed(rate // 1000, ms / 1000)
+    assert len({pool.next() for _ in range(100)}) == wanted
+
+
+def test_a_file_is_not_read_for_a_caller_who_has_left(server):
+    reading, resumed, reads = threading.Event(), threading.Event(), itertools.count()
+
+    class Long(io.RawIOBase):
+        def read(self, size):
+            if (count := next(reads)) == 10:
+                reading.set()
+                resumed.wait()
+            return bytes(size if count < 100 else 0)
+
+    async def leave():
+        async with sigmill.aio.Client(server.address) as client:
+            call = asyncio.create_task(client.sign("k44", Long()))
+            await asyncio.to_thread(reading.wait)
+            call.cancel()
+            await asyncio.wait([call])
+            resumed.set()
+
+    asyncio.run(leave())  # which waits for the thread that reads
+    assert next(reads) == 11
 
 
 def test_each_failure_says_what_to_do(cli, guarded, own_keys):
