@@ -131,7 +131,8 @@ func (c *Client) signPacked(ctx context.Context, timeout time.Duration, s settin
 	switch f, _ := err.(failure); f.code {
 	case codes.Unimplemented, codes.PermissionDenied, codes.InvalidArgument, codes.ResourceExhausted:
 		c.unpackedUntil.Store(time.Now().Add(unpackedTime).UnixNano())
-		return errUnpacked
+		f.resend = true
+		return f
 	}
 	if err != nil {
 		return err

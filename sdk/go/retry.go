@@ -60,7 +60,7 @@ type failure struct {
 	code        codes.Code
 	pushback    time.Duration // negative if the server has asked for no wait
 	serverFault bool
-	overQuota   bool // a smaller batch would pass
+	resend      bool // at once, since the next attempt will differ
 }
 
 // retryState is one call's.
@@ -114,7 +114,7 @@ func (c *Client) attempt(ctx context.Context, timeout time.Duration, items int, 
 		code:        result.Code(),
 		pushback:    time.Duration(hint(trailer, "grpc-retry-pushback-ms")) * time.Millisecond,
 		serverFault: hint(trailer, "sigmill-server-fault") >= 0,
-		overQuota:   0 < quota && quota < items,
+		resend:      0 < quota && quota < items,
 	}
 }
 
@@ -139,7 +139,7 @@ func (c *Client) backoff(err error, state *retryState) (time.Duration, error) {
 	f, retriable := err.(failure)
 	if !retriable {
 		return 0, err
-	} else if f.overQuota {
+	} else if f.resend {
 		return 0, nil
 	}
 	pushback := min(max(f.pushback, 0), maxPushback)

@@ -1,21 +1,22 @@
 """The blocking client: the asyncio one, on a thread of its own."""
 
 import asyncio
+import functools
 import os
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from datetime import timedelta
-from typing import IO, Any, Self, TypeVar, Unpack
+from typing import IO, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from sigmill import _values, aio
 from sigmill._config import Config, Options
 from sigmill._connection import discard
 from sigmill._errors import Error
-from sigmill._values import KeyChange, KeyInfo, Message, Packed, PublicKey, Signed, Terms
+from sigmill._values import Message, Packed, Signed, Terms
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Chunk = list[bytes | IO[bytes]]
 _CHUNK_ITEMS = 256
@@ -60,6 +61,22 @@ class _Background:
                 self._loop.call_soon_threadsafe(self._stopping.set)
 
 
+def _blocking(
+    method: Callable[Concatenate[aio.Client, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["Client", P], T]:
+    @functools.wraps(method)
+    def run(self: "Client", /, *arguments: P.args, **options: P.kwargs) -> T:
+        background = self._background
+        result = background.start(method(background.client, *arguments, **options))
+        try:
+            return result.result()
+        finally:
+            result.cancel()  # if the wait was interrupted
+            del result  # its exception refers to this frame, and the cycle would keep the message
+
+    return run
+
+
 class Client:
     """Signs and verifies on a server. Any number of threads may share it.
 
@@ -81,15 +98,6 @@ class Client:
             self._start()
         return self._current
 
-    def _run(self, work: Callable[[aio.Client], Coroutine[Any, Any, T]]) -> T:
-        background = self._background
-        result = background.start(work(background.client))
-        try:
-            return result.result()
-        finally:
-            result.cancel()  # if the wait was interrupted
-            del result  # its exception refers to this frame, and the cycle would keep the message
-
     def __enter__(self) -> Self:
         return self
 
@@ -101,30 +109,15 @@ class Client:
         self._current.stop()
         self._current.thread.join()
 
-    def sign(
-        self,
-        key: str,
-        message: Message,
-        context: bytes = b"",
-        *,
-        key_version: int = 0,
-        deterministic: bool = False,
-        timeout: float | None = None,
-    ) -> Signed:
-        """Signs bytes or a binary file of any size. Calls made at once go as one batch.
-
-        After `timeout` seconds it raises DeadlineExceeded, whatever the server has asked for.
-        """
-        return self._run(
-            lambda client: client.sign(
-                key,
-                message,
-                context,
-                key_version=key_version,
-                deterministic=deterministic,
-                timeout=timeout,
-            )
-        )
+    sign = _blocking(aio.Client.sign)
+    verify = _blocking(aio.Client.verify)
+    public_key = _blocking(aio.Client.public_key)
+    create_key = _blocking(aio.Client.create_key)
+    rotate_key = _blocking(aio.Client.rotate_key)
+    disable_key = _blocking(aio.Client.disable_key)
+    enable_key = _blocking(aio.Client.enable_key)
+    describe_key = _blocking(aio.Client.describe_key)
+    list_keys = _blocking(aio.Client.list_keys)
 
     def sign_many(
         self,
@@ -190,78 +183,16 @@ class Client:
         timeout: float | None = None,
     ) -> Packed:
         """All signatures in one buffer, which costs far less than an object for each."""
-        return self._run(
-            lambda client: client.sign_packed(
-                key,
-                _values.frozen_all(messages),  # the iterable runs on this thread
-                context,
-                key_version=key_version,
-                deterministic=deterministic,
-                timeout=timeout,
-            )
+        listed = _values.frozen_all(messages)  # the iterable runs on this thread
+        return _blocking(aio.Client.sign_packed)(
+            self,
+            key,
+            listed,
+            context,
+            key_version=key_version,
+            deterministic=deterministic,
+            timeout=timeout,
         )
-
-    def verify(
-        self,
-        key: str,
-        message: Message,
-        signature: bytes,
-        context: bytes = b"",
-        *,
-        key_version: int = 0,
-        timeout: float | None = None,
-    ) -> bool:
-        """Whether it is valid under that version of the key, or else under any enabled one."""
-        return self._run(
-            lambda client: client.verify(
-                key, message, signature, context, key_version=key_version, timeout=timeout
-            )
-        )
-
-    def public_key(
-        self, key: str, *, key_version: int = 0, timeout: float | None = None
-    ) -> PublicKey:
-        return self._run(
-            lambda client: client.public_key(key, key_version=key_version, timeout=timeout)
-        )
-
-    def create_key(self, key: str, algorithm: str = "ML-DSA-65") -> KeyChange:
-        """This and the next three need the permission `manage`, and a server with --manage-keys."""
-        return self._run(lambda client: client.create_key(key, algorithm))
-
-    def rotate_key(
-        self,
-        key: str,
-        *,
-        algorithm: str = "",
-        stage: bool = False,
-        activate: bool = False,
-        if_older_than: timedelta | None = None,
-    ) -> KeyChange:
-        """Adds a version, or with `activate` makes the staged one current."""
-        return self._run(
-            lambda client: client.rotate_key(
-                key,
-                algorithm=algorithm,
-                stage=stage,
-                activate=activate,
-                if_older_than=if_older_than,
-            )
-        )
-
-    def disable_key(self, key: str, *, key_version: int = 0) -> KeyChange:
-        """One version, or by default the key as a whole."""
-        return self._run(lambda client: client.disable_key(key, key_version=key_version))
-
-    def enable_key(self, key: str, *, key_version: int = 0) -> KeyChange:
-        return self._run(lambda client: client.enable_key(key, key_version=key_version))
-
-    def describe_key(self, key: str) -> KeyInfo:
-        return self._run(lambda client: client.describe_key(key))
-
-    def list_keys(self) -> list[KeyInfo]:
-        """Those on which the caller has any permission."""
-        return self._run(lambda client: client.list_keys())
 
 
 def _chunks(messages: Iterable[Message]) -> Iterator[tuple[Chunk, int, Exception | None]]:

@@ -89,7 +89,8 @@ class Connection:
 
     async def retry(self, attempt: Callable[[float], Awaitable[T]]) -> T:
         """`attempt` gets its timeout."""
-        state = RetryState(time.monotonic())
+        state = RetryState()
+        state.since = time.monotonic()
         while True:
             try:
                 return await attempt(self.retrier.next_timeout([state]))
@@ -161,10 +162,9 @@ class Connection:
                 call, self._readers.submit(lambda: list(call)), len(messages)
             )
         except Failure as failure:
-            if failure.code not in _PACKED_REFUSALS:
-                raise
-            self._unpacked_until = time.monotonic() + _UNPACKED_SECONDS
-            return None
+            if failure.code in _PACKED_REFUSALS:
+                self._unpacked_until, failure.resend = time.monotonic() + _UNPACKED_SECONDS, True
+            raise
         self._pool.note_signed(len(messages), time.monotonic())
         signatures = b"".join(reply.signatures for reply in replies)
         if len(signatures) / len(messages) not in _SIGNATURE_SIZES:

@@ -28,11 +28,9 @@ class _Calls(OrderedDict["_Call", None]):
     task: asyncio.Task[None] | None = None
 
 
-class _Call(asyncio.Future[Signed]):
-    __slots__ = "item", "owner", "retries"
+class _Call(asyncio.Future[Signed], RetryState):
     item: dict[str, bytes]  # an Item's fields; one that was built here would have to be copied
     owner: _Calls
-    retries: RetryState
 
     def move(self, owner: _Calls) -> None:
         self.owner = owner
@@ -72,7 +70,7 @@ class Merger:
         if (queue := self._queues.get(terms)) is None:
             queue = self._queues[terms] = _Queue(_BULK_LIMITS if terms.bulk else _MERGED_LIMITS)
         call = _Call()
-        call.item, call.retries = item, RetryState(time.monotonic())
+        call.item, call.since = item, time.monotonic()
         call.move(queue.waiting)
         # Only these two lengths can start a batch. Items that come meanwhile go with it.
         if len(queue.waiting) in (1, queue.limits[0]):
@@ -106,12 +104,10 @@ class Merger:
         """What is left of the batch goes back to the front of the queue."""
         queue.batches.remove(task)
         batch.task = None
-        left = [call for call in batch if not call.done()]
-        batch.clear()
-        for call in reversed(left):
+        for call in reversed(batch):
             call.move(queue.waiting)
             queue.waiting.move_to_end(call, last=False)
-        if left and task.cancelled():  # the loop is ending, and the client may go on in another
+        if batch and task.cancelled():  # the loop is ending, and the client may go on in another
             for call in list(queue.waiting):
                 call.cancel()
         self._dispatch(terms, queue)
@@ -120,6 +116,7 @@ class Merger:
         wait = 0.0
         try:
             await self._send(terms, list(batch))
+            batch.clear()
         except Failure as failure:
             for call in list(batch):
                 wait = max(wait, self._backoff(failure, call))
@@ -137,14 +134,14 @@ class Merger:
             await self._connection.sleep(wait)
 
     def _backoff(self, failure: Failure, call: _Call) -> float:
-        wait = self._retrier.backoff(failure, call.retries)
+        wait = self._retrier.backoff(failure, call)
         if isinstance(wait, Error):
             call.fail(wait)
             return 0
         return wait
 
     async def _send(self, terms: Terms, calls: list[_Call]) -> None:
-        timeout = self._retrier.next_timeout([call.retries for call in calls])
+        timeout = self._retrier.next_timeout(calls)
         items = [call.item for call in calls]
         contexts = {item.get("context") for item in items} if terms.bulk else set()  # mu has none
         if len(contexts) == 1 and (context := contexts.pop()) is not None:

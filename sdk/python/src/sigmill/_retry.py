@@ -2,7 +2,9 @@
 
 import random
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from grpc import StatusCode
 from sigmill._errors import Error, OverLimit, Unavailable, error_of
@@ -23,6 +25,7 @@ class Failure(Exception):
     text: str
     trailers: dict[str, str]
     items: int
+    resend: bool = False  # at once, since the next attempt will differ
 
     def hint(self, name: str) -> int:
         try:
@@ -31,14 +34,12 @@ class Failure(Exception):
             return -1
 
 
-@dataclass(slots=True)
 class RetryState:
     """One call's."""
 
     since: float
-    failures: int = 0
-    resets: int = 0
-    shed: bool = False  # at the last attempt
+    failures = resets = 0
+    shed = False  # at the last attempt
 
 
 class Retrier:
@@ -62,22 +63,23 @@ class Retrier:
     def note_failure(self, failure: Failure) -> None:
         if (quota := failure.hint("sigmill-largest-batch")) > 0:
             self._quota, self._quota_until = quota, time.monotonic() + _QUOTA_SECONDS
+            failure.resend = quota < failure.items
         if failure.code == StatusCode.DEADLINE_EXCEEDED and failure.items:
             self._size = min(self._size, (failure.items + 1) // 2)
 
     def _stalled(self, since: float) -> float:
         return time.monotonic() - max(since, self._last_success)
 
-    def next_timeout(self, states: list[RetryState]) -> float:
+    def next_timeout(self, states: Sequence[RetryState]) -> float:
         """For the next attempt of these calls."""
-        if any(state.shed for state in states):
+        if any(map(attrgetter("shed"), states)):
             return self._timeout
-        stalled = self._stalled(max(state.since for state in states))
+        stalled = self._stalled(max(map(attrgetter("since"), states)))
         return max(self._timeout - stalled, self._timeout / 8)
 
     def backoff(self, failure: Failure, state: RetryState) -> float | Error:
         """The wait before the next attempt, or else the error to end with."""
-        if 0 < failure.hint("sigmill-largest-batch") < failure.items:
+        if failure.resend:
             return 0
         pushback = failure.hint("grpc-retry-pushback-ms") / 1000
         state.shed = failure.code == StatusCode.RESOURCE_EXHAUSTED and pushback >= 0

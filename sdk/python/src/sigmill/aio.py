@@ -1,4 +1,4 @@
-"""The client for asyncio. sigmill.Client documents the methods, which are the same."""
+"""The client for asyncio. sigmill.Client has the same arguments and methods."""
 
 import asyncio
 import uuid
@@ -68,6 +68,10 @@ class Client:
         deterministic: bool = False,
         timeout: float | None = None,
     ) -> Signed:
+        """Signs bytes or a binary file of any size. Calls made at once go as one batch.
+
+        After `timeout` seconds it raises DeadlineExceeded, whatever the server has asked for.
+        """
         terms = Terms.of(key, key_version, deterministic)
         result = self._start(terms, _values.frozen(message), _values.checked_context(context))
         return await (result if timeout is None else _within(timeout, result))
@@ -144,6 +148,7 @@ class Client:
         key_version: int = 0,
         timeout: float | None = None,
     ) -> bool:
+        """Whether it is valid under that version of the key, or else under any enabled one."""
         _values.check_key(key, key_version)
         claim = _values.frozen(message), _values.checked_signature(signature)
         context = _values.checked_context(context)
@@ -158,6 +163,7 @@ class Client:
         return PublicKey(reply.algorithm, reply.key_version, reply.raw, reply.pem)
 
     async def create_key(self, key: str, algorithm: str = "ML-DSA-65") -> KeyChange:
+        """This and the next three need the permission `manage`, and a server with --manage-keys."""
         _values.check_key(key, 0)
         # Each attempt carries the same id, so a change is made once.
         request = keys_pb2.CreateKeyRequest(
@@ -174,6 +180,7 @@ class Client:
         activate: bool = False,
         if_older_than: timedelta | None = None,
     ) -> KeyChange:
+        """Adds a version, or with `activate` makes the staged one current."""
         _values.check_key(key, 0)
         age = if_older_than
         if age is not None and not (isinstance(age, timedelta) and age > timedelta()):
@@ -189,6 +196,7 @@ class Client:
         return await self._change("RotateKey", request)
 
     async def disable_key(self, key: str, *, key_version: int = 0) -> KeyChange:
+        """One version, or by default the key as a whole."""
         _values.check_key(key, key_version)
         request = keys_pb2.DisableKeyRequest(key=key, key_version=key_version)
         return await self._change("DisableKey", request)
@@ -206,6 +214,7 @@ class Client:
         return _info(page.keys[0])
 
     async def list_keys(self) -> list[KeyInfo]:
+        """Those on which the caller has any permission."""
         keys: list[KeyInfo] = []
         while True:
             request = api.DescribeKeysRequest(after=keys[-1].name if keys else "")
