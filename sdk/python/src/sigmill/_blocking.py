@@ -1,22 +1,22 @@
 """The blocking client: the asyncio one, on a thread of its own."""
 
 import asyncio
+import functools
 import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Coroutine, Generator, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from datetime import timedelta
-from typing import IO, Any, Self, TypeVar, Unpack
+from typing import IO, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from sigmill import _values, aio
-from sigmill._channel import Options, Route
+from sigmill._config import Config, Options
+from sigmill._connection import discard
 from sigmill._errors import Error
-from sigmill._keys import abandon
-from sigmill._management import KeyChange, KeyInfo
-from sigmill._values import Message, Packed, PublicKey, Signed, Terms
+from sigmill._values import Message, Packed, Signed, Terms
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Chunk = list[bytes | IO[bytes]]
 _CHUNK_ITEMS = 256
@@ -25,8 +25,8 @@ _CHUNK_ITEMS = 256
 class _Background:
     """An event loop with a client on it."""
 
-    def __init__(self, route: Route) -> None:
-        self.client = aio.Client._over(route)
+    def __init__(self, config: Config) -> None:
+        self.client = aio.Client.__new__(aio.Client)._open(config)
         self.process = os.getpid()
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
@@ -52,13 +52,6 @@ class _Background:
         work.close()
         raise Error("the client is closed")
 
-    def run(self, work: Coroutine[Any, Any, T]) -> T:
-        result = self.start(work)
-        try:
-            return result.result()
-        finally:
-            result.cancel()  # if the wait was interrupted
-
     def stop(self) -> None:
         if self.process != os.getpid():
             return
@@ -66,6 +59,22 @@ class _Background:
             if not self._stopped:
                 self._stopped = True
                 self._loop.call_soon_threadsafe(self._stopping.set)
+
+
+def _blocking(
+    method: Callable[Concatenate[aio.Client, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["Client", P], T]:
+    @functools.wraps(method)
+    def run(self: "Client", /, *arguments: P.args, **options: P.kwargs) -> T:
+        background = self._background
+        result = background.start(method(background.client, *arguments, **options))
+        try:
+            return result.result()
+        finally:
+            result.cancel()  # if the wait was interrupted
+            del result  # its exception refers to this frame, and the cycle would keep the message
+
+    return run
 
 
 class Client:
@@ -76,11 +85,11 @@ class Client:
     """
 
     def __init__(self, address: str | None = None, **options: Unpack[Options]) -> None:
-        self._route = Route.of(address, options)
+        self._config = Config.of(address, options)
         self._start()
 
     def _start(self) -> None:
-        self._current = _Background(self._route)
+        self._current = _Background(self._config)
         weakref.finalize(self, self._current.stop).atexit = False
 
     @property
@@ -100,31 +109,15 @@ class Client:
         self._current.stop()
         self._current.thread.join()
 
-    def sign(
-        self,
-        key: str,
-        message: Message,
-        context: bytes = b"",
-        *,
-        key_version: int = 0,
-        deterministic: bool = False,
-        timeout: float | None = None,
-    ) -> Signed:
-        """Signs bytes or a binary file of any size. Calls made at once go as one batch.
-
-        After `timeout` seconds it raises DeadlineExceeded, whatever the server has asked for.
-        """
-        background = self._background
-        return background.run(
-            background.client.sign(
-                key,
-                message,
-                context,
-                key_version=key_version,
-                deterministic=deterministic,
-                timeout=timeout,
-            )
-        )
+    sign = _blocking(aio.Client.sign)
+    verify = _blocking(aio.Client.verify)
+    public_key = _blocking(aio.Client.public_key)
+    create_key = _blocking(aio.Client.create_key)
+    rotate_key = _blocking(aio.Client.rotate_key)
+    disable_key = _blocking(aio.Client.disable_key)
+    enable_key = _blocking(aio.Client.enable_key)
+    describe_key = _blocking(aio.Client.describe_key)
+    list_keys = _blocking(aio.Client.list_keys)
 
     def sign_many(
         self,
@@ -146,7 +139,7 @@ class Client:
         held = 0
 
         async def sign(chunk: Chunk) -> tuple[list[Signed], Exception | None]:
-            results = [background.client._keys.sign(terms, each, context) for each in chunk]
+            results = [background.client._start(terms, each, context) for each in chunk]
             done: list[Signed] = []
             try:
                 for result in results:
@@ -155,7 +148,7 @@ class Client:
                 return done, error
             finally:
                 for result in results[len(done) :]:
-                    abandon(result)
+                    discard(result)
             return done, None
 
         def deliver(keep: int) -> Iterator[Signed]:
@@ -190,87 +183,16 @@ class Client:
         timeout: float | None = None,
     ) -> Packed:
         """All signatures in one buffer, which costs far less than an object for each."""
-        background = self._background
-        return background.run(
-            background.client.sign_packed(
-                key,
-                _values.frozen_all(messages),  # the iterable runs on this thread
-                context,
-                key_version=key_version,
-                deterministic=deterministic,
-                timeout=timeout,
-            )
+        listed = _values.frozen_all(messages)  # the iterable runs on this thread
+        return _blocking(aio.Client.sign_packed)(
+            self,
+            key,
+            listed,
+            context,
+            key_version=key_version,
+            deterministic=deterministic,
+            timeout=timeout,
         )
-
-    def verify(
-        self,
-        key: str,
-        message: Message,
-        signature: bytes,
-        context: bytes = b"",
-        *,
-        key_version: int = 0,
-        timeout: float | None = None,
-    ) -> bool:
-        """Whether it is valid under that version of the key, or else under any enabled one."""
-        background = self._background
-        return background.run(
-            background.client.verify(
-                key, message, signature, context, key_version=key_version, timeout=timeout
-            )
-        )
-
-    def public_key(
-        self, key: str, *, key_version: int = 0, timeout: float | None = None
-    ) -> PublicKey:
-        background = self._background
-        return background.run(
-            background.client.public_key(key, key_version=key_version, timeout=timeout)
-        )
-
-    def create_key(self, key: str, algorithm: str = "ML-DSA-65") -> KeyChange:
-        """This and the next three need the permission `manage`, and a server with --manage-keys."""
-        background = self._background
-        return background.run(background.client.create_key(key, algorithm))
-
-    def rotate_key(
-        self,
-        key: str,
-        *,
-        algorithm: str = "",
-        stage: bool = False,
-        activate: bool = False,
-        if_older_than: timedelta | None = None,
-    ) -> KeyChange:
-        """Adds a version, or with `activate` makes the staged one current."""
-        background = self._background
-        return background.run(
-            background.client.rotate_key(
-                key,
-                algorithm=algorithm,
-                stage=stage,
-                activate=activate,
-                if_older_than=if_older_than,
-            )
-        )
-
-    def disable_key(self, key: str, *, key_version: int = 0) -> KeyChange:
-        """One version, or by default the key as a whole."""
-        background = self._background
-        return background.run(background.client.disable_key(key, key_version=key_version))
-
-    def enable_key(self, key: str, *, key_version: int = 0) -> KeyChange:
-        background = self._background
-        return background.run(background.client.enable_key(key, key_version=key_version))
-
-    def describe_key(self, key: str) -> KeyInfo:
-        background = self._background
-        return background.run(background.client.describe_key(key))
-
-    def list_keys(self) -> list[KeyInfo]:
-        """Those on which the caller has any permission."""
-        background = self._background
-        return background.run(background.client.list_keys())
 
 
 def _chunks(messages: Iterable[Message]) -> Iterator[tuple[Chunk, int, Exception | None]]:
