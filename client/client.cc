@@ -126,7 +126,7 @@ absl::StatusOr<std::vector<Signed>> Client::Sign(const KeyName& key,
                                                  bool deterministic) {
   if (messages.size() != 1) return SignInChunks(key, messages, deterministic);
   const SingleCall call = {key, messages[0], deterministic};
-  if (const std::shared_ptr<void> alone = merger_.GoAlone(call)) {
+  if (const std::shared_ptr<void> slot = merger_.TrySlot(call)) {
     return SignInChunks(key, messages, deterministic);
   }
   const auto promise = std::make_shared<std::promise<absl::StatusOr<Signed>>>();
@@ -173,7 +173,6 @@ absl::StatusOr<size_t> Client::SignPacked(const KeyName& key, std::span<const Me
   SIGMILL_RETURN_IF_ERROR(connection_.Repeat([&](auto&, grpc::ClientContext& context,
                                                  size_t& items) -> grpc::Status {
     items = count = std::min(count, connection_.batch_size());
-    context.set_deadline(std::chrono::system_clock::now() + connection_.options().timeout);
     grpc::Status status =
         CallPacked(channels_.Next(), context, Pack(key, messages.first(count), deterministic),
                    results.first(count));
@@ -230,10 +229,11 @@ absl::StatusOr<Signed> Client::SignLarge(const KeyName& key, Document& document,
   first.set_deterministic(deterministic);
   first.set_context(std::string(AsText(document.context())));
   absl::StatusOr<v1::SignResponse> reply;
-  const absl::Status status =
-      connection_.Repeat([&](auto& stub, grpc::ClientContext& context, size_t& /*items*/) {
+  const absl::Status status = connection_.Repeat(
+      [&](auto& stub, grpc::ClientContext& context, size_t& /*items*/) {
         return Upload(stub, context, connection_.options().timeout, first, document, reply);
-      });
+      },
+      /*upload=*/true);
   if (absl::IsPermissionDenied(status)) return Signed{status};  // as an item of a batch would be
   SIGMILL_RETURN_IF_ERROR(status);
   if (!reply.ok()) return Signed{reply.status()};

@@ -13,6 +13,10 @@
 
 namespace sigmill::client {
 
+inline std::chrono::system_clock::time_point ForGrpc(std::chrono::steady_clock::time_point time) {
+  return std::chrono::system_clock::now() + (time - std::chrono::steady_clock::now());
+}
+
 class Connection {
  public:
   using Clock = std::chrono::steady_clock;
@@ -47,18 +51,20 @@ class Connection {
   }
 
   // Repeats send(stub, context, items) for as long as the retrier says. It returns gRPC's status,
-  // and sets `items` to the size of its batch.
+  // and sets `items` to the size of its batch. An upload keeps its own time.
   template <class Send>
-  absl::Status Repeat(Send send) {
+  absl::Status Repeat(Send send, bool upload = false) {
     for (Retrier::Tries tries;;) {
       const Clock::time_point sent = Clock::now();
       grpc::ClientContext context;
       Authorize(options_, context);
+      if (!upload) context.set_deadline(ForGrpc(retrier_.AttemptDeadline(tries)));
       size_t items = 0;
       const absl::Status status = FromGrpc(send(stub_, context, items), context);
       if (Learn(status, items, sent)) continue;
       if (status.ok()) return status;
-      SIGMILL_ASSIGN_OR_RETURN(const auto wait, retrier_.After(status, tries));
+      SIGMILL_ASSIGN_OR_RETURN(const auto wait,
+                               retrier_.NextWait(status, tries, Retrier::Block::kBriefly));
       const auto until = std::chrono::system_clock::now() + wait;
       // gRPC reconnects only while a thread waits on the channel.
       if (channel_->WaitForConnected(until)) std::this_thread::sleep_until(until);
@@ -72,7 +78,6 @@ class Connection {
     SIGMILL_RETURN_IF_ERROR(Repeat([&](auto& stub, grpc::ClientContext& context, size_t& items) {
       const Request request = build();
       if constexpr (requires { request.items_size(); }) items = request.items_size();
-      context.set_deadline(std::chrono::system_clock::now() + options_.timeout);
       return (stub.*method)(&context, request, &reply);
     }));
     return reply;

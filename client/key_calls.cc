@@ -33,7 +33,6 @@ absl::StatusOr<keys::Changed> Ask(Connection& connection, const Request& request
   v1::KeyChange reply;
   const absl::Status status =
       connection.Repeat([&](auto& /*signer*/, grpc::ClientContext& context, size_t& /*items*/) {
-        context.set_deadline(std::chrono::system_clock::now() + connection.options().timeout);
         return (stub.*method)(&context, request, &reply);
       });
   if (absl::IsUnimplemented(status)) {

@@ -1,8 +1,8 @@
 // Merges single calls into batches, with no timer.
 //
-// Calls under the same key, version and mode stand in one line. A line has a few slots, and a call
-// leaves at once if one is free. Otherwise it leaves, with all that have joined it, when a reply
-// comes. So batches grow only as fast as calls come, and a lone call never waits.
+// Calls under the same key, version and mode stand in one queue. A queue has a few slots, and a
+// call leaves at once if one is free. Otherwise it leaves, with all that have joined it, when a
+// reply comes. So batches grow only as fast as calls come, and a lone call never waits.
 #pragma once
 
 #include <grpcpp/completion_queue.h>
@@ -38,30 +38,30 @@ class Merger {
 
   // For a caller that will wait anyway. Unless this gives null, the call has nothing to merge with,
   // and is quicker on the caller's own thread. The result holds its slot.
-  std::shared_ptr<void> GoAlone(const SingleCall& call);
+  std::shared_ptr<void> TrySlot(const SingleCall& call);
 
  private:
   using Clock = std::chrono::steady_clock;
   using Lock = std::unique_lock<std::mutex>;
   struct Call;
-  struct Flight;
+  struct Batch;
   using Calls = std::deque<std::shared_ptr<Call>>;
-  struct Line {
+  struct Queue {
     Calls waiting;
     size_t taken_slots = 0;
   };
-  using Lines = std::map<std::tuple<std::string, uint32_t, bool>, Line>;
+  using Queues = std::map<std::tuple<std::string, uint32_t, bool>, Queue>;
 
-  Lines::iterator LineOf(const SingleCall& call);
-  void Dispatch(Lines::iterator line, Lock lock);
-  void Vacate(Lines::iterator line);
-  void Send(const std::shared_ptr<Flight>& flight);
+  Queues::iterator QueueOf(const SingleCall& call);
+  void Dispatch(Queues::iterator queue, Lock lock);
+  void FreeSlot(Queues::iterator queue);
+  void Send(const std::shared_ptr<Batch>& batch);
 
   // On its own thread.
-  void Pump();
-  void Land(Flight& flight);
-  void Retry(Flight& flight, const absl::Status& failure);
-  void Rest(Lines::iterator line, Calls calls, std::chrono::system_clock::time_point until);
+  void RunEvents();
+  void OnReply(Batch& batch);
+  void Retry(Batch& batch, const absl::Status& failure);
+  void RetryAt(Queues::iterator queue, Calls calls, std::chrono::system_clock::time_point until);
   void Finish(Call& call, absl::StatusOr<Signed> result);
 
   Connection& connection_;
@@ -71,8 +71,8 @@ class Merger {
   std::mutex mutex_;
   std::condition_variable emptied_;
   size_t unanswered_ = 0;
-  Lines lines_;       // each has a slot taken
-  std::thread pump_;  // from the first call that does not go alone
+  Queues queues_;             // each has a slot taken
+  std::thread event_thread_;  // from the first call that does not go alone
 };
 
 }  // namespace sigmill::client

@@ -33,25 +33,20 @@ void Retrier::NoteSuccess() {
   last_success_ = Clock::now();
 }
 
-Retrier::Clock::time_point Retrier::Progress(Clock::time_point since) {
+Retrier::Clock::time_point Retrier::AttemptDeadline(const Tries& tries) {
   const std::lock_guard lock(mutex_);
-  return std::max(since, last_success_.value_or(since));
+  const Clock::time_point now = Clock::now();
+  return std::max(now + options_.timeout / 8,
+                  (tries.shed ? now : LastProgress(tries)) + options_.timeout);
 }
 
-// Many calls may give up together, and one handshake does for all.
-std::optional<std::string> Retrier::Diagnosis(Clock::time_point now) {
-  if (now > diagnosed_ + kFirstContact) {
-    diagnosis_ = DiagnoseTls(options_);
-    diagnosed_ = Clock::now();
-  }
-  return diagnosis_;
-}
-
-absl::StatusOr<milliseconds> Retrier::After(const absl::Status& failure, Tries& tries) {
+absl::StatusOr<milliseconds> Retrier::NextWait(const absl::Status& failure, Tries& tries,
+                                               Block block) {
   const std::optional<int64_t> hint = Hint(failure, kRetryAfterMs);
-  const bool shed = absl::IsResourceExhausted(failure) && hint >= 0;
+  const bool shed = tries.shed = absl::IsResourceExhausted(failure) && hint >= 0;
   // gRPC has no code of its own for a stream that was reset, as a proxy does when its server dies.
-  // A server marks its own faults, but an older one does not, so these get only a few more tries.
+  // A server marks its own faults. A proxy's may be lasting too, so these get only a few more
+  // tries.
   const bool reset = (absl::IsInternal(failure) || absl::IsUnknown(failure)) &&
                      !Hint(failure, kServerFault) && tries.resets++ < kMostResets;
   // A server that stops cancels what is left.
@@ -60,16 +55,29 @@ absl::StatusOr<milliseconds> Retrier::After(const absl::Status& failure, Tries& 
   if (!shed && !lost) return At(options_.address, failure);
 
   const milliseconds asked = std::clamp(milliseconds(hint.value_or(0)), 0ms, kLongestHint);
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const Clock::time_point now = Clock::now();
-  const auto stalled = now - std::max(tries.since, last_success_.value_or(tries.since));
-  const milliseconds patience =
-      last_success_ || shed ? options_.timeout + asked : std::min(options_.timeout, kFirstContact);
+  const auto stalled = now - LastProgress(tries);
+  const bool answered = last_success_ || shed;
+  const milliseconds limit =
+      answered ? options_.timeout + asked : std::min(options_.timeout, kFirstContact);
+  // One handshake does for all calls, on a thread of its own.
+  const auto diagnosed = [](const auto& future) {
+    return future.wait_for(0s) == std::future_status::ready;
+  };
+  if (!answered && (!diagnosis_.valid() ||
+                    (diagnosed(diagnosis_) && now > diagnosis_begun_ + 2 * kFirstContact))) {
+    diagnosis_ = std::async(std::launch::async, DiagnoseTls, std::cref(options_));
+    diagnosis_begun_ = now;
+  }
   const std::string cause =
       absl::StrCat("the server at ", options_.address,
                    shed ? " is busy: " : " is unavailable: ", failure.message());
-  if (stalled >= patience) {
-    if (const auto why = last_success_ || shed ? std::nullopt : Diagnosis(now)) {
+  if (stalled >= limit) {
+    const auto diagnosis = diagnosis_;
+    lock.unlock();
+    const bool known = !answered && (block == Block::kBriefly || diagnosed(diagnosis));
+    if (const auto why = known ? diagnosis.get() : std::nullopt) {
       return absl::UnavailableError("cannot call the server at " + options_.address + ": " + *why);
     }
     return absl::UnavailableError(absl::StrCat("gave up after ", stalled / 1s, " s; ", cause));

@@ -14,13 +14,13 @@ namespace sigmill::client {
 namespace {
 
 Descriptor Dial(const Address& address) {
-  constexpr timeval kPatience = {2, 0};
+  constexpr timeval kTimeout = {2, 0};
   const absl::StatusOr<Address::Resolved> found = address.Resolve();
   for (const addrinfo* next = found.ok() ? found->get() : nullptr; next != nullptr;
        next = next->ai_next) {
     Descriptor connection(socket(next->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO}) {
-      setsockopt(connection.get(), SOL_SOCKET, way, &kPatience, sizeof kPatience);
+      setsockopt(connection.get(), SOL_SOCKET, way, &kTimeout, sizeof kTimeout);
     }
     if (connect(connection.get(), next->ai_addr, next->ai_addrlen) == 0) return connection;
   }

@@ -160,6 +160,17 @@ TEST_F(MergerTest, ADeadlineEndsItsOwnCallAloneInTheLineAndInFlight) {
             "km");
 }
 
+TEST_F(MergerTest, ACallThatHasExpiredInTheQueueHoldsNoMemory) {
+  auto calls = Start("k", kSlots + 28 * 64);  // which take every slot
+  const std::string message(1 << 20, 'm');
+  for (int mib = 0; mib < 300; ++mib) {
+    const CallOptions soon = {.deadline = steady_clock::now() + 2ms};
+    ASSERT_EQ(CodeOf(client->SignAsync({"k"}, {message}, soon)), grpc::DEADLINE_EXCEEDED);
+  }
+  script.Open();
+  ExpectSigned("k", calls);
+}
+
 TEST_F(MergerTest, ABatchIsTriedAgainAndSplitToFitAQuota) {
   auto flaky = Start("flaky", 40);
   script.AwaitBatches(kSlots);

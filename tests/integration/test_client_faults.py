@@ -316,11 +316,10 @@ class TestGivingUp:
         assert (len(scripted.requests), scripted.uploaded) == (4, 2 << 20)
 
 
-def test_a_later_attempt_gets_what_is_left_of_the_timeout(connect, scripted, client):
+def test_a_later_attempt_gets_what_is_left_of_the_timeout(connect, scripted):
     driver = connect(timeout=10)
     assert driver.call("key") == Code.OK
-    # The C++ client gives the whole timeout to each attempt of a call that is not merged.
-    for command in ["sign 1 8 0"] + ([] if client == "cpp" else ["key", "bulk 40"]):
+    for command in ("sign 1 8 0", "key", "bulk 40"):
         scripted.play(Fault(Code.UNAVAILABLE, pushback_ms=500))
         assert driver.call(command) == Code.OK
         assert scripted.requests[1].timeout < 9.9  # gRPC may add up to 3%
