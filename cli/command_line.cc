@@ -175,7 +175,12 @@ int Main(int argc, const char* const* argv) {
     return static_cast<int>(Exit::kUsage);
   }
   Command& command = **std::ranges::find_if(commands, [](auto& c) { return c->app().parsed(); });
-  const absl::StatusOr<Exit> exit = command.Run();
+  absl::StatusOr<Exit> exit;
+  try {
+    exit = command.Run();
+  } catch (const std::bad_alloc&) {
+    exit = absl::InvalidArgumentError("there is not enough memory for this input");
+  }
   if (!exit.ok()) Say(std::string(exit.status().message()));
   return static_cast<int>(exit.ok() ? *exit : ExitFor(command, exit.status()));
 }

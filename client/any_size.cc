@@ -94,24 +94,28 @@ absl::StatusOr<std::vector<Verified>> VerifyAnySize(Signer& signer, const std::s
   Reducer reducer(signer, key);
   std::map<uint32_t, std::vector<size_t>, std::greater<>> by_version;  // the newest is most likely
   for (size_t i = 0; i < claims.size(); ++i) {
-    SIGMILL_RETURN_IF_ERROR(reducer.Reduce(*claims[i].document, claims[i].versions));
+    // Each version has a mu of its own, so what can be read only once is hashed for all of them.
+    if (!claims[i].document->rereadable()) {
+      SIGMILL_RETURN_IF_ERROR(reducer.Reduce(*claims[i].document, claims[i].versions));
+    }
     for (const uint32_t version : claims[i].versions) by_version[version].push_back(i);
   }
 
   std::vector<Verified> results(claims.size());
   for (const auto& [named, candidates] : by_version) {
-    const uint32_t version = reducer.Resolved(named);
     std::vector<size_t> sent;
     std::vector<SignedMessage> items;
     for (const size_t i : candidates) {
       if (results[i].verdict != Verdict(false)) continue;
-      if (const absl::StatusOr<Message> message = claims[i].document->For(version); message.ok()) {
+      SIGMILL_RETURN_IF_ERROR(reducer.Reduce(*claims[i].document, {&named, 1}));
+      if (const auto message = claims[i].document->For(reducer.Resolved(named)); message.ok()) {
         sent.push_back(i);
         items.push_back({*message, claims[i].signature});
       } else {
         results[i] = {message.status()};
       }
     }
+    const uint32_t version = reducer.Resolved(named);
     SIGMILL_ASSIGN_OR_RETURN(const auto answers, signer.Verify({key, version}, items));
     for (size_t n = 0; n < sent.size(); ++n) results[sent[n]] = {answers[n], version};
   }

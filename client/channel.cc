@@ -100,7 +100,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> NewChannel(const Options& options
   std::string target = addresses[0].ToString();
   std::string name = options.server_name;
   if (addresses.size() > 1) {
-    if (name.empty()) name = target;
+    if (name.empty()) name = addresses[0].host;  // a TLS server name has no port
     SIGMILL_ASSIGN_OR_RETURN(target, ListTarget(addresses));
   } else if (!addresses[0].IsUnix()) {
     target.insert(0, kDns);

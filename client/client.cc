@@ -7,7 +7,6 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/thread_name.h"
-#include "client/channel_pool.h"
 #include "client/connection.h"
 #include "client/items.h"
 #include "client/key_calls.h"
@@ -116,7 +115,6 @@ class Client final : public Remote {
   absl::Status Try(const KeyName& key, Use use);
 
   Connection connection_;
-  ChannelPool channels_{connection_.options(), connection_.shared_channel()};
   std::atomic<Connection::Clock::time_point> unpacked_until_;
   Merger merger_{connection_};
 };
@@ -170,13 +168,13 @@ absl::StatusOr<size_t> Client::SignPacked(const KeyName& key, std::span<const Me
                                           bool deterministic, std::span<Signed> results) {
   size_t count = messages.size() >= kLeastPacked && MayPack() ? CountPackable(messages) : 0;
   if (count < kLeastPacked) return 0;
-  SIGMILL_RETURN_IF_ERROR(connection_.Repeat([&](auto&, grpc::ClientContext& context,
+  SIGMILL_RETURN_IF_ERROR(connection_.Repeat([&](Endpoint& used, grpc::ClientContext& context,
                                                  size_t& items) -> grpc::Status {
     items = count = std::min(count, connection_.batch_size());
     grpc::Status status =
-        CallPacked(channels_.Next(), context, Pack(key, messages.first(count), deterministic),
+        CallPacked(used.pool.Next(), context, Pack(key, messages.first(count), deterministic),
                    results.first(count));
-    status.ok() ? channels_.NoteSigned(count, Connection::Clock::now()) : channels_.NoteFailure();
+    status.ok() ? used.pool.NoteSigned(count, Connection::Clock::now()) : used.pool.NoteFailure();
     // See docs/api.md.
     for (const auto code : {grpc::UNIMPLEMENTED, grpc::PERMISSION_DENIED, grpc::INVALID_ARGUMENT,
                             grpc::RESOURCE_EXHAUSTED}) {
@@ -230,8 +228,8 @@ absl::StatusOr<Signed> Client::SignLarge(const KeyName& key, Document& document,
   first.set_context(std::string(AsText(document.context())));
   absl::StatusOr<v1::SignResponse> reply;
   const absl::Status status = connection_.Repeat(
-      [&](auto& stub, grpc::ClientContext& context, size_t& /*items*/) {
-        return Upload(stub, context, connection_.options().timeout, first, document, reply);
+      [&](Endpoint& used, grpc::ClientContext& context, size_t& /*items*/) {
+        return Upload(used.stub, context, connection_.options().timeout, first, document, reply);
       },
       /*upload=*/true);
   if (absl::IsPermissionDenied(status)) return Signed{status};  // as an item of a batch would be
@@ -262,7 +260,8 @@ absl::StatusOr<std::map<std::string, KeyVersions>> Client::ListKeys() {
     keys[info.name()] = {{info.versions().begin(), info.versions().end()},
                          info.key_version(),
                          AlgorithmNamed(info.algorithm()),
-                         info.needs_sign_large()};
+                         info.needs_sign_large(),
+                         info.object_id()};
   }
   return keys;
 }

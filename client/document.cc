@@ -1,5 +1,6 @@
 #include "client/document.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "base/hasher.h"
@@ -43,7 +44,8 @@ absl::StatusOr<std::string> Document::Digest(const PreHash& function) {
 }
 
 void Document::Reduce(std::span<const VersionedPublicKey> keys) {
-  if (!large() || !mu_.empty()) return;
+  const auto known = [&](const VersionedPublicKey& key) { return mu_.contains(key.version); };
+  if (!large() || std::ranges::all_of(keys, known)) return;
   Fail(CheckPure());
   if (!fault_.ok()) return;
   std::vector<Hasher> hashers;

@@ -25,6 +25,8 @@ class Document {
   [[nodiscard]] Bytes context() const { return start_.context; }
   [[nodiscard]] bool large() const;
 
+  [[nodiscard]] bool rereadable() const { return !rest_ || rewind_; }
+
   // Whether it is a pure message that can be framed.
   [[nodiscard]] absl::Status CheckPure() const;
 
@@ -34,7 +36,7 @@ class Document {
   // For HashML-DSA.
   absl::StatusOr<std::string> Digest(const PreHash& function);
 
-  // Hashes a large one to its mu under each of the keys, unless that has been tried.
+  // Hashes a large one to its mu under each of the keys, unless it has all of those.
   void Reduce(std::span<const VersionedPublicKey> keys);
 
   // What to give a signer for that version of the key.

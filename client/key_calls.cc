@@ -29,11 +29,10 @@ absl::StatusOr<keys::Changed> Ask(Connection& connection, const Request& request
                                   grpc::Status (KeysStub::*method)(grpc::ClientContext*,
                                                                    const Request&,
                                                                    v1::KeyChange*)) {
-  KeysStub stub(connection.shared_channel());
   v1::KeyChange reply;
   const absl::Status status =
-      connection.Repeat([&](auto& /*signer*/, grpc::ClientContext& context, size_t& /*items*/) {
-        return (stub.*method)(&context, request, &reply);
+      connection.Repeat([&](Endpoint& used, grpc::ClientContext& context, size_t& /*items*/) {
+        return (KeysStub(used.channel).*method)(&context, request, &reply);
       });
   if (absl::IsUnimplemented(status)) {
     return absl::UnimplementedError(connection.options().address + " runs without --manage-keys");
@@ -69,7 +68,8 @@ absl::StatusOr<keys::Changed> ChangeKey(Connection& connection, const keys::Chan
     return Ask(connection, RequestFor<v1::EnableKeyRequest>(key), &KeysStub::EnableKey);
   }
   if (change.kind == Kind::kCreate) {
-    SIGMILL_ASSIGN_OR_RETURN(const auto request, ToMakeVersion<v1::CreateKeyRequest>(change));
+    SIGMILL_ASSIGN_OR_RETURN(auto request, ToMakeVersion<v1::CreateKeyRequest>(change));
+    request.set_object_id(change.object_id);
     return Ask(connection, request, &KeysStub::CreateKey);
   }
   SIGMILL_ASSIGN_OR_RETURN(auto request, ToMakeVersion<v1::RotateKeyRequest>(change));

@@ -116,6 +116,7 @@ absl::StatusOr<KeyVersions> LocalSigner::ListVersions(const KeyName& name, Use /
   if (nameless_.empty()) {
     SIGMILL_ASSIGN_OR_RETURN(const keys::Key* const key, directory_.Find(name.name));
     listed.enabled = key->enabled();
+    listed.object_id = key->first_object_id();
   }
   for (const Key& key : nameless_) listed.enabled.push_back(key.version);
   if (listed.enabled.empty() || name.version != 0) {

@@ -144,9 +144,9 @@ void Merger::Send(const std::shared_ptr<Batch>& batch) {
   grpc::ClientContext& context = batch->context;
   context.set_deadline(ForGrpc(std::min(batch->latest, batch->deadline)));
   context.AddMetadata(limits::kMergedHeader, "1");
-  Authorize(connection_.options(), context);
-  connection_.stub()
-      .AsyncSignBatch(&context, request, &events_)
+  const std::shared_ptr<Endpoint> used = connection_.endpoint();
+  Authorize(used->options, context);
+  used->stub.AsyncSignBatch(&context, request, &events_)
       ->Finish(&batch->reply, &batch->status, Then([this, batch](bool) { OnReply(*batch); }));
 }
 
@@ -205,11 +205,11 @@ void Merger::Retry(Batch& batch, const absl::Status& failure) {
 
 // gRPC reconnects only while something waits on the channel.
 void Merger::RetryAt(Queues::iterator queue, Calls calls, system_clock::time_point until) {
-  grpc::Channel& channel = connection_.channel();
+  const std::shared_ptr<grpc::Channel> channel = connection_.endpoint()->channel;
   if (system_clock::now() < until) {
-    return channel.NotifyOnStateChange(
-        channel.GetState(true), until, &events_,
-        Then([this, queue, calls = std::move(calls), until](bool /*changed*/) {
+    return channel->NotifyOnStateChange(
+        channel->GetState(true), until, &events_,
+        Then([this, queue, channel, calls = std::move(calls), until](bool /*changed*/) {
           RetryAt(queue, calls, until);
         }));
   }

@@ -5,9 +5,25 @@
 #include <functional>
 #include <string>
 
+#include "absl/status/status.h"
+
 namespace sigmill::client {
 
+// Any of them may be empty.
+struct CredentialFiles {
+  // Whether there are some, and none is such as a pipe.
+  [[nodiscard]] bool rereadable() const;
+
+  std::string ca;
+  std::string certificate;
+  std::string private_key;
+  std::string token;
+};
+
 struct Options {
+  // Sets the three PEMs and the token from `files`.
+  absl::Status ReadFiles();
+
   [[nodiscard]] bool uses_tls() const {
     return tls || !ca.empty() || !certificate.empty() || !server_name.empty();
   }
@@ -31,6 +47,9 @@ struct Options {
 
   // Told why, when calls have been held up for some seconds.
   std::function<void(const std::string&)> on_delay = [](const std::string&) {};
+
+  // What ReadFiles has read. A client reads them again, so that credentials can be rotated.
+  CredentialFiles files = {};
 };
 
 }  // namespace sigmill::client

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/time/time.h"
 #include "base/descriptor.h"
 #include "client/channel.h"
 #include "keys/formats/certificates.h"
@@ -13,14 +14,14 @@
 namespace sigmill::client {
 namespace {
 
-Descriptor Dial(const Address& address) {
-  constexpr timeval kTimeout = {2, 0};
+Descriptor Dial(const Address& address, std::chrono::milliseconds limit) {
+  const timeval timeout = absl::ToTimeval(std::min(absl::FromChrono(limit), absl::Seconds(2)));
   const absl::StatusOr<Address::Resolved> found = address.Resolve();
   for (const addrinfo* next = found.ok() ? found->get() : nullptr; next != nullptr;
        next = next->ai_next) {
     Descriptor connection(socket(next->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO}) {
-      setsockopt(connection.get(), SOL_SOCKET, way, &kTimeout, sizeof kTimeout);
+      setsockopt(connection.get(), SOL_SOCKET, way, &timeout, sizeof timeout);
     }
     if (connect(connection.get(), next->ai_addr, next->ai_addrlen) == 0) return connection;
   }
@@ -73,7 +74,7 @@ std::optional<std::string> DiagnoseTls(const Options& options) {
   const absl::Cleanup clearer = [] { ERR_clear_error(); };
   const absl::StatusOr<std::vector<Address>> addresses = AddressesOf(options);
   if (!addresses.ok() || addresses->front().IsUnix()) return std::nullopt;
-  const Descriptor connection = Dial(addresses->front());
+  const Descriptor connection = Dial(addresses->front(), options.timeout);
   if (!connection) return std::nullopt;
   std::string host = options.server_name.empty() ? addresses->front().host : options.server_name;
   std::erase_if(host, [](char c) { return c == '[' || c == ']'; });

@@ -49,8 +49,8 @@ target_compile_definitions(sigmill-pkcs11 PRIVATE
 set_target_properties(sigmill-pkcs11 PROPERTIES INSTALL_RPATH $ORIGIN)
 
 guest_library(openssl sigmill-provider MODULE sigmill
-  capabilities.cc key_management.cc provider.cc signature.cc store.cc)
-target_link_libraries(sigmill-provider PRIVATE sigmill-c OpenSSL::Crypto)
+  capabilities.cc key_files.cc key_management.cc provider.cc signature.cc store.cc)
+target_link_libraries(sigmill-provider PRIVATE sigmill-c sigmill_base sigmill_key_parts)
 target_compile_definitions(sigmill-provider PRIVATE SIGMILL_VERSION="${PROJECT_VERSION}")
 set_target_properties(sigmill-provider PROPERTIES
   INSTALL_RPATH $ORIGIN/.. LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ossl-modules)

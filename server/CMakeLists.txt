@@ -13,8 +13,8 @@ sigmill_library(server_audit
   LINKS sigmill_cpu sigmill_self_test sigmill_keys absl::function_ref absl::time)
 
 sigmill_library(server_core
-  SOURCES core/call.cc core/core.cc core/key_changes.cc core/memory.cc core/open_streams.cc
-          core/state_events.cc core/work.cc core/counting/counts.cc
+  SOURCES core/call.cc core/core.cc core/memory.cc core/open_streams.cc
+          core/state_events.cc core/task_thread.cc core/work.cc core/counting/counts.cc
           core/rules/access.cc core/rules/authorities.cc core/rules/policy.cc core/rules/quotas.cc
           core/rules/stray_rules.cc
   LINKS sigmill_host sigmill_server_audit absl::flat_hash_map)
@@ -36,7 +36,7 @@ sigmill_library(server_grpc
 sigmill_library(server_http
   SOURCES http/connection.cc http/server.cc http/tls.cc http_api/aws/actions.cc http_api/aws/door.cc
           http_api/aws/sigv4.cc http_api/exchange.cc http_api/fields.cc http_api/transit/door.cc
-          http_api/transit/keys.cc http_api/transit/signing.cc
+          http_api/transit/keys.cc http_api/transit/signing.cc http_api/transit/system.cc
   LINKS sigmill_server_core sigmill_server_net Boost::headers)
 
 sigmill_library(server

@@ -168,7 +168,8 @@ class RunningServer final : public Server {
     api_ = HttpServer::Start(
         *api_listener_,
         {.exchanges =
-             ApiExchanges(*core_, {address, !config_.tls.certificate.empty(), config_.host_names}),
+             ApiExchanges(*core_, {address, !config_.tls.certificate.empty(), config_.host_names},
+                          [this] { return Serving(); }),
          .thread_name = "http-api",
          .threads = ServingThreads(),
          .tls = &reloader_->tls(),

@@ -56,6 +56,7 @@ lint_go() {
     die "the clients' stubs are not those of the proto; run ./dev generate"
   [[ -z $(sources '*.go' | xargs gofmt -l | tee -a /dev/stderr) ]] || die "those are not formatted"
   for module in sdk/go examples/go tests/integration/{circl,go}; do (cd "$module" && go vet ./...); done
+  for module in sdk/go tests/integration/go; do (cd "$module" && "$TOOLS/newer-go/go" vet ./...); done
 }
 
 lint_javascript() {

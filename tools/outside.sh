@@ -41,16 +41,28 @@ need_unpacked() {
   done
 }
 
-# Before 1.21 Go does not fetch the toolchain that a module asks for, so this does.
+# fetch_go VERSION prints the folder of that toolchain's programs.
+fetch_go() {
+  local module
+  module=golang.org/toolchain@v0.0.1-go$1.linux-$(go env GOARCH)
+  (cd "$TOOLS" && go mod download "$module")
+  chmod -R u+x "$GOMODCACHE/$module/bin" "$GOMODCACHE/$module/pkg/tool"
+  echo "$GOMODCACHE/$module/bin"
+}
+
+# Before 1.21 Go does not fetch the toolchain that a module asks for, so this does. A second one,
+# which has crypto/mldsa, goes in $TOOLS/newer-go.
 need_go() {
   command -v go >/dev/null || need_packages golang-go
   export GOMODCACHE=$TOOLS/go GOFLAGS="-modcacherw -buildvcs=false"
-  [[ $(go env GOVERSION) =~ ^go1\.(1[0-9]|20)(\.|$) ]] || return 0
-  local module
-  module=golang.org/toolchain@v0.0.1-go1.26.8.linux-$(go env GOARCH)
-  (cd "$TOOLS" && go mod download "$module")
-  chmod -R u+x "$GOMODCACHE/$module/bin" "$GOMODCACHE/$module/pkg/tool"
-  PATH=$GOMODCACHE/$module/bin:$PATH
+  local programs
+  if [[ $(go env GOVERSION) =~ ^go1\.(1[0-9]|20)(\.|$) ]]; then
+    programs=$(fetch_go 1.26.8)
+    PATH=$programs:$PATH
+  fi
+  [[ ! -x $TOOLS/newer-go/go ]] || return 0
+  programs=$(fetch_go 1.27.0)
+  ln -sfn "$programs" "$TOOLS/newer-go"
 }
 
 # The Go example, and CIRCL's command.

@@ -18,6 +18,7 @@ client::Document Entry::AsDocument(Progress& progress) {
     if (piece.ok()) progress.Advance(0, piece->size());
     return piece;
   };
+  if (!rest->size()) return client::Document(message(), read);
   return client::Document(message(), read, [this] { return rest->Seek(payload.size()).ok(); });
 }
 
@@ -26,6 +27,7 @@ void Entry::ReplaceWithDigest(const PreHash& function, Progress& progress) {
   absl::StatusOr<std::string> digest = AsDocument(progress).Digest(function);
   Fail(digest.status());
   payload = std::move(digest).value_or("");
+  borrowed.reset();
   rest.reset();
   kind = Message::Kind::kPreHashed;
   hash = &function;

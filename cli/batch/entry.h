@@ -16,7 +16,9 @@ struct Entry {
   // A JWS holds its payload, so that must fit in memory, and the token in a line.
   static constexpr size_t kMaxJwsPayloadBytes = size_t{16} << 20;
 
-  [[nodiscard]] Message message() const { return {kind, AsBytes(payload), AsBytes(context), hash}; }
+  [[nodiscard]] Message message() const {
+    return {kind, borrowed.value_or(AsBytes(payload)), AsBytes(context), hash};
+  }
 
   // It points into the entry, and sets `fault` if `rest` cannot be read.
   client::Document AsDocument(Progress& progress);
@@ -37,9 +39,10 @@ struct Entry {
   const PreHash* hash = nullptr;
   std::string context;
   std::string payload;
-  std::unique_ptr<Input> rest;  // of a large file
-  size_t unread_bytes = 0;      // that Entries::load will add, about
-  uint64_t weight = 0;          // its share of the progress bar, but for `rest`
+  std::optional<Bytes> borrowed;  // in place of the payload
+  std::unique_ptr<Input> rest;    // of a large file
+  size_t unread_bytes = 0;        // that Entries::load will add, about
+  uint64_t weight = 0;            // its share of the progress bar, but for `rest`
 };
 
 // A line that sign wrote, or a signature's file.

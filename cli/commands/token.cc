@@ -23,14 +23,16 @@ class TokenCommand final : public Command {
                   "Make an access key for AWS's SDKs; the file gets its secret");
   }
 
-  // With 256 random bits behind it, a token's plain hash is as good as a slow one.
+  // Several PKCS#11 clients cut a PIN at 32 characters, which leaves 144 random bits. With those
+  // behind it, a token's plain hash is as good as a slow one.
   absl::StatusOr<Exit> Run() override {
     if (file_ == "-") return absl::InvalidArgumentError("the token needs a file");
     Secret<Seed> random{};
     if (RAND_priv_bytes(random.data(), kSeedBytes) != 1) {
       return absl::InternalError("the random number generator failed");
     }
-    const std::string token = "sigmill_" + Base64Url(random);
+    const std::string token =
+        "sigmill_" + Base64Url(Bytes(random).first(access_key_ ? kSeedBytes : 18));
     SIGMILL_RETURN_IF_ERROR(keys::WriteNewFile(file_, AsBytes(token + "\n")));
     Say((access_key_ ? "the secret is in " : "the token is in ") + file_ +
         "; this line goes under the server's [caller.NAME]");

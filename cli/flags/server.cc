@@ -36,7 +36,8 @@ absl::StatusOr<client::Options> ServerFlags::Read() const {
   client::Options options = options_;
   options.on_delay = Say;
   options.token = Variable("SIGMILL_TOKEN");
-  SIGMILL_RETURN_IF_ERROR(files_.ReadInto(options));
+  options.files = files_;
+  SIGMILL_RETURN_IF_ERROR(options.ReadFiles());
   return options;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/environment.h"
 #include "cli/flags/values.h"
-#include "client/credential_files.h"
+#include "client/options.h"
 
 namespace sigmill::cli {
 

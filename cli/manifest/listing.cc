@@ -20,7 +20,29 @@ std::string Escaped(std::string_view path) {
   return absl::StrReplaceAll(std::string(path), {{"\\", "\\\\"}, {"\n", "\\n"}, {"\r", "\\r"}});
 }
 
-absl::StatusOr<Listed> ParseManifestLine(std::string_view line) {
+absl::Status NotALine(std::string_view line) {
+  const std::string_view word = line.substr(0, line.find(' '));
+  if (line.substr(word.size()).starts_with(" (") && line.find(") = ") != std::string_view::npos) {
+    return absl::InvalidArgumentError(
+        "it is in the format of --tag; make the list with plain sha512sum");
+  }
+  if (word.size() == kDigits / 2 && std::ranges::all_of(word, absl::ascii_isxdigit)) {
+    return absl::InvalidArgumentError(
+        "its digest has the size of SHA-256's; make the list with sha512sum");
+  }
+  return absl::InvalidArgumentError("it is not a SHA-512 digest, two spaces and a path");
+}
+
+}  // namespace
+
+Sha512 Manifest::Line::digest() const {
+  Sha512 bytes{};
+  OPENSSL_hexstr2buf_ex(bytes.data(), bytes.size(), nullptr, std::string(digits, kDigits).c_str(),
+                        0);
+  return bytes;
+}
+
+absl::Status Manifest::Add(std::string_view line) {
   if (line.find_first_of(std::string_view("\r\0", 2)) != std::string_view::npos) {
     return absl::InvalidArgumentError(
         "it has a carriage return or a NUL within it; end lines with LF or CRLF");
@@ -30,25 +52,25 @@ absl::StatusOr<Listed> ParseManifestLine(std::string_view line) {
   if (line.size() <= kDigits + 2 ||
       !std::ranges::all_of(line.substr(0, kDigits), absl::ascii_isxdigit) ||
       (line.substr(kDigits, 2) != "  " && line.substr(kDigits, 2) != " *")) {
-    return absl::InvalidArgumentError("it is not a SHA-512 digest, two spaces and a path");
+    return NotALine(line);
   }
-  Listed listed = {std::string(line.substr(kDigits + 2)), {}};
-  const std::string digits(line.substr(0, kDigits));
-  OPENSSL_hexstr2buf_ex(listed.digest.data(), listed.digest.size(), nullptr, digits.c_str(), 0);
-  if (escaped) absl::StrReplaceAll({{"\\\\", "\\"}, {"\\n", "\n"}, {"\\r", "\r"}}, &listed.path);
-  if (escaped && Escaped(listed.path) != line.substr(kDigits + 2)) {
-    return absl::InvalidArgumentError("it has an escape that sha512sum does not write");
+  std::string_view path = line.substr(kDigits + 2);
+  if (escaped) {
+    const std::string& plain = *unescaped_.emplace_back(std::make_unique<std::string>(
+        absl::StrReplaceAll(std::string(path), {{"\\\\", "\\"}, {"\\n", "\n"}, {"\\r", "\r"}})));
+    if (Escaped(plain) != std::exchange(path, plain)) {
+      return absl::InvalidArgumentError("it has an escape that sha512sum does not write");
+    }
   }
-  if (listed.path.starts_with("./")) listed.path.erase(0, 2);
-  const std::string steps = "/" + listed.path + "/";
+  if (path.starts_with("./")) path.remove_prefix(2);
+  const std::string steps = "/" + std::string(path) + "/";
   for (const char* step : {"//", "/./", "/../"}) {
     if (steps.find(step) == std::string::npos) continue;
-    return absl::InvalidArgumentError(Quoted(listed.path) + " is not a plain path below the tree");
+    return absl::InvalidArgumentError(Quoted(path) + " is not a plain path below the tree");
   }
-  return listed;
+  lines_.push_back({path, line.data()});
+  return absl::OkStatus();
 }
-
-}  // namespace
 
 // To sha512sum, the path `-` would be standard input.
 void AddManifestLine(std::string& text, std::string_view path, const Sha512& digest) {
@@ -57,23 +79,24 @@ void AddManifestLine(std::string& text, std::string_view path, const Sha512& dig
                   odd ? Escaped(path) : std::string(path), "\n");
 }
 
-absl::StatusOr<std::vector<Listed>> ParseManifest(std::string_view text) {
+absl::StatusOr<Manifest> Manifest::Parse(std::string_view text) {
   if (IsWideText(text)) return absl::InvalidArgumentError("it is in UTF-16; save it as UTF-8");
-  std::vector<Listed> all;
+  Manifest manifest;
+  std::vector<Line>& all = manifest.lines_;
+  all.reserve(text.size() / kDigits);
   text = WithoutBom(text);
   for (size_t number = 1; !text.empty(); ++number) {
     std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     if (line.ends_with('\r')) line.remove_suffix(1);
     if (Trimmed(line).empty() || line.starts_with('#')) continue;
-    absl::StatusOr<Listed> listed = ParseManifestLine(line);
-    if (!listed.ok()) return At(absl::StrCat("line ", number), listed.status());
-    all.push_back(*std::move(listed));
+    const absl::Status added = manifest.Add(line);
+    if (!added.ok()) return At(absl::StrCat("line ", number), added);
   }
   if (all.empty()) return absl::InvalidArgumentError("it lists no file");
-  if (!std::ranges::is_sorted(all, {}, &Listed::path)) std::ranges::sort(all, {}, &Listed::path);
-  const auto twice = std::ranges::adjacent_find(all, {}, &Listed::path);
-  if (twice == all.end()) return all;
+  if (!std::ranges::is_sorted(all, {}, &Line::path)) std::ranges::sort(all, {}, &Line::path);
+  const auto twice = std::ranges::adjacent_find(all, {}, &Line::path);
+  if (twice == all.end()) return manifest;
   return absl::InvalidArgumentError("it lists " + Quoted(twice->path) + " twice");
 }
 

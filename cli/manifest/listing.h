@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,14 +13,29 @@ namespace sigmill::cli {
 
 using Sha512 = std::array<uint8_t, 64>;
 
-struct Listed {
-  std::string path;  // from the tree's top
-  Sha512 digest;
-};
-
 void AddManifestLine(std::string& text, std::string_view path, const Sha512& digest);
 
-// Sorted by path. It refuses a path that is listed twice, or that leaves the tree.
-absl::StatusOr<std::vector<Listed>> ParseManifest(std::string_view text);
+// It points into the text, since that may fill much of the memory.
+class Manifest {
+ public:
+  struct Line {
+    [[nodiscard]] Sha512 digest() const;
+
+    std::string_view path;  // from the tree's top
+    const char* digits;
+  };
+
+  // It refuses a path that is listed twice, or that leaves the tree.
+  static absl::StatusOr<Manifest> Parse(std::string_view text);
+
+  // Sorted by path.
+  [[nodiscard]] const std::vector<Line>& lines() const { return lines_; }
+
+ private:
+  absl::Status Add(std::string_view line);
+
+  std::vector<Line> lines_;
+  std::vector<std::unique_ptr<std::string>> unescaped_;  // paths
+};
 
 }  // namespace sigmill::cli

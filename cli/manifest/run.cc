@@ -31,17 +31,17 @@ absl::Status CheckManifestReplaceable(const std::string& path) {
   std::error_code ignored;
   if (!fs::exists(path, ignored) || fs::is_empty(path, ignored)) return absl::OkStatus();
   const absl::StatusOr<std::string> old = ReadManifest(path);
-  if (old.ok() && ParseManifest(*old).ok()) return absl::OkStatus();
+  if (old.ok() && Manifest::Parse(*old).ok()) return absl::OkStatus();
   return absl::AlreadyExistsError(path +
                                   " is not a manifest, so it stays; give --force to replace it");
 }
 
-Item ManifestItem(const Source& source, std::string text) {
+Item ManifestItem(const Source& source, const std::string& text) {
   Item item;
   item.id = *source.manifest;
   item.signature_file = item.id + ".sig";
   item.context = source.context;
-  item.payload = std::move(text);
+  item.borrowed = AsBytes(text);
   return item;
 }
 
@@ -53,9 +53,9 @@ void CountFile(Tally& tally, const std::string& id, const absl::Status& fault) {
   tally.Count(entry, fault.ok());
 }
 
-absl::StatusOr<Exit> Conclude(const Tally& tally, const std::string& summary) {
+absl::StatusOr<Exit> Conclude(const Tally& tally, const std::string& summary,
+                              ErrorReporter errors = {}) {
   SIGMILL_RETURN_IF_ERROR(Print(tally.output));
-  ErrorReporter errors;
   errors.Add(tally);
   errors.Finish();
   Say(summary);
@@ -69,25 +69,25 @@ std::string AndExcluded(const Tree& tree) {
 // Sets the tree beside the list. Both are in order.
 class Comparison {
  public:
-  Comparison(Tree& tree, const std::vector<Listed>& listed) {
-    std::vector<const Listed*> partners;
+  Comparison(Tree& tree, const std::vector<Manifest::Line>& listed) {
+    std::vector<const Manifest::Line*> partners;
     auto next = listed.begin();
     for (Tree::File& file : tree.files) {
       for (; next != listed.end() && next->path < file.path; ++next)
-        Differs(tree, *next, "missing", missing_);
+        Differs(tree, next->path, "missing", missing_);
       file.wanted = next != listed.end() && next->path == file.path;
       partners.push_back(file.wanted ? &*next++ : nullptr);
     }
-    for (; next != listed.end(); ++next) Differs(tree, *next, "missing", missing_);
+    for (; next != listed.end(); ++next) Differs(tree, next->path, "missing", missing_);
     tree.Hash();
     for (size_t i = 0; i < partners.size(); ++i) {
       const Tree::File& file = tree.files[i];
       if (!file.fault.ok()) {
         Fails(tree.Shown(file.path), file.fault);
       } else if (partners[i] == nullptr) {
-        Differs(tree, file, "added", added_);
-      } else if (file.digest != partners[i]->digest) {
-        Differs(tree, file, "changed", changed_);
+        Differs(tree, file.path, "added", added_);
+      } else if (file.digest != partners[i]->digest()) {
+        Differs(tree, file.path, "changed", changed_);
       } else {
         ++tally.good;
       }
@@ -101,16 +101,22 @@ class Comparison {
   }
 
   Tally tally;
+  ErrorReporter errors;  // these two are of what has left the tally
+  absl::Status printed;
 
  private:
   void Fails(const std::string& id, const absl::Status& fault) {
     CountFile(tally, id, fault);
     AddVerdictLine(tally.output, id, {.error = std::string(fault.message())});
+    if (tally.errors.size() < 1024) return;
+    printed.Update(Print(std::exchange(tally.output, "")));
+    errors.Add(tally);
+    tally.errors.clear();
   }
 
-  void Differs(const Tree& tree, const Listed& file, const std::string& how, size_t& count) {
+  void Differs(const Tree& tree, std::string_view path, const std::string& how, size_t& count) {
     ++count;
-    const std::string id = tree.Shown(file.path);
+    const std::string id = tree.Shown(std::string(path));
     Fails(id, absl::InvalidArgumentError(how + ": " + id));
   }
 
@@ -165,7 +171,7 @@ absl::StatusOr<Exit> SignManifest(const SignRun& run, const ChosenKey& chosen) {
 
   SIGMILL_RETURN_IF_ERROR(output.Write(text));
   std::vector<Item> claims;
-  claims.push_back(ManifestItem(run.source, std::move(text)));
+  claims.push_back(ManifestItem(run.source, text));
   SIGMILL_ASSIGN_OR_RETURN(const Tally tally, run.Sign(chosen, progress, std::move(claims)));
   if (tally.bad > 0) return Conclude(tally, "no manifest was written");
   SIGMILL_RETURN_IF_ERROR(output.Commit());
@@ -192,12 +198,13 @@ absl::StatusOr<Exit> VerifyManifest(const VerifyRun& run, const ChosenKey& chose
     }
     return Conclude(signed_by, "there is no valid signature, so no file was checked");
   }
-  const absl::StatusOr<std::vector<Listed>> listed = ParseManifest(text);
-  SIGMILL_RETURN_IF_ERROR(At(path, listed.status()));
+  const absl::StatusOr<Manifest> manifest = Manifest::Parse(text);
+  SIGMILL_RETURN_IF_ERROR(At(path, manifest.status()));
+  const std::vector<Manifest::Line>& listed = manifest->lines();
 
   const auto is_listed = [&](const std::string& name) {
-    const auto at = std::ranges::lower_bound(*listed, name, {}, &Listed::path);
-    return at != listed->end() &&
+    const auto at = std::ranges::lower_bound(listed, name, {}, &Manifest::Line::path);
+    return at != listed.end() &&
            (name.ends_with('/') ? at->path.starts_with(name) : at->path == name);
   };
   SIGMILL_ASSIGN_OR_RETURN(
@@ -207,7 +214,8 @@ absl::StatusOr<Exit> VerifyManifest(const VerifyRun& run, const ChosenKey& chose
     if (is_listed(own))
       return absl::InvalidArgumentError(path + " lists itself or its signature: " + own);
   }
-  Comparison comparison(tree, *listed);
+  Comparison comparison(tree, listed);
+  SIGMILL_RETURN_IF_ERROR(comparison.printed);
   Tally& tally = comparison.tally;
   if (tally.bad == 0) {
     tally.output = signed_by.output;
@@ -216,7 +224,8 @@ absl::StatusOr<Exit> VerifyManifest(const VerifyRun& run, const ChosenKey& chose
   }
   return Conclude(tally,
                   absl::StrCat(comparison.Counts(), AndExcluded(tree), chosen.signer->where(), " ",
-                               progress.Rate(tally.good + tally.bad)));
+                               progress.Rate(tally.good + tally.bad)),
+                  comparison.errors);
 }
 
 }  // namespace sigmill::cli

@@ -63,7 +63,7 @@ class TreeWalker {
       if (name != "." && name != "..")
         Add(directory.prefix + child->d_name, child->d_type, directory.excluded);
     }
-    if (errno != 0) tree_.files.push_back({{directory.prefix, {}}, FileError("read", shown)});
+    if (errno != 0) tree_.files.push_back({directory.prefix, {}, FileError("read", shown)});
   }
 
   void Add(std::string path, unsigned type, bool excluded) {
@@ -75,14 +75,14 @@ class TreeWalker {
       ++tree_.excluded;
       return;
     }
-    if (type == DT_REG) return tree_.files.push_back({{std::move(path), {}}});
+    if (type == DT_REG) return tree_.files.push_back({std::move(path)});
     std::error_code ignored;
     const fs::directory_entry child(tree_.Shown(path), ignored);
     const bool link = child.is_symlink(ignored);
     if (!link && child.is_directory(ignored)) return pending_.push_back({path + "/", excluded});
     absl::Status fault = CheckKind(child);
     if (link) fault.Update(CheckLink(tree_.Shown(path)));
-    tree_.files.push_back({{std::move(path), {}}, std::move(fault), link});
+    tree_.files.push_back({std::move(path), {}, std::move(fault), link});
   }
 
   [[nodiscard]] absl::Status CheckLink(const std::string& link) const {

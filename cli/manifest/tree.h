@@ -19,7 +19,9 @@ struct Tree {
     std::function<bool(const std::string& path)> listed = {};
   };
 
-  struct File : Listed {
+  struct File {
+    std::string path;  // from the top
+    Sha512 digest = {};
     absl::Status fault = {};  // INVALID_ARGUMENT unless something cannot be read
     bool link = false;
     bool wanted = true;

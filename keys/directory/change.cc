@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "keys/directory/editor.h"
@@ -69,7 +70,7 @@ class Changer {
       return Done(false, (*editor_.key())->current_number());
     }
     SIGMILL_RETURN_IF_ERROR(CheckPlain());
-    SIGMILL_RETURN_IF_ERROR(editor_.Create(*pair));
+    SIGMILL_RETURN_IF_ERROR(editor_.Create(*pair, change_.object_id));
     return Done(true, 1);
   }
 
@@ -77,6 +78,10 @@ class Changer {
     const KeyVersion* const staged = editor_.Staged(key);
     if (change_.if_older_than) taken_ = Kind::kStage;
     if (const auto earlier = editor_.FindRequest()) return Done(true, *earlier);
+    if (change_.must_be_enabled && editor_.IsDisabledAsAWhole()) {
+      return absl::FailedPreconditionError("key " + Quoted(change_.name) +
+                                           " is disabled; enable it first");
+    }
     if (change_.if_older_than) {
       const KeyVersion* const current = key.current();
       if (current == nullptr || current->disabled) {
@@ -131,6 +136,10 @@ absl::StatusOr<Changed> Apply(Change change, const std::filesystem::path& direct
                               const ChangeOptions& options) {
   if (change.activate_after && (!change.if_older_than || change.kind == Kind::kActivate)) {
     return absl::InvalidArgumentError("the time until activation is for a schedule that stages");
+  }
+  if (change.object_id.size() > limits::kIdBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("an object's id may have ", limits::kIdBytes, " bytes at most"));
   }
   // First, so that a failure leaves no new directory behind.
   if (change.kind == Kind::kCreate && change.imported == nullptr) {

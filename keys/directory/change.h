@@ -42,6 +42,12 @@ struct Change {
 
   // To create: a key of that name and algorithm is no error.
   bool if_absent = false;
+
+  // To rotate: a key that is disabled as a whole is an error, since the new version could not sign.
+  bool must_be_enabled = false;
+
+  // To create: by which PKCS#11's clients will find version 1.
+  std::string object_id = {};
 };
 
 struct Changed {

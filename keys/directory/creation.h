@@ -17,6 +17,7 @@ struct Creation {
   [[nodiscard]] absl::Status Write(const std::filesystem::path& file) const;
 
   std::optional<absl::Time> time;
+  std::string object_id = {};              // if PKCS#11 has made it
   std::vector<std::string> requests = {};  // hashes of those that made it, or activated it
 };
 

@@ -98,7 +98,9 @@ absl::Status Read(const fs::path& directory, const KeyDirectory::Options& option
   if (options.tolerate != Tolerate::kAll) SIGMILL_RETURN_IF_ERROR(read);
   SIGMILL_ASSIGN_OR_RETURN(key.staged, Has(directory, key.name, key.version, kStagedMark));
   SIGMILL_ASSIGN_OR_RETURN(key.disabled, IsDisabled(directory, key));
-  key.created = Creation::Read(directory / FileName(key.name, key.version, kCreationFile)).time;
+  Creation creation = Creation::Read(directory / FileName(key.name, key.version, kCreationFile));
+  key.created = creation.time;
+  key.object_id = std::move(creation.object_id);
   if (key.pair != nullptr) {
     key.certificate = ReadCertificate(directory / FileName(key.name, key.version, kCertificateFile),
                                       key.pair->public_key);

@@ -28,6 +28,7 @@ struct KeyVersion {
   std::shared_ptr<const KeyPair> pair;  // null if its file was tolerated
   Sha256Digest file_hash = {};
   std::optional<absl::Time> created = {};        // if it is on record
+  std::string object_id = {};                    // if PKCS#11 has made it
   absl::StatusOr<std::string> certificate = "";  // in DER, or empty; a fault does not stop the key
 };
 
@@ -46,10 +47,15 @@ struct Key {
   [[nodiscard]] const KeyVersion* current() const;  // null if there is none, or it is gone
   [[nodiscard]] uint32_t latest_number() const;
   [[nodiscard]] std::set<uint32_t> numbers() const;  // with those that are gone
+  [[nodiscard]] size_t size() const { return versions.size() + gone.size(); }
 
   // The versions that are not disabled, oldest first.
   [[nodiscard]] std::vector<uint32_t> enabled() const;
   [[nodiscard]] PublicKeys public_keys() const;  // of those
+
+  [[nodiscard]] std::string first_object_id() const {
+    return versions.contains(1) ? versions.at(1).object_id : "";
+  }
 
   // "current", "enabled", "staged" or "disabled".
   [[nodiscard]] const char* StateOf(const KeyVersion& version) const;

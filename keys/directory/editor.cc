@@ -85,6 +85,11 @@ absl::Status KeyEditor::Record(uint32_t version, Creation creation) const {
   return creation.Write(Path(version, kCreationFile));
 }
 
+bool KeyEditor::IsDisabledAsAWhole() const {
+  std::error_code ignored;
+  return fs::exists(Path(kAllVersions, kDisabledMark), ignored);
+}
+
 // One that was itself disabled has been given up.
 const KeyVersion* KeyEditor::Staged(const Key& key) const {
   if (!key.versions.contains(key.latest_number())) return nullptr;
@@ -130,7 +135,8 @@ absl::Status KeyEditor::CheckPassphrase() const {
   return file ? LoadPrivateKey(*file, {passphrase_}).status() : absl::OkStatus();
 }
 
-absl::Status KeyEditor::Store(uint32_t version, const KeyPair& pair, bool stage) {
+absl::Status KeyEditor::Store(uint32_t version, const KeyPair& pair, bool stage,
+                              const std::string& object_id) {
   if (!passphrase_.empty()) SIGMILL_RETURN_IF_ERROR(CheckPassphrase());
   SIGMILL_ASSIGN_OR_RETURN(const SecretBytes pem,
                            EncodePrivateKey(pair, BestForm(pair), Format::kPem, passphrase_));
@@ -141,7 +147,7 @@ absl::Status KeyEditor::Store(uint32_t version, const KeyPair& pair, bool stage)
   }
   // These two first, so that a version is never seen without them. A writer that was killed may
   // have left either.
-  SIGMILL_RETURN_IF_ERROR(Record(version, {absl::Now()}));
+  SIGMILL_RETURN_IF_ERROR(Record(version, {absl::Now(), object_id}));
   SIGMILL_RETURN_IF_ERROR(Mark(version, kStagedMark, stage));
   SIGMILL_RETURN_IF_ERROR(MarkAsMade());
   SIGMILL_RETURN_IF_ERROR(WriteNewFile(Path(version, kKeyFile), pem));
@@ -149,8 +155,8 @@ absl::Status KeyEditor::Store(uint32_t version, const KeyPair& pair, bool stage)
   return absl::OkStatus();
 }
 
-absl::Status KeyEditor::Create(const KeyPair& pair) {
-  if (!key().ok()) return Store(1, pair, false);
+absl::Status KeyEditor::Create(const KeyPair& pair, const std::string& object_id) {
+  if (!key().ok()) return Store(1, pair, false, object_id);
   return absl::AlreadyExistsError(absl::StrCat("there is a key named ", Quoted(name_), " in ",
                                                directory_.string(),
                                                " already; `key rotate` adds a version"));

@@ -47,13 +47,15 @@ class KeyEditor {
   [[nodiscard]] const KeyVersion* Staged(const Key& key) const;
 
   // Stores version 1.
-  absl::Status Create(const KeyPair& pair);
+  absl::Status Create(const KeyPair& pair, const std::string& object_id = "");
 
   // Stores the next version, and returns its number.
   absl::StatusOr<uint32_t> Rotate(const KeyPair& pair, bool stage);
 
   // Makes the staged version the current one, and returns its number.
   absl::StatusOr<uint32_t> Activate();
+
+  [[nodiscard]] bool IsDisabledAsAWhole() const;
 
   // One version, or with kAllVersions the key as a whole, which leaves each version's own state.
   absl::Status SetDisabled(uint32_t version, bool disabled);
@@ -72,7 +74,8 @@ class KeyEditor {
   absl::Status Mark(uint32_t version, const char* mark, bool set);
   absl::Status MarkAsMade();
   void Afterwards(const absl::Status& marked);
-  absl::Status Store(uint32_t version, const KeyPair& pair, bool stage);
+  absl::Status Store(uint32_t version, const KeyPair& pair, bool stage,
+                     const std::string& object_id = "");
   [[nodiscard]] absl::Status CheckPassphrase() const;
   [[nodiscard]] absl::Status CheckDestroyable(const Key& key, uint32_t version) const;
 

@@ -49,18 +49,6 @@ std::optional<Bytes> TakeElement(Bytes& der, uint8_t identifier) {
   return Bytes(contents, size);
 }
 
-SecretBytes Element(uint8_t identifier, std::initializer_list<Bytes> parts) {
-  int size = 0;
-  for (const Bytes part : parts) size += static_cast<int>(part.size());
-  const int tag = identifier & V_ASN1_PRIMITIVE_TAG;
-  const int constructed = (identifier & V_ASN1_CONSTRUCTED) != 0 ? 1 : 0;
-  SecretBytes der(ASN1_object_size(constructed, size, tag));
-  uint8_t* next = der.data();
-  ASN1_put_object(&next, constructed, size, tag, identifier & V_ASN1_PRIVATE);
-  for (const Bytes part : parts) next = std::ranges::copy(part, next).out;
-  return der;
-}
-
 absl::StatusOr<Algorithm> ParseAlgorithmIdentifier(Bytes contents) {
   Bytes parameters = contents;
   TakeElement(parameters, V_ASN1_OBJECT);
@@ -78,6 +66,14 @@ absl::StatusOr<Algorithm> ParseAlgorithmIdentifier(Bytes contents) {
     return algorithm;
   }
   OBJ_obj2txt(text.data(), text.size(), oid.get(), 0);
+  for (const char* arc : {"32", "33", "34"}) {
+    if (dotted != absl::StrCat("2.16.840.1.101.3.4.3.", arc)) continue;
+    // Such a key must not sign pure ML-DSA, and a key directory has no place to say so.
+    return OtherAlgorithm(
+        "it is marked as a key for HashML-DSA alone, such as Bouncy Castle's "
+        "ML-DSA-65-WITH-SHA512; "
+        "make it with the plain ML-DSA parameters, or import its seed with --alg");
+  }
   for (const auto& [start, what] : kStrangers) {
     if (dotted.starts_with(start)) {
       return OtherAlgorithm(

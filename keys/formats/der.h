@@ -8,15 +8,10 @@
 
 #include "absl/status/statusor.h"
 #include "base/openssl.h"
+#include "keys/formats/key_parts.h"
 #include "mldsa/secret.h"
 
 namespace sigmill::keys {
-
-// Identifier octets.
-inline constexpr uint8_t kInteger = V_ASN1_INTEGER;
-inline constexpr uint8_t kOctetString = V_ASN1_OCTET_STRING;
-inline constexpr uint8_t kSequence = V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE;
-inline constexpr uint8_t kTag0 = V_ASN1_CONTEXT_SPECIFIC;
 
 // INVALID_ARGUMENT. It also clears OpenSSL's errors, which would confuse the thread's next call.
 absl::Status Invalid(const std::string& why);
@@ -29,9 +24,6 @@ bool IsPkcs12(Bytes der);
 
 // Takes the element with this identifier off the front of `der`, and returns its contents.
 std::optional<Bytes> TakeElement(Bytes& der, uint8_t identifier);
-
-// The element with this identifier, whose contents are `parts` end to end.
-SecretBytes Element(uint8_t identifier, std::initializer_list<Bytes> parts);
 
 // From the contents of an AlgorithmIdentifier. Another algorithm is named in the error.
 absl::StatusOr<Algorithm> ParseAlgorithmIdentifier(Bytes contents);

@@ -1,6 +1,7 @@
 #include "keys/formats/key_parts.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "cpu_fallback/reference/reference.h"
 
@@ -34,13 +35,6 @@ Assembled FromExpanded(Algorithm algorithm, Bytes expanded) {
   return pair;
 }
 
-// Every size here takes two bytes.
-std::string LongElement(char identifier, const std::string& contents) {
-  const size_t size = contents.size();
-  return std::string{identifier, '\x82', static_cast<char>(size >> 8), static_cast<char>(size)} +
-         contents;
-}
-
 }  // namespace
 
 Assembled Assemble(const CpuBackend& generator, Algorithm algorithm, const Parts& parts) {
@@ -56,13 +50,31 @@ Assembled Assemble(const CpuBackend& generator, Algorithm algorithm, const Parts
   return pair;
 }
 
+SecretBytes Element(uint8_t identifier, std::initializer_list<Bytes> parts) {
+  size_t size = 0;
+  for (const Bytes part : parts) size += part.size();
+  const int size_bytes = size < 0x80 ? 0 : CeilDiv<int>(std::bit_width(size), 8);
+  SecretBytes der = {identifier, static_cast<uint8_t>(size_bytes == 0 ? size : 0x80 | size_bytes)};
+  for (int i = size_bytes; i-- > 0;) der.push_back(static_cast<uint8_t>(size >> 8 * i));
+  for (const Bytes part : parts) der.insert(der.end(), part.begin(), part.end());
+  return der;
+}
+
+SecretBytes PrivateKeyDer(Algorithm algorithm, Bytes seed, Bytes expanded) {
+  const SecretBytes whole = Element(kOctetString, {expanded});
+  const SecretBytes choice = expanded.empty() ? Element(kTag0, {seed})
+                             : seed.empty()
+                                 ? whole
+                                 : Element(kSequence, {Element(kOctetString, {seed}), whole});
+  constexpr uint8_t kVersion[] = {0};
+  return Element(kSequence, {Element(kInteger, {kVersion}), AlgorithmIdentifier(algorithm),
+                             Element(kOctetString, {choice})});
+}
+
 std::string PublicKeyDer(const PublicKey& key) {
-  constexpr char kSequence = 0x30;
-  constexpr char kBitString = 0x03;
-  constexpr char kNoSpareBits = 0;
-  return LongElement(kSequence,
-                     std::string(AsText(AlgorithmIdentifier(key.algorithm))) +
-                         LongElement(kBitString, kNoSpareBits + std::string(AsText(key.bytes))));
+  constexpr uint8_t kNoSpareBits[] = {0};
+  return std::string(AsText(Element(kSequence, {AlgorithmIdentifier(key.algorithm),
+                                                Element(kBitString, {kNoSpareBits, key.bytes})})));
 }
 
 }  // namespace sigmill::keys

@@ -28,6 +28,20 @@ constexpr std::array<uint8_t, 13> AlgorithmIdentifier(Algorithm algorithm) {
   return {0x30, 0x0b, 0x06, 0x09, 0x60, 0x86, 0x48, 0x01, 0x65, 0x03, 0x04, 0x03, arc};
 }
 
+// DER's identifiers.
+inline constexpr uint8_t kInteger = 0x02;
+inline constexpr uint8_t kBitString = 0x03;
+inline constexpr uint8_t kOctetString = 0x04;
+inline constexpr uint8_t kUtf8String = 0x0c;
+inline constexpr uint8_t kSequence = 0x30;
+inline constexpr uint8_t kTag0 = 0x80;
+
+// The element with this identifier, whose contents are `parts` end to end.
+SecretBytes Element(uint8_t identifier, std::initializer_list<Bytes> parts);
+
+// PKCS#8, in the form that has just those of the two that are not empty.
+SecretBytes PrivateKeyDer(Algorithm algorithm, Bytes seed, Bytes expanded);
+
 // SubjectPublicKeyInfo.
 std::string PublicKeyDer(const PublicKey& key);
 

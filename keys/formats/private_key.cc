@@ -176,18 +176,6 @@ absl::StatusOr<SecretBytes> Unarmor(Bytes encoded) {
   return *block->contents;
 }
 
-SecretBytes Pkcs8(const KeyPair& pair, Form form) {
-  const SecretBytes expanded = Element(kOctetString, {pair.private_key});
-  const SecretBytes choice =
-      form == Form::kSeed ? Element(kTag0, {pair.seed})
-      : form == Form::kExpanded
-          ? expanded
-          : Element(kSequence, {Element(kOctetString, {pair.seed}), expanded});
-  constexpr uint8_t kVersion[] = {0};
-  return Element(kSequence, {Element(kInteger, {kVersion}), AlgorithmIdentifier(pair.algorithm()),
-                             Element(kOctetString, {choice})});
-}
-
 SecretBytes PrivateJwk(const KeyPair& pair) {
   const std::string members = PublicKeyJwk(pair.public_key);
   SecretBytes jwk(members.begin(), members.end() - 1);
@@ -243,7 +231,8 @@ absl::StatusOr<SecretBytes> EncodePrivateKey(const KeyPair& pair, Form form, For
     return Invalid("the key came without its seed, so it has only the expanded form, and no JWK");
   }
   if (format == Format::kPem || format == Format::kDer) {
-    SecretBytes der = Pkcs8(pair, form);
+    SecretBytes der = PrivateKeyDer(pair.algorithm(), form == Form::kExpanded ? Bytes() : pair.seed,
+                                    form == Form::kSeed ? Bytes() : pair.private_key);
     if (!passphrase.empty()) {
       SIGMILL_ASSIGN_OR_RETURN(der, Encrypt(der, passphrase));
     }

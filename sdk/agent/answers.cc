@@ -60,7 +60,8 @@ absl::Status List(Signer& signer, Visible visible, Frame& reply) {
     if (!visible(name)) continue;
     for (const uint32_t version : key.enabled) {
       reply.Put(name, version, key.current,
-                key.algorithm ? capi::ToC(*key.algorithm) : SIGMILL_UNKNOWN_ALGORITHM);
+                key.algorithm ? capi::ToC(*key.algorithm) : SIGMILL_UNKNOWN_ALGORITHM,
+                version == 1 ? key.object_id : "");
     }
   }
   return absl::OkStatus();
@@ -140,6 +141,7 @@ absl::Status Change(Keyring& keyring, const KeyName& key, Frame& request, Frame&
     change.algorithm = capi::FromC(static_cast<sigmill_algorithm>(algorithm));
   }
   if (const uint32_t age = request.Number(); age != 0) change.if_older_than = absl::Seconds(age);
+  change.object_id = request.Text();
   SIGMILL_ASSIGN_OR_RETURN(const keys::Changed changed, keyring.Change(change));
   reply.Put(changed.version, changed.made);
   return absl::OkStatus();
@@ -185,6 +187,7 @@ absl::Status RequestHandler::Open(Frame& request) {
   const auto open = [&]() -> absl::Status {
     SIGMILL_ASSIGN_OR_RETURN(Settings settings, Settings::Read(given, folder));
     manages_keys_ = settings.manage_keys;
+    timeout_ = settings.server.timeout;
     SIGMILL_ASSIGN_OR_RETURN(keyring_, Keyring::Open(std::move(settings)));
     return absl::OkStatus();
   };
@@ -209,7 +212,12 @@ bool RequestHandler::MayUse(const Frame& request, const std::string& name) {
 
 absl::Status RequestHandler::Dispatch(Frame& request, Frame& reply) {
   const auto verb = static_cast<Verb>(request.Number());
-  if (verb == Verb::kOpen) return Open(request);
+  if (verb == Verb::kPing) return absl::OkStatus();
+  if (verb == Verb::kOpen) {
+    SIGMILL_RETURN_IF_ERROR(Open(request));
+    reply.Put(timeout_.count());
+    return absl::OkStatus();
+  }
   if (const std::lock_guard lock(opening_); keyring_ == nullptr) {
     return absl::InternalError("the agent has no settings yet");
   }

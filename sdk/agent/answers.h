@@ -25,6 +25,7 @@ class RequestHandler {
   std::mutex opening_;
   std::unique_ptr<Keyring> keyring_;  // from the first kOpen that succeeds
   bool manages_keys_ = false;
+  std::chrono::milliseconds timeout_ = {};
 
   std::mutex allowing_;
   std::set<std::string> allowed_;

@@ -10,7 +10,6 @@
 #include "base/environment.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "client/credential_files.h"
 #include "keys/files.h"
 #include "server/config/toml_table.h"
 
@@ -144,6 +143,12 @@ absl::StatusOr<Settings> Settings::Read(std::span<const std::string> given,
       return absl::InvalidArgumentError(absl::StrCat(name, " must be true or false"));
     }
   }
+  double seconds = kDefaultTimeoutSeconds;
+  if (values.contains("timeout") &&
+      !(absl::SimpleAtod(values["timeout"], &seconds) && seconds >= 0.001 && seconds <= 86400)) {
+    return absl::InvalidArgumentError("timeout must be a number of seconds, up to 86400");
+  }
+  settings.server.timeout = std::chrono::milliseconds(static_cast<int64_t>(1000 * seconds));
   if (values.contains("keys")) {
     settings.keys = values["keys"];
     if (values.contains("backend")) settings.backend = values["backend"];
@@ -155,19 +160,12 @@ absl::StatusOr<Settings> Settings::Read(std::span<const std::string> given,
     return settings;
   }
 
-  double seconds = kDefaultTimeoutSeconds;
-  if (values.contains("timeout") &&
-      !(absl::SimpleAtod(values["timeout"], &seconds) && seconds >= 0.001 && seconds <= 86400)) {
-    return absl::InvalidArgumentError("timeout must be a number of seconds, up to 86400");
-  }
   client::Options& server = settings.server;
-  server.timeout = std::chrono::milliseconds(static_cast<int64_t>(1000 * seconds));
   server.address = values["server"];
   server.server_name = values["tls_name"];
   server.token = values["token"];
-  const client::CredentialFiles files = {values["tls_ca"], values["tls_cert"], values["tls_key"],
-                                         values["token_file"]};
-  SIGMILL_RETURN_IF_ERROR(files.ReadInto(server));
+  server.files = {values["tls_ca"], values["tls_cert"], values["tls_key"], values["token_file"]};
+  SIGMILL_RETURN_IF_ERROR(server.ReadFiles());
   return settings;
 }
 

@@ -116,10 +116,11 @@ struct KeyInfo : sigmill_key_info {
 
 // Returns the version that it has made or changed, if any.
 uint32_t Change(sigmill_handle* handle, const char* name, uint32_t version, ChangeKind kind,
-                sigmill_algorithm algorithm = SIGMILL_UNKNOWN_ALGORITHM,
-                uint32_t if_older_than = 0) {
-  Frame reply = Given(handle)->link->AskOnce(Frame().Put(
-      Verb::kChange, std::string_view(Given(name)), version, kind, algorithm, if_older_than));
+                sigmill_algorithm algorithm = SIGMILL_UNKNOWN_ALGORITHM, uint32_t if_older_than = 0,
+                Bytes object_id = {}) {
+  Frame reply =
+      Given(handle)->link->AskOnce(Frame().Put(Verb::kChange, std::string_view(Given(name)),
+                                               version, kind, algorithm, if_older_than, object_id));
   const uint32_t concerned = reply.Number();
   return reply.Number() != 0 ? concerned : 0;
 }
@@ -170,7 +171,8 @@ sigmill_status sigmill_list_keys(sigmill_handle* handle,
     for (Frame reply = Given(handle)->link->Ask(Frame().Put(Verb::kList)); !reply.done();) {
       const std::string name = reply.Text();
       const sigmill_listed_key key = {name.c_str(), reply.Number(), reply.Number(),
-                                      static_cast<sigmill_algorithm>(reply.Number())};
+                                      static_cast<sigmill_algorithm>(reply.Number()),
+                                      ToC(reply.Field())};
       visit(&key, argument);
     }
   });
@@ -198,7 +200,14 @@ sigmill_status sigmill_list_versions(sigmill_handle* handle, const char* name,
 
 sigmill_status sigmill_create_key(sigmill_handle* handle, const char* name,
                                   sigmill_algorithm algorithm) {
-  return Guarded([&] { Change(handle, name, 0, ChangeKind::kCreate, ToC(FromC(algorithm))); });
+  return sigmill_create_key_with_id(handle, name, algorithm, {});
+}
+
+sigmill_status sigmill_create_key_with_id(sigmill_handle* handle, const char* name,
+                                          sigmill_algorithm algorithm, sigmill_bytes object_id) {
+  return Guarded([&] {
+    Change(handle, name, 0, ChangeKind::kCreate, ToC(FromC(algorithm)), 0, FromC(object_id));
+  });
 }
 
 sigmill_status sigmill_rotate_key(sigmill_handle* handle, const char* name, sigmill_rotation step,

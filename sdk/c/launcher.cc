@@ -14,14 +14,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The rest, such as LD_LIBRARY_PATH and OPENSSL_CONF, is meant for the host's own libraries.
-constexpr std::array kInherited = {"SIGMILL_",    "CUDA_",        "SSL_CERT_", "GRPC_DEFAULT_SSL_",
-                                   "http_proxy=", "https_proxy=", "no_proxy=", "ASAN_OPTIONS="};
+// The host's variables pass to the agent, since a passphrase_command may need any of them. These
+// are meant for the host's own libraries.
+constexpr std::array kWithheld = {"LD_", "OPENSSL_", "GRPC_", "MALLOC_CONF="};
+constexpr char kPassedAllTheSame[] = "GRPC_DEFAULT_SSL_";
 
 // The program that was built or installed with this library. It is never taken from the PATH.
 fs::path FindProgram() {
   Dl_info self = {};
-  dladdr(kInherited.data(), &self);
+  dladdr(kWithheld.data(), &self);
   std::error_code ignored;
   const fs::path folder = fs::canonical(self.dli_fname, ignored).parent_path();
   const fs::path built = folder / "../bin/sigmill";
@@ -40,7 +41,8 @@ Launcher::Launcher() {
     const auto begins = [&](const char* start) {
       return std::string_view(*next).starts_with(start);
     };
-    if (std::ranges::any_of(kInherited, begins)) environment_.emplace_back(*next);
+    if (begins(kPassedAllTheSame) || std::ranges::none_of(kWithheld, begins))
+      environment_.emplace_back(*next);
   }
 }
 

@@ -8,14 +8,9 @@
 namespace sigmill::capi {
 namespace {
 
-constexpr size_t kMostIdle = 256;
+using Clock = std::chrono::steady_clock;
 
-std::optional<Frame> Exchange(const Socket& connection, Frame& request) {
-  const int socket = connection.get();
-  Frame reply;
-  if (socket < 0 || !request.Send(socket) || !reply.Receive(socket)) return std::nullopt;
-  return reply;
-}
+constexpr size_t kMostIdle = 256;
 
 Frame Succeeded(std::optional<Frame> reply) {
   if (!reply) throw Failure(SIGMILL_INTERNAL, "the library's agent ended before it answered");
@@ -25,11 +20,15 @@ Frame Succeeded(std::optional<Frame> reply) {
   return *std::move(reply);
 }
 
-bool HandOver(const Socket& agent, const Socket& connection) {
+bool HandOver(const Socket& agent, const Socket& connection, const Frame::OnStall& on_stall) {
   char byte = 0;
   SocketMessage<int> parcel(&byte, 1);
   parcel.Attach(SCM_RIGHTS, connection.get());
-  return TEMP_FAILURE_RETRY(sendmsg(agent.get(), &parcel.header, MSG_NOSIGNAL)) == 1;
+  while (sendmsg(agent.get(), &parcel.header, MSG_NOSIGNAL) != 1) {
+    if (errno != EAGAIN && errno != EINTR) return false;
+    on_stall();
+  }
+  return true;
 }
 
 }  // namespace
@@ -75,19 +74,57 @@ void Link::Keep(Socket connection) {
   if (idle_.size() < kMostIdle) idle_.push_back(std::move(connection));
 }
 
+// A large batch or an upload may rightly take any time, so only a ping tells that the agent is not
+// running.
+std::optional<Frame> Link::Exchange(const Socket& connection, Frame& request) {
+  Clock::time_point alive = Clock::now();
+  const Frame::OnStall on_stall = [this, &alive] {
+    if (Clock::now() < alive + patience_.load()) return;
+    Ping();
+    alive = Clock::now();
+  };
+  const int socket = connection.get();
+  Frame reply;
+  if (socket < 0 || !request.Send(socket, on_stall) || !reply.Receive(socket, on_stall))
+    return std::nullopt;
+  return reply;
+}
+
+Frame::OnStall Link::Deadline() const {
+  return [end = Clock::now() + patience_.load()] {
+    if (Clock::now() < end) return;
+    throw Failure(SIGMILL_UNAVAILABLE,
+                  "the library's agent does not answer; it may have been stopped");
+  };
+}
+
+// If the agent has died, the call's own connection shows that.
+void Link::Ping() {
+  const Frame::OnStall deadline = Deadline();
+  Socket ours;
+  {
+    const ForkLock lock;
+    Socket theirs;
+    std::tie(ours, theirs) = Socket::Pair(SOCK_STREAM);
+    if (!HandOver(agent_, theirs, deadline)) return;
+  }
+  if (Frame().Put(Verb::kPing).Send(ours.get(), deadline)) Frame().Receive(ours.get(), deadline);
+}
+
 // An agent that is dying may still take a connection, so there is a second try.
 Socket Link::Connect() {
   for (bool last = false;; last = true) {
     Socket ours;
     Frame allowing;  // for a new agent
+    const Frame::OnStall deadline = Deadline();
     {
       const ForkLock lock;  // a child with the agent's end would hide the agent's death
       Socket theirs;
       std::tie(ours, theirs) = Socket::Pair(SOCK_STREAM);
-      if (!HandOver(agent_, theirs)) {
+      if (!HandOver(agent_, theirs, deadline)) {
         idle_.clear();
         agent_ = launcher_.Launch();
-        if (!HandOver(agent_, theirs)) ours = {};
+        if (!HandOver(agent_, theirs, deadline)) ours = {};
         allowing.Put(Verb::kAllow);
         for (const std::string& name : allowed_) allowing.Put(name);
       }
@@ -95,7 +132,8 @@ Socket Link::Connect() {
     Frame opening = opening_;
     std::optional<Frame> reply = Exchange(ours, opening);
     if (!reply && !last) continue;
-    Succeeded(std::move(reply));
+    const std::chrono::milliseconds timeout(Succeeded(std::move(reply)).Number());
+    patience_ = std::max<std::chrono::milliseconds>(timeout / 2, std::chrono::seconds(1));
     if (!allowing.done()) Succeeded(Exchange(ours, allowing));
     return ours;
   }

@@ -1,6 +1,8 @@
 // A handle's connections to its agent: one for each call that is under way.
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <set>
 #include <span>
 #include <string>
@@ -31,9 +33,15 @@ class Link {
   Socket TakeIdle();
   void Keep(Socket connection);
   Socket Connect();
+  std::optional<Frame> Exchange(const Socket& connection, Frame& request);
+  [[nodiscard]] Frame::OnStall Deadline() const;
+  void Ping();
 
   const Launcher launcher_;
   Frame opening_;
+
+  // A call waits this long before it pings the agent, and as long again for the answer.
+  std::atomic<std::chrono::milliseconds> patience_{std::chrono::milliseconds(2500)};
 
   // Under the ForkLock.
   Socket agent_;

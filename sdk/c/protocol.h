@@ -1,8 +1,8 @@
 // What the C library and its agent say to each other. docs/architecture.md says why there is one.
 //
 // The agent's standard input is a socket, over which each process of the host hands it
-// connections. A connection carries one request at a time, and starts with kOpen. A reply is a
-// status and a text, and if that is SIGMILL_OK, what follows the arrow below.
+// connections. A connection carries one request at a time, and starts with kOpen or kPing. A reply
+// is a status and a text, and if that is SIGMILL_OK, what follows the arrow below.
 //
 // A process inherits connections too, so each request carries its sender's user, which the kernel
 // vouches for.
@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -22,20 +23,21 @@
 namespace sigmill::capi {
 
 // A daemon may outlive an upgrade, and then start a newer agent. Raise this with any change.
-inline constexpr uint32_t kProtocol = 2;
+inline constexpr uint32_t kProtocol = 3;
 
 // KEY is a name and a version. MESSAGE is a form, a payload and a context. Parts in braces repeat
 // to the end of the frame.
 enum class Verb : uint8_t {
-  kOpen,      // kProtocol, working directory, {setting} ->
+  kOpen,      // kProtocol, working directory, {setting} -> the timeout in milliseconds
   kAllow,     // {name} -> ; which any user may then use
-  kList,      // -> {name, version, current version, its algorithm}
-  kChange,    // KEY, kind, algorithm, seconds -> version, made
+  kList,      // -> {name, version, current version, its algorithm, object id}
+  kChange,    // KEY, kind, algorithm, seconds, object id -> version, made
   kVersions,  // name or nothing -> {name, version, state, algorithm, kid, time made}
   kDescribe,  // KEY -> version, public key, certificate
   kSign,      // KEY, deterministic, {MESSAGE} -> {status, text, version, signature}
   kVerify,    // KEY, {MESSAGE, signature} -> {status, text}
   kMuKeys,    // KEY, signing -> {version, public key}
+  kPing,      // ->
 };
 
 enum class ChangeKind : uint8_t { kCreate, kRotate, kStage, kActivate, kDisable, kEnable };
@@ -102,19 +104,21 @@ class Frame {
   std::string Text() { return std::string(AsText(Field())); }
   sigmill_status Status() { return static_cast<sigmill_status>(Number()); }
 
-  // These two return false if the other side has gone.
-  bool Send(int socket) {
+  // These two return false if the other side has gone. They call `on_stall`, which may throw, each
+  // time that the socket's timeout passes or a signal comes.
+  using OnStall = std::function<void()>;
+  bool Send(int socket, const OnStall& on_stall = [] {}) {
     const auto size = static_cast<uint32_t>(bytes_.size());
     std::memcpy(bytes_.data(), &size, sizeof size);
     const ucred self = {getpid(), geteuid(), getegid()};
-    return Move(0, [&](uint8_t* at, size_t left) {
+    return Move(0, on_stall, [&](uint8_t* at, size_t left) {
       SocketMessage<ucred> parcel(at, left);
       parcel.Attach(SCM_CREDENTIALS, self);
       return sendmsg(socket, &parcel.header, MSG_NOSIGNAL);
     });
   }
 
-  bool Receive(int socket) {
+  bool Receive(int socket, const OnStall& on_stall = [] {}) {
     trusted_ = true;
     const auto receive = [&](uint8_t* at, size_t left) {
       SocketMessage<ucred> parcel(at, left);
@@ -126,11 +130,11 @@ class Frame {
     };
     bytes_.resize(kHeaderBytes);
     read_ = 0;
-    if (!Move(0, receive)) return false;
+    if (!Move(0, on_stall, receive)) return false;
     const size_t size = Number();
     if (size < kHeaderBytes || size > 2 * kPayloadBytes) return false;
     bytes_.resize(size);
-    return Move(kHeaderBytes, receive);
+    return Move(kHeaderBytes, on_stall, receive);
   }
 
   // Whether all of it was sent by this process's user, or by root. The socket needs SO_PASSCRED.
@@ -169,11 +173,16 @@ class Frame {
     return Bytes(bytes_).subspan(std::exchange(read_, read_ + size), size);
   }
 
-  bool Move(size_t from, auto step) {
+  bool Move(size_t from, const OnStall& on_stall, auto step) {
     while (from < bytes_.size()) {
-      const ssize_t moved = TEMP_FAILURE_RETRY(step(&bytes_[from], bytes_.size() - from));
-      if (moved <= 0) return false;
-      from += moved;
+      const ssize_t moved = step(&bytes_[from], bytes_.size() - from);
+      if (moved > 0) {
+        from += moved;
+      } else if (moved < 0 && (errno == EAGAIN || errno == EINTR)) {
+        on_stall();
+      } else {
+        return false;
+      }
     }
     return true;
   }

@@ -28,11 +28,16 @@ class Socket {
     if (get() >= 0) close(number_);
   }
 
+  // The first is for this process. A call on it gives up after a moment, with EAGAIN.
   static std::pair<Socket, Socket> Pair(int type) {
     int ends[2] = {-1, -1};
     if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) != 0) {
       throw Failure(SIGMILL_OVER_LIMIT,
                     "cannot open a socket: " + std::generic_category().message(errno));
+    }
+    constexpr timeval kMoment = {0, 100'000};
+    for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+      setsockopt(ends[0], SOL_SOCKET, way, &kMoment, sizeof kMoment);
     }
     return {Socket(ends[0]), Socket(ends[1])};
   }

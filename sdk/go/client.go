@@ -14,8 +14,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"google.golang.org/grpc"
-
 	"sigmill/sigmillv1"
 )
 
@@ -31,7 +29,7 @@ const (
 // A Client may be shared by any number of goroutines.
 type Client struct {
 	config        Config
-	channel       *grpc.ClientConn
+	credentials   *renewer
 	stub          sigmillv1.SignerClient
 	open          context.Context // ends at Close
 	cancel        context.CancelFunc
@@ -98,13 +96,16 @@ func New(config Config) (*Client, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	channel, err := config.dial()
+	credentials, err := newRenewer(config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, channel: channel, stub: sigmillv1.NewSignerClient(channel), queues: map[terms]*queue{}}
-	c.batchSize.size = maxBatchItems
-	c.pool.dial, c.pool.channels = config.dial, []*grpc.ClientConn{channel}
+	c := &Client{config: config, credentials: credentials, queues: map[terms]*queue{}}
+	first := credentials.current
+	if err := c.pool.replace(first.dial); err != nil {
+		return nil, err
+	}
+	c.stub, c.batchSize.size = sigmillv1.NewSignerClient(&c.pool), maxBatchItems
 	c.open, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
@@ -188,7 +189,7 @@ func (c *Client) Verify(ctx context.Context, key string, message, signature []by
 		return false, err
 	}
 	if len(message) > messageBytes {
-		return c.verifyLarge(ctx, s, bytes.NewReader(message), signature)
+		return c.verifyLarge(ctx, s, nil, bytes.NewReader(message), signature)
 	}
 	return c.verifyUnder(ctx, key, s.version, s.item(message), signature)
 }

@@ -3,7 +3,6 @@ package sigmill
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"net/netip"
 	"os"
@@ -28,6 +27,9 @@ type Config struct {
 	// A bearer token; or $SIGMILL_TOKEN.
 	Token string
 
+	// A file with the token, in place of Token. Like the next three, it is read again as it changes.
+	TokenFile string
+
 	// Or the files $SIGMILL_TLS_CA, $SIGMILL_TLS_CERT and $SIGMILL_TLS_KEY; or else no TLS.
 	TLS *tls.Config
 
@@ -42,48 +44,19 @@ type Config struct {
 const roundRobin = `{"loadBalancingConfig": [{"round_robin": {}}],
 	"healthCheckConfig": {"serviceName": "sigmill.v1.Signer"}}`
 
-func (c *Config) complete() (err error) {
+func (c *Config) complete() error {
 	c.Address = strings.TrimSpace(cmp.Or(c.Address, os.Getenv("SIGMILL_SERVER")))
-	c.Token = strings.TrimSpace(cmp.Or(c.Token, os.Getenv("SIGMILL_TOKEN")))
 	c.Timeout = cmp.Or(c.Timeout, time.Minute)
 	switch {
 	case c.Address == "":
 		return invalid("give the server's address, or set SIGMILL_SERVER")
-	case strings.ContainsFunc(c.Token, func(r rune) bool { return r < '!' || r > '~' }):
-		return invalid("the token has a space, or a character that is not ASCII")
+	case c.Token != "" && c.TokenFile != "":
+		return invalid("give Token or TokenFile, not both")
 	case c.Timeout < 0:
 		return invalid("the timeout is negative")
-	case c.TLS == nil:
-		c.TLS, err = tlsFromEnvironment()
 	}
-	return err
-}
-
-func tlsFromEnvironment() (*tls.Config, error) {
-	ca := os.Getenv("SIGMILL_TLS_CA")
-	certificate, key := os.Getenv("SIGMILL_TLS_CERT"), os.Getenv("SIGMILL_TLS_KEY")
-	if ca+certificate+key == "" {
-		return nil, nil
-	}
-	config := &tls.Config{}
-	if ca != "" {
-		pem, err := os.ReadFile(ca)
-		if err != nil {
-			return nil, invalid("SIGMILL_TLS_CA: %v", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(pem), "\ufeff"))) {
-			return nil, invalid("SIGMILL_TLS_CA: %s has no certificate in PEM", ca)
-		}
-	}
-	if certificate+key != "" {
-		pair, err := tls.LoadX509KeyPair(certificate, key)
-		if err != nil {
-			return nil, invalid("SIGMILL_TLS_CERT and SIGMILL_TLS_KEY: %v", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
+	c.Token = cmp.Or(c.Token, os.Getenv("SIGMILL_TOKEN"))
+	return nil
 }
 
 func (c *Config) dial() (*grpc.ClientConn, error) {

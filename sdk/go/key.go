@@ -30,6 +30,7 @@ type Key struct {
 	client   *Client
 	settings settings
 	public   *PublicKey
+	standard crypto.PublicKey
 }
 
 var _ crypto.MessageSigner = (*Key)(nil)
@@ -60,17 +61,25 @@ func (c *Client) Key(ctx context.Context, name string, options ...Option) (*Key,
 		return nil, err
 	}
 	s.version = reply.KeyVersion
-	return &Key{c, s, &PublicKey{reply.Algorithm, reply.Raw, reply.Pem}}, nil
+	public := &PublicKey{reply.Algorithm, reply.Raw, reply.Pem}
+	standard, err := standardKey(public)
+	if err != nil {
+		return nil, err
+	}
+	return &Key{c, s, public, standard}, nil
 }
 
 // Version is the number of this version.
 func (k *Key) Version() uint32 { return k.settings.version }
 
-// Public returns a *[PublicKey].
-func (k *Key) Public() crypto.PublicKey { return k.public }
+// Public returns a *crypto/mldsa.PublicKey from Go 1.27 on, and before that a *[PublicKey].
+func (k *Key) Public() crypto.PublicKey { return k.standard }
+
+// PublicKey returns the same key in its encodings, with any version of Go.
+func (k *Key) PublicKey() *PublicKey { return k.public }
 
 // Sign takes the message itself if opts is nil or names no hash, as Ed25519 does. Otherwise it takes
-// a digest and gives HashML-DSA. The randomness is the server's.
+// a digest and gives HashML-DSA, or with crypto.MLDSAMu it takes mu. The randomness is the server's.
 func (k *Key) Sign(_ io.Reader, data []byte, opts crypto.SignerOpts) ([]byte, error) {
 	s, hash, err := k.read(opts)
 	if err != nil {
@@ -81,6 +90,8 @@ func (k *Key) Sign(_ io.Reader, data []byte, opts crypto.SignerOpts) ([]byte, er
 		p = k.client.start(context.Background(), s, data)
 	} else if len(data) != hash.Size() {
 		return nil, invalid("the digest has %d bytes; %v gives %d", len(data), hash, hash.Size())
+	} else if isMu(hash) {
+		p = k.client.enqueue(context.Background(), s.terms, &sigmillv1.Item{Payload: &sigmillv1.Item_Mu{Mu: bytes.Clone(data)}})
 	} else {
 		digest := &sigmillv1.Item_Prehash{Prehash: &sigmillv1.Prehash{Hash: hashNames[hash], Digest: data}}
 		p = k.client.enqueue(context.Background(), s.terms, &sigmillv1.Item{Context: s.context, Payload: digest})
@@ -95,7 +106,9 @@ func (k *Key) SignMessage(_ io.Reader, message []byte, opts crypto.SignerOpts) (
 	if err != nil {
 		return nil, err
 	}
-	if hash != 0 {
+	if isMu(hash) {
+		return nil, invalid("SignMessage takes a message; give mu to Sign")
+	} else if hash != 0 {
 		digest := hash.New()
 		digest.Write(message)
 		message = digest.Sum(nil)
@@ -117,14 +130,20 @@ func (k *Key) read(opts crypto.SignerOpts) (settings, crypto.Hash, error) {
 			given = *o
 		}
 	default:
-		return settings{}, 0, invalid("the options must be nil, a crypto.Hash or sigmill.SignerOpts, not %T", opts)
+		var known bool
+		if given.Context, known = standardContext(opts); !known {
+			return settings{}, 0, invalid("the options must be nil, a crypto.Hash, *mldsa.Options or sigmill.SignerOpts, not %T", opts)
+		}
 	}
-	if given.Hash != 0 && hashNames[given.Hash] == "" {
+	if given.Hash != 0 && !isMu(given.Hash) && hashNames[given.Hash] == "" {
 		return settings{}, 0, invalid("HashML-DSA does not take %v", given.Hash)
 	}
 	s := k.settings
 	if given.Context != nil {
 		s.context = given.Context
+	}
+	if isMu(given.Hash) && len(s.context) > 0 {
+		return settings{}, 0, invalid("mu already holds its context string, so give none")
 	}
 	return s, given.Hash, s.check()
 }

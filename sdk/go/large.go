@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -50,7 +51,7 @@ func (c *Client) VerifyReader(ctx context.Context, key string, message io.Reader
 	if len(start) <= messageBytes {
 		return c.Verify(ctx, key, start, signature, options...)
 	}
-	return c.verifyLarge(ctx, s, io.MultiReader(bytes.NewReader(start), message), signature)
+	return c.verifyLarge(ctx, s, start, message, signature)
 }
 
 func (c *Client) signLarge(ctx context.Context, s settings, start []byte, rest io.Reader) (Signed, error) {
@@ -69,18 +70,34 @@ func (c *Client) signLarge(ctx context.Context, s settings, start []byte, rest i
 	return c.enqueue(ctx, s.terms, mus[0].item()).wait()
 }
 
-func (c *Client) verifyLarge(ctx context.Context, s settings, message io.Reader, signature []byte) (valid bool, err error) {
+// Each version has a mu of its own. A reader that can seek is hashed for one after another, and any
+// other for all at once.
+func (c *Client) verifyLarge(ctx context.Context, s settings, start []byte, rest io.Reader, signature []byte) (bool, error) {
 	versions, err := c.versions(ctx, s)
 	if err != nil {
 		return false, err
 	}
-	mus, err := c.reduce(ctx, s, versions, message)
-	for _, mu := range mus {
-		if valid, err = c.verifyUnder(ctx, s.key, mu.version, mu.item(), signature); valid || err != nil {
-			break
+	rewind, atOnce := rewinder(rest), 1
+	if rewind() != nil {
+		atOnce = len(versions)
+	}
+	for some := range slices.Chunk(versions, max(atOnce, 1)) {
+		if some[0] != versions[0] {
+			if err := rewind(); err != nil {
+				return false, err
+			}
+		}
+		mus, err := c.reduce(ctx, s, some, io.MultiReader(bytes.NewReader(start), rest))
+		if err != nil {
+			return false, err
+		}
+		for _, mu := range mus {
+			if valid, err := c.verifyUnder(ctx, s.key, mu.version, mu.item(), signature); valid || err != nil {
+				return valid, err
+			}
 		}
 	}
-	return valid, err
+	return false, nil
 }
 
 // mu is the message representative of FIPS 204, under one version of a key.

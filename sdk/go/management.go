@@ -55,7 +55,7 @@ func changeOf(reply *sigmillv1.KeyChange, err error) (KeyChange, error) {
 	return KeyChange{reply.GetMade(), reply.GetKeyVersion(), infoOf(reply.GetKey())}, err
 }
 
-func (c *Client) manager() sigmillv1.KeysClient { return sigmillv1.NewKeysClient(c.channel) }
+func (c *Client) manager() sigmillv1.KeysClient { return sigmillv1.NewKeysClient(&c.pool) }
 
 // CreateKey makes version 1, by default of ML-DSA-65. Like the next three, it needs the permission
 // "manage", and a server with --manage-keys.

@@ -1,7 +1,9 @@
 package sigmill
 
 import (
+	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,17 +16,49 @@ const (
 	eachInWindow = 4000 // 200,000 a second
 )
 
-// pool holds the channels of packed calls. A server gives one thread to a connection, so a client
-// whose calls come near what that carries opens more.
+// pool holds the channels. A server gives one thread to a connection, so a client whose packed calls
+// come near what that carries opens more. Other calls take the first.
 type pool struct {
-	dial func() (*grpc.ClientConn, error)
-
 	mutex     sync.Mutex
+	dial      func() (*grpc.ClientConn, error)
+	retired   []*grpc.ClientConn // with the credentials before these, and perhaps still with calls
 	channels  []*grpc.ClientConn
 	turn      int
 	signed    int
 	windowEnd time.Time
 	closed    bool
+}
+
+func (p *pool) first() *grpc.ClientConn {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.channels[0]
+}
+
+func (p *pool) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+	return p.first().Invoke(ctx, method, request, reply, options...)
+}
+
+func (p *pool) NewStream(ctx context.Context, kind *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return p.first().NewStream(ctx, kind, method, options...)
+}
+
+// replace starts anew, with one channel.
+func (p *pool) replace(dial func() (*grpc.ClientConn, error)) error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.closed {
+		return ErrClosed
+	}
+	channel, err := dial()
+	if err != nil {
+		return err
+	}
+	for _, old := range p.retired {
+		old.Close()
+	}
+	p.dial, p.retired, p.channels = dial, p.channels, []*grpc.ClientConn{channel}
+	return nil
 }
 
 func (p *pool) next() *grpc.ClientConn {
@@ -53,7 +87,7 @@ func (p *pool) close() (err error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.closed = true
-	for _, channel := range p.channels {
+	for _, channel := range slices.Concat(p.channels, p.retired) {
 		err = errors.Join(err, channel.Close())
 	}
 	return err

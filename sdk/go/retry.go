@@ -82,14 +82,15 @@ func hint(trailer metadata.MD, name string) int {
 
 // attempt sends one request with that many items. A timeout of 0 is none.
 func (c *Client) attempt(ctx context.Context, timeout time.Duration, items int, send func(context.Context, grpc.CallOption) error) error {
+	token, credentialsOf := c.credentials.renew(time.Now().Add(-time.Second), &c.pool)
 	limited, sent := ctx, time.Now()
 	if timeout != 0 {
 		var cancel context.CancelFunc
 		limited, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	if c.config.Token != "" {
-		limited = metadata.AppendToOutgoingContext(limited, "authorization", "Bearer "+c.config.Token)
+	if token != "" {
+		limited = metadata.AppendToOutgoingContext(limited, "authorization", "Bearer "+token)
 	}
 	var trailer metadata.MD
 	err := send(limited, grpc.Trailer(&trailer))
@@ -109,12 +110,17 @@ func (c *Client) attempt(ctx context.Context, timeout time.Duration, items int, 
 	if err == nil {
 		return nil
 	}
+	renewed := false
+	if result.Code() == codes.Unauthenticated {
+		_, changedAt := c.credentials.renew(time.Now(), &c.pool)
+		renewed = changedAt.After(credentialsOf)
+	}
 	return failure{
 		error:       errors.New(c.config.Address + ": " + result.Message()),
 		code:        result.Code(),
 		pushback:    time.Duration(hint(trailer, "grpc-retry-pushback-ms")) * time.Millisecond,
 		serverFault: hint(trailer, "sigmill-server-fault") >= 0,
-		resend:      0 < quota && quota < items,
+		resend:      renewed || (0 < quota && quota < items),
 	}
 }
 

@@ -21,7 +21,7 @@ void* NewKey(void* provider) {
 
 void FreeKey(void* key) { delete static_cast<KeyData*>(key); }
 
-// The reference is to the store's own KeyData.
+// The reference is PassKey's.
 void* Load(const void* reference, size_t size) {
   return size == sizeof(KeyData) ? new (std::nothrow) KeyData(KeyAt(reference)) : nullptr;
 }

@@ -15,21 +15,31 @@ constexpr std::array kNames = {"ML-DSA-44:MLDSA44:2.16.840.1.101.3.4.3.17:id-ml-
                                "ML-DSA-65:MLDSA65:2.16.840.1.101.3.4.3.18:id-ml-dsa-65",
                                "ML-DSA-87:MLDSA87:2.16.840.1.101.3.4.3.19:id-ml-dsa-87"};
 
-template <const OSSL_DISPATCH* (*Functions)(Algorithm)>
-const OSSL_ALGORITHM* ForEachSet() {
-  static const OSSL_ALGORITHM all[] = {{kNames[0], kProperties, Functions(kAlgorithms[0]), nullptr},
-                                       {kNames[1], kProperties, Functions(kAlgorithms[1]), nullptr},
-                                       {kNames[2], kProperties, Functions(kAlgorithms[2]), nullptr},
-                                       {}};
-  return all;
+using Table = std::array<OSSL_ALGORITHM, 5>;
+
+Table ForEachSet(const OSSL_DISPATCH* (*functions)(Algorithm), const char* properties = kProperties,
+                 OSSL_ALGORITHM further = {}) {
+  Table table = {};
+  for (size_t i = 0; i < kNames.size(); ++i)
+    table[i] = {kNames[i], properties, functions(kAlgorithms[i]), nullptr};
+  table[kNames.size()] = further;
+  return table;
 }
 
 const OSSL_ALGORITHM* QueryOperation(void* /*provider*/, int operation, int* no_cache) {
-  static const OSSL_ALGORITHM stores[] = {{"sigmill", kProperties, Store(), nullptr}, {}};
+  static const std::pair<int, Table> tables[] = {
+      {OSSL_OP_KEYMGMT, ForEachSet(KeyManagement)},
+      {OSSL_OP_SIGNATURE, ForEachSet(Signature)},
+      {OSSL_OP_STORE, {{{"sigmill", kProperties, Store(), nullptr}}}},
+      {OSSL_OP_ENCODER,
+       ForEachSet(PemEncoder, "provider=sigmill,output=pem,structure=PrivateKeyInfo")},
+      {OSSL_OP_DECODER, ForEachSet(ReferenceDecoder, "provider=sigmill,input=der,structure=sigmill",
+                                   {"DER", "provider=sigmill,input=pem", PemDecoder(), nullptr})}};
   *no_cache = 0;
-  if (operation == OSSL_OP_KEYMGMT) return ForEachSet<KeyManagement>();
-  if (operation == OSSL_OP_SIGNATURE) return ForEachSet<Signature>();
-  return operation == OSSL_OP_STORE ? stores : nullptr;
+  for (const auto& [offered, table] : tables) {
+    if (offered == operation) return table.data();
+  }
+  return nullptr;
 }
 
 // The reason of an error is the C API's status.
@@ -85,6 +95,9 @@ Provider::Provider(const OSSL_CORE_HANDLE* core, const OSSL_DISPATCH* from_core)
     const int id = next->function_id;
     if (id == OSSL_FUNC_CORE_NEW_ERROR) new_error_ = OSSL_FUNC_core_new_error(next);
     if (id == OSSL_FUNC_CORE_VSET_ERROR) set_error_ = OSSL_FUNC_core_vset_error(next);
+    if (id == OSSL_FUNC_BIO_READ_EX) read = OSSL_FUNC_BIO_read_ex(next);
+    if (id == OSSL_FUNC_BIO_WRITE_EX) write = OSSL_FUNC_BIO_write_ex(next);
+    if (id == OSSL_FUNC_BIO_GETS) read_line = OSSL_FUNC_BIO_gets(next);
     if (id == OSSL_FUNC_CORE_GET_PARAMS) OSSL_FUNC_core_get_params(next)(core, asked);
   }
   std::pair number(0, 0);

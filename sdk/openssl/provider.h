@@ -24,6 +24,11 @@ class Provider {
   // Whether this OpenSSL reads and writes ML-DSA's keys and certificates, as it does from 3.5 on.
   [[nodiscard]] bool core_knows_ml_dsa() const { return core_knows_ml_dsa_; }
 
+  // For the BIOs that OpenSSL hands to an encoder or a decoder.
+  OSSL_FUNC_BIO_read_ex_fn* read = nullptr;
+  OSSL_FUNC_BIO_write_ex_fn* write = nullptr;
+  OSSL_FUNC_BIO_gets_fn* read_line = nullptr;
+
   // Gives what `body` returns, or 1 if that is nothing. An exception goes on OpenSSL's queue of
   // errors, and gives 0 or null.
   auto Guarded(auto body) const {
@@ -56,12 +61,14 @@ class Provider {
 // It never changes, so copies of a key and operations with it share it.
 struct KeyMaterial {
   static std::shared_ptr<const KeyMaterial> InMemory(const capi::SharedKey& key);
+  static std::shared_ptr<const KeyMaterial> Open(Provider& provider, std::string_view uri);
 
   [[nodiscard]] Algorithm algorithm() const { return capi::FromC(info->algorithm); }
 
   capi::SharedInfo info;
   capi::SharedKey signer;  // null for a public key
   capi::SharedKey verifier;
+  std::string uri = {};  // with the version, unless the key is in memory
 };
 
 // What OpenSSL calls key data.
@@ -70,6 +77,9 @@ struct KeyData {
   Algorithm algorithm;
   std::shared_ptr<const KeyMaterial> material = {};  // null while it is only a parameter set
 };
+
+// Hands it to the callback of a store or a decoder.
+int PassKey(const KeyData& key, OSSL_CALLBACK* callback, void* argument);
 
 inline void Require(bool condition, const char* otherwise) {
   if (!condition) throw capi::Failure(SIGMILL_BAD_ARGUMENT, otherwise);
@@ -107,6 +117,9 @@ OSSL_DISPATCH Entry(int id, Type* function) {
 const OSSL_DISPATCH* KeyManagement(Algorithm algorithm);
 const OSSL_DISPATCH* Signature(Algorithm algorithm);
 const OSSL_DISPATCH* Store();
+const OSSL_DISPATCH* PemEncoder(Algorithm algorithm);
+const OSSL_DISPATCH* PemDecoder();
+const OSSL_DISPATCH* ReferenceDecoder(Algorithm algorithm);
 int GetCapabilities(void* provider, const char* capability, OSSL_CALLBACK* callback,
                     void* argument);
 

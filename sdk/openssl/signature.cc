@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "keys/formats/key_parts.h"
+#include "mldsa/shake.h"
 #include "sdk/openssl/provider.h"
 
 namespace sigmill::provider {
@@ -53,15 +54,14 @@ class Operation {
     }
     signing_ = signing;
     takes_mu_ = false;
+    frames_ = true;
     Restart();
     Set(parameters);
   }
 
   void Set(const OSSL_PARAM* parameters) {
-    if (!FlagIn(parameters, "message-encoding").value_or(true) ||
-        OctetsIn(parameters, "test-entropy")) {
-      throw capi::Failure(SIGMILL_UNSUPPORTED,
-                          "message-encoding:0 and test-entropy are for OpenSSL's own provider");
+    if (OctetsIn(parameters, "test-entropy")) {
+      throw capi::Failure(SIGMILL_UNSUPPORTED, "test-entropy is for OpenSSL's own provider");
     }
     const char* digest = nullptr;
     if (const OSSL_PARAM* const named =
@@ -71,8 +71,10 @@ class Operation {
     RequireNoDigest(digest);
     const std::optional<Bytes> context = OctetsIn(parameters, "context-string");
     const std::optional<bool> takes_mu = FlagIn(parameters, "mu");
-    Require((!context && !takes_mu) || (!stream_ && mu_.empty()),
-            "context-string and mu must be set before the message");
+    const std::optional<bool> frames = FlagIn(parameters, "message-encoding");
+    Require((!context && !takes_mu && !frames) || (!stream_ && !unframed_ && mu_.empty()),
+            "context-string, mu and message-encoding must be set before the message");
+    frames_ = frames.value_or(frames_);
     Require(!context || context->size() <= kMaxContextBytes, "a context has at most 255 bytes");
     if (context) context_.assign(context->begin(), context->end());
     takes_mu_ = takes_mu.value_or(takes_mu_);
@@ -84,11 +86,17 @@ class Operation {
 
   void Restart() {
     stream_.reset();
+    unframed_.reset();
     mu_.clear();
   }
 
   void Update(Bytes part) {
     if (takes_mu_) return void(mu_.insert(mu_.end(), part.begin(), part.end()));
+    if (!frames_) {
+      if (!unframed_)
+        unframed_.emplace().Absorb(HashPublicKey(capi::FromC(material().info->public_key)));
+      return void(unframed_->Absorb(part));
+    }
     if (!stream_) stream_.emplace(key(), signing_, context_);
     stream_->Update(part);
   }
@@ -98,8 +106,8 @@ class Operation {
     const unsigned flags = deterministic_ ? SIGMILL_DETERMINISTIC : 0;
     const sigmill_message mu = Finish();
     sigmill_signature made;
-    capi::Check(takes_mu_ ? sigmill_sign(key().get(), &mu, flags, &made)
-                          : sigmill_sign_finish(stream_->get(), flags, &made));
+    capi::Check(!stream_ ? sigmill_sign(key().get(), &mu, flags, &made)
+                         : sigmill_sign_finish(stream_->get(), flags, &made));
     if (made.size != SignatureBytes(algorithm)) {
       throw capi::Failure(SIGMILL_KEY_UNUSABLE, "the key has been replaced since it was loaded");
     }
@@ -108,8 +116,8 @@ class Operation {
 
   bool Verify(sigmill_bytes claimed) {
     const sigmill_message mu = Finish();
-    const sigmill_status status = takes_mu_ ? sigmill_verify(key().get(), &mu, claimed)
-                                            : sigmill_verify_finish(stream_->get(), claimed);
+    const sigmill_status status = !stream_ ? sigmill_verify(key().get(), &mu, claimed)
+                                           : sigmill_verify_finish(stream_->get(), claimed);
     if (status != SIGMILL_INVALID_SIGNATURE) capi::Check(status);
     return status == SIGMILL_OK;
   }
@@ -119,14 +127,23 @@ class Operation {
   std::vector<uint8_t> signature;  // for VerifyMessageFinal
 
  private:
-  [[nodiscard]] const capi::SharedKey& key() const {
+  [[nodiscard]] const KeyMaterial& material() const {
     Require(material_ != nullptr, "the operation has not been initialised");
-    return signing_ ? material_->signer : material_->verifier;
+    return *material_;
+  }
+
+  [[nodiscard]] const capi::SharedKey& key() const {
+    return signing_ ? material().signer : material().verifier;
   }
 
   // There may have been no part at all.
   sigmill_message Finish() {
     Update({});
+    if (unframed_) {
+      const WideSeed mu = Shake256(*unframed_).Squeeze<kWideSeedBytes>();
+      mu_.assign(mu.begin(), mu.end());
+      return {capi::ToC(mu_), {}, "mu"};
+    }
     return {capi::ToC(mu_), capi::ToC(context_), "mu"};
   }
 
@@ -134,8 +151,10 @@ class Operation {
   bool signing_ = false;
   bool deterministic_ = false;
   bool takes_mu_ = false;
+  bool frames_ = true;  // or else the caller has put the domain and the context before the message
   std::vector<uint8_t> context_;
   std::optional<capi::OwnedStream> stream_;
+  std::optional<Shake256> unframed_;
   std::vector<uint8_t> mu_;
 };
 

@@ -30,18 +30,9 @@ std::pair<std::string, uint32_t> ParseUri(std::string_view uri) {
   return {name, version};
 }
 
-// The version is fixed here, since a certificate is for one key pair, whatever rotation follows.
 void* OpenUri(void* context, const char* uri) {
   Provider& provider = *static_cast<Provider*>(context);
-  return provider.Guarded([&] {
-    const auto [name, version] = ParseUri(uri);
-    const capi::SharedHandle handle = provider.Handle();
-    const capi::SharedInfo info = capi::Describe(capi::OpenKey(handle, name, version));
-    const KeyMaterial material = {
-        info, capi::OpenKey(handle, name, info->version),
-        capi::ImportKey(capi::FromC(info->algorithm), {}, {}, capi::FromC(info->public_key))};
-    return new Opened{provider, std::make_shared<KeyMaterial>(material)};
-  });
+  return provider.Guarded([&] { return new Opened{provider, KeyMaterial::Open(provider, uri)}; });
 }
 
 int SetStoreParameters(void* context, const OSSL_PARAM* parameters) {
@@ -67,17 +58,15 @@ const OSSL_PARAM* StoreSettable(void* /*provider*/) {
 int LoadNext(void* context, OSSL_CALLBACK* callback, void* argument,
              OSSL_PASSPHRASE_CALLBACK* /*ask*/, void* /*ask_argument*/) {
   Opened& opened = *static_cast<Opened*>(context);
-  const KeyData key = {opened.provider, opened.material->algorithm(), opened.material};
-  int type = OSSL_OBJECT_PKEY;
-  OSSL_PARAM object[] = {OSSL_PARAM_int(OSSL_OBJECT_PARAM_TYPE, &type),
-                         Octets(OSSL_OBJECT_PARAM_REFERENCE, {&key, sizeof key}),
-                         Text(OSSL_OBJECT_PARAM_DATA_TYPE, Name(key.algorithm)), OSSL_PARAM_END};
-  if (!std::exchange(opened.key_is_left, false)) {
-    if (!std::exchange(opened.certificate_is_left, false)) return 0;
-    type = OSSL_OBJECT_CERT;
-    object[1] = Octets(OSSL_OBJECT_PARAM_DATA, opened.material->info->certificate);
-    object[2] = OSSL_PARAM_END;
+  if (std::exchange(opened.key_is_left, false)) {
+    return PassKey({opened.provider, opened.material->algorithm(), opened.material}, callback,
+                   argument);
   }
+  if (!std::exchange(opened.certificate_is_left, false)) return 0;
+  int type = OSSL_OBJECT_CERT;
+  const OSSL_PARAM object[] = {OSSL_PARAM_int(OSSL_OBJECT_PARAM_TYPE, &type),
+                               Octets(OSSL_OBJECT_PARAM_DATA, opened.material->info->certificate),
+                               OSSL_PARAM_END};
   return callback(object, argument);
 }
 
@@ -102,6 +91,26 @@ const OSSL_DISPATCH kStoreFunctions[] = {
     {}};
 
 }  // namespace
+
+// The version is fixed here, since a certificate is for one key pair, whatever rotation follows.
+std::shared_ptr<const KeyMaterial> KeyMaterial::Open(Provider& provider, std::string_view uri) {
+  const auto [name, version] = ParseUri(uri);
+  const capi::SharedHandle handle = provider.Handle();
+  const capi::SharedInfo info = capi::Describe(capi::OpenKey(handle, name, version));
+  return std::make_shared<KeyMaterial>(KeyMaterial{
+      info, capi::OpenKey(handle, name, info->version),
+      capi::ImportKey(capi::FromC(info->algorithm), {}, {}, capi::FromC(info->public_key)),
+      "sigmill:" + name + "?version=" + std::to_string(info->version)});
+}
+
+int PassKey(const KeyData& key, OSSL_CALLBACK* callback, void* argument) {
+  int type = OSSL_OBJECT_PKEY;
+  const OSSL_PARAM object[] = {OSSL_PARAM_int(OSSL_OBJECT_PARAM_TYPE, &type),
+                               Octets(OSSL_OBJECT_PARAM_REFERENCE, {&key, sizeof key}),
+                               Text(OSSL_OBJECT_PARAM_DATA_TYPE, Name(key.algorithm)),
+                               OSSL_PARAM_END};
+  return callback(object, argument);
+}
 
 const OSSL_DISPATCH* Store() { return kStoreFunctions; }
 

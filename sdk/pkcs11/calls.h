@@ -16,6 +16,7 @@ void GetTokenInfo(CK_SLOT_ID slot, CK_TOKEN_INFO* info);
 void GetMechanismList(CK_SLOT_ID slot, CK_MECHANISM_TYPE* types, CK_ULONG* count);
 void GetMechanismInfo(CK_SLOT_ID slot, CK_MECHANISM_TYPE type, CK_MECHANISM_INFO* info);
 void CheckSlot(CK_SLOT_ID slot);
+void CheckToken(CK_SLOT_ID slot);
 
 // session_calls.cc
 void OpenSession(CK_SLOT_ID slot, CK_FLAGS flags, void* application, CK_NOTIFY notify,

@@ -14,11 +14,14 @@ namespace sigmill::pkcs11 {
 
 inline constexpr CK_SLOT_ID kSlot = 1;
 
+inline constexpr CK_OBJECT_CLASS kCkoProfile = 0x09;
+inline constexpr CK_ULONG kCkpBaselineProvider = 1;
 inline constexpr CK_KEY_TYPE kCkkMlDsa = 0x4A;
 inline constexpr CK_MECHANISM_TYPE kCkmMlDsaKeyPairGen = 0x1C;
 inline constexpr CK_MECHANISM_TYPE kCkmMlDsa = 0x1D;
 inline constexpr CK_MECHANISM_TYPE kCkmHashMlDsa = 0x1F;
 inline constexpr CK_ATTRIBUTE_TYPE kCkaUniqueId = 0x04;
+inline constexpr CK_ATTRIBUTE_TYPE kCkaProfileId = 0x601;
 inline constexpr CK_ATTRIBUTE_TYPE kCkaParameterSet = 0x61D;
 inline constexpr CK_ATTRIBUTE_TYPE kCkaEncapsulate = 0x633;
 inline constexpr CK_ATTRIBUTE_TYPE kCkaDecapsulate = 0x634;

@@ -11,18 +11,18 @@
 namespace sigmill::pkcs11 {
 namespace {
 
+// Each of these is one that the standard allows C_Sign or C_Verify to return.
 CK_RV ValueOf(sigmill_status status) {
   constexpr std::pair<sigmill_status, CK_RV> kValues[] = {
       {SIGMILL_INVALID_SIGNATURE, CKR_SIGNATURE_INVALID},
       {SIGMILL_BAD_ARGUMENT, CKR_DATA_INVALID},
-      {SIGMILL_BAD_SETTINGS, CKR_TOKEN_NOT_RECOGNIZED},
+      {SIGMILL_BAD_SETTINGS, CKR_DEVICE_ERROR},
       {SIGMILL_UNAVAILABLE, CKR_DEVICE_ERROR},
       {SIGMILL_UNAUTHENTICATED, CKR_USER_NOT_LOGGED_IN},
       {SIGMILL_DENIED, CKR_FUNCTION_REJECTED},
-      {SIGMILL_NO_SUCH_KEY, CKR_KEY_HANDLE_INVALID},
-      {SIGMILL_KEY_UNUSABLE, CKR_KEY_FUNCTION_NOT_PERMITTED},
+      {SIGMILL_NO_SUCH_KEY, CKR_FUNCTION_REJECTED},
+      {SIGMILL_KEY_UNUSABLE, CKR_FUNCTION_REJECTED},
       {SIGMILL_OVER_LIMIT, CKR_DEVICE_MEMORY},
-      {SIGMILL_UNSUPPORTED, CKR_TOKEN_WRITE_PROTECTED},
       {SIGMILL_NO_MEMORY, CKR_HOST_MEMORY}};
   for (const auto& [ours, theirs] : kValues) {
     if (status == ours) return theirs;

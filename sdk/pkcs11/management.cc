@@ -26,6 +26,11 @@ void CheckSlot(CK_SLOT_ID slot) {
   Require(slot == kSlot, CKR_SLOT_ID_INVALID);
 }
 
+void CheckToken(CK_SLOT_ID slot) {
+  CheckSlot(slot);
+  Require(Token::IsPresent(), CKR_TOKEN_NOT_PRESENT);
+}
+
 void Initialize(void* arguments) {
   if (const auto* const given = static_cast<const CK_C_INITIALIZE_ARGS*>(arguments)) {
     const int own_locks = (given->CreateMutex != nullptr) + (given->DestroyMutex != nullptr) +
@@ -50,9 +55,10 @@ void GetInfo(CK_INFO* info, CK_VERSION of_interface) {
   Pad(info->libraryDescription, "Sigmill ML-DSA");
 }
 
-void GetSlotList(CK_BBOOL /*with_token*/, CK_SLOT_ID* slots, CK_ULONG* count) {
+void GetSlotList(CK_BBOOL with_token, CK_SLOT_ID* slots, CK_ULONG* count) {
   CheckSlot(kSlot);
-  if (HasRoom(slots, count, 1)) *slots = kSlot;
+  const bool listed = with_token == CK_FALSE || Token::IsPresent();
+  if (HasRoom(slots, count, listed ? 1 : 0) && listed) *slots = kSlot;
 }
 
 void GetSlotInfo(CK_SLOT_ID slot, CK_SLOT_INFO* info) {
@@ -60,12 +66,12 @@ void GetSlotInfo(CK_SLOT_ID slot, CK_SLOT_INFO* info) {
   Given(info) = {};
   Pad(info->slotDescription, "A Sigmill server or key directory");
   Pad(info->manufacturerID, "Sigmill");
-  info->flags = CKF_TOKEN_PRESENT;
+  info->flags = CKF_REMOVABLE_DEVICE | (Token::IsPresent() ? CKF_TOKEN_PRESENT : 0);
   info->firmwareVersion = kRelease;
 }
 
 void GetTokenInfo(CK_SLOT_ID slot, CK_TOKEN_INFO* info) {
-  CheckSlot(slot);
+  CheckToken(slot);
   Given(info) = {};
   Pad(info->label, "sigmill");
   Pad(info->manufacturerID, "Sigmill");
@@ -84,14 +90,14 @@ void GetTokenInfo(CK_SLOT_ID slot, CK_TOKEN_INFO* info) {
 }
 
 void GetMechanismList(CK_SLOT_ID slot, CK_MECHANISM_TYPE* types, CK_ULONG* count) {
-  CheckSlot(slot);
+  CheckToken(slot);
   const std::vector<CK_MECHANISM_TYPE> all = Mechanisms();
   if (HasRoom(types, count, all.size())) std::ranges::copy(all, types);
 }
 
 // The sizes of ML-DSA's keys are those of the public keys, in bytes.
 void GetMechanismInfo(CK_SLOT_ID slot, CK_MECHANISM_TYPE type, CK_MECHANISM_INFO* info) {
-  CheckSlot(slot);
+  CheckToken(slot);
   Require(std::ranges::count(Mechanisms(), type) > 0, CKR_MECHANISM_INVALID);
   Given(info) = {MlDsa44::kPublicKeyBytes, MlDsa87::kPublicKeyBytes,
                  type == kCkmMlDsaKeyPairGen ? CKF_GENERATE_KEY_PAIR : CKF_SIGN | CKF_VERIFY};

@@ -29,16 +29,16 @@ Object::Object(CK_OBJECT_CLASS object_class, const Identity& identity, Bytes pub
   for (const auto empty : {CKA_START_DATE, CKA_END_DATE, CKA_SUBJECT}) Set(empty, {});
   SetFlags({CKA_TOKEN}, session == CK_INVALID_HANDLE);
   SetFlags({CKA_DESTROYABLE}, session != CK_INVALID_HANDLE);
-  SetFlags({CKA_PRIVATE}, kind == CKO_PRIVATE_KEY);
+  SetFlags({CKA_PRIVATE}, kind == CKO_PRIVATE_KEY || identity.is_private);
   SetFlags({CKA_MODIFIABLE, CKA_COPYABLE}, false);
 }
 
-// A key's file may have been imported or exported, so nothing is claimed about its past.
-void Object::AddKeyAttributes() {
+void Object::AddKeyAttributes(bool generated) {
   SetNumber(CKA_KEY_TYPE, kCkkMlDsa);
   SetNumber(kCkaParameterSet, static_cast<CK_ULONG>(algorithm) + 1);
-  SetNumber(CKA_KEY_GEN_MECHANISM, CK_UNAVAILABLE_INFORMATION);
-  SetFlags({CKA_DERIVE, CKA_LOCAL}, false);
+  SetNumber(CKA_KEY_GEN_MECHANISM, generated ? kCkmMlDsaKeyPairGen : CK_UNAVAILABLE_INFORMATION);
+  SetFlags({CKA_LOCAL}, generated);
+  SetFlags({CKA_DERIVE}, false);
   std::vector<CK_MECHANISM_TYPE> allowed = {kCkmMlDsa, kCkmHashMlDsa};
   for (const HashMechanism& hash : kHashMechanisms) allowed.push_back(hash.in_token);
   Set(CKA_ALLOWED_MECHANISMS,
@@ -47,20 +47,22 @@ void Object::AddKeyAttributes() {
 
 Object Object::PrivateKey(const Identity& identity, capi::SharedKey key, Bytes public_der) {
   Object object(CKO_PRIVATE_KEY, identity, public_der);
-  object.AddKeyAttributes();
+  object.AddKeyAttributes(identity.generated);
   object.SetFlags({CKA_SIGN}, key != nullptr);
   object.SetFlags({CKA_SENSITIVE}, true);
-  object.SetFlags(
-      {CKA_DECRYPT, CKA_SIGN_RECOVER, CKA_UNWRAP, kCkaDecapsulate, CKA_EXTRACTABLE,
-       CKA_ALWAYS_SENSITIVE, CKA_NEVER_EXTRACTABLE, CKA_WRAP_WITH_TRUSTED, CKA_ALWAYS_AUTHENTICATE},
-      false);
+  object.SetFlags({CKA_DECRYPT, CKA_SIGN_RECOVER, CKA_UNWRAP, kCkaDecapsulate, CKA_EXTRACTABLE,
+                   CKA_WRAP_WITH_TRUSTED, CKA_ALWAYS_AUTHENTICATE},
+                  false);
+  // A stored key's file may have been exported.
+  object.SetFlags({CKA_ALWAYS_SENSITIVE, CKA_NEVER_EXTRACTABLE},
+                  identity.session != CK_INVALID_HANDLE);
   object.key = std::move(key);
   return object;
 }
 
 Object Object::PublicKey(const Identity& identity, const sigmill_key_info& info) {
   Object object(CKO_PUBLIC_KEY, identity, capi::FromC(info.public_key_der));
-  object.AddKeyAttributes();
+  object.AddKeyAttributes(identity.generated);
   object.Set(CKA_VALUE, capi::FromC(info.public_key));
   object.SetFlags({CKA_VERIFY}, true);
   object.SetFlags({CKA_ENCRYPT, CKA_VERIFY_RECOVER, CKA_WRAP, kCkaEncapsulate, CKA_TRUSTED}, false);
@@ -90,6 +92,12 @@ Object Object::Certificate(const Identity& identity, const sigmill_key_info& inf
   set(CKA_SUBJECT, X509_get_subject_name(parsed.get()), i2d_X509_NAME);
   set(CKA_ISSUER, X509_get_issuer_name(parsed.get()), i2d_X509_NAME);
   set(CKA_SERIAL_NUMBER, X509_get0_serialNumber(parsed.get()), i2d_ASN1_INTEGER);
+  return object;
+}
+
+Object Object::Profile() {
+  Object object(kCkoProfile, {"", "", "profile"}, {});
+  object.SetNumber(kCkaProfileId, kCkpBaselineProvider);
   return object;
 }
 

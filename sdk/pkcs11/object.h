@@ -34,6 +34,8 @@ struct Identity {
   std::string unique;  // with the class, it tells one object from all others
   Algorithm algorithm = {};
   CK_SESSION_HANDLE session = CK_INVALID_HANDLE;  // whose object it is, unless it is the token's
+  bool generated = false;                         // by C_GenerateKeyPair
+  bool is_private = false;                        // which a private key is in any case
 };
 
 class Object {
@@ -42,7 +44,9 @@ class Object {
   static Object PrivateKey(const Identity& identity, capi::SharedKey key, Bytes public_der);
   static Object PublicKey(const Identity& identity, const sigmill_key_info& info);
   static Object Certificate(const Identity& identity, const sigmill_key_info& info);
+  static Object Profile();
 
+  [[nodiscard]] bool is_private() const { return attributes_.at(CKA_PRIVATE)[0] == CK_TRUE; }
   [[nodiscard]] bool Matches(const CK_ATTRIBUTE& wanted) const;
   [[nodiscard]] bool Has(CK_ATTRIBUTE_TYPE type) const { return attributes_.contains(type); }
 
@@ -59,7 +63,7 @@ class Object {
  private:
   Object(CK_OBJECT_CLASS object_class, const Identity& identity, Bytes public_der);
 
-  void AddKeyAttributes();
+  void AddKeyAttributes(bool generated);
   void Set(CK_ATTRIBUTE_TYPE type, Bytes bytes) { attributes_[type] = AsText(bytes); }
   void SetNumber(CK_ATTRIBUTE_TYPE type, CK_ULONG number);
   void SetFlags(std::initializer_list<CK_ATTRIBUTE_TYPE> types, bool flag);

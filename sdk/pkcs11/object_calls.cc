@@ -1,4 +1,6 @@
 // Finding, reading, making and destroying objects.
+#include <syslog.h>
+
 #include "sdk/pkcs11/calls.h"
 #include "sdk/pkcs11/stored_keys.h"
 #include "sdk/pkcs11/token.h"
@@ -17,8 +19,12 @@ Identity SessionIdentity(CK_SESSION_HANDLE session, Template given, Algorithm al
   const auto text = [&](CK_ATTRIBUTE_TYPE type) {
     return std::string(AsText(Find(given, type).value_or(Bytes())));
   };
-  return {text(CKA_LABEL), text(CKA_ID), "#" + std::to_string(++Locked()->last_handle), algorithm,
-          session};
+  return {.label = text(CKA_LABEL),
+          .id = text(CKA_ID),
+          .unique = "#" + std::to_string(++Locked()->last_handle),
+          .algorithm = algorithm,
+          .session = session,
+          .is_private = Find<CK_BBOOL>(given, CKA_PRIVATE).value_or(0) != 0};
 }
 
 Algorithm ParameterSetIn(Template given) {
@@ -30,16 +36,21 @@ Algorithm ParameterSetIn(Template given) {
 
 bool IsOnToken(Template given) { return Find<CK_BBOOL>(given, CKA_TOKEN).value_or(0) != 0; }
 
-// Clients ask for every use by habit, so a key that has other uses is no fault. It must be what
-// they asked for in all else: no key may seem to have a protection, or a name, that it lacks.
+// Clients ask for every use by habit, so a key that has other uses is no fault, and nor is one that
+// is better protected. It must be what they asked for in all else: no key may seem to have a
+// protection, or a name, that it lacks.
 void CheckIsAsAsked(const Object& object, Template given) {
-  constexpr CK_ATTRIBUTE_TYPE kWishes[] = {CKA_ENCRYPT, CKA_DECRYPT,      CKA_WRAP,
-                                           CKA_UNWRAP,  CKA_SIGN_RECOVER, CKA_VERIFY_RECOVER,
-                                           CKA_DERIVE,  kCkaEncapsulate,  kCkaDecapsulate,
-                                           CKA_PRIVATE, CKA_MODIFIABLE,   CKA_COPYABLE};
+  constexpr CK_ATTRIBUTE_TYPE kWishes[] = {
+      CKA_ENCRYPT,        CKA_DECRYPT,   CKA_WRAP,        CKA_UNWRAP,      CKA_SIGN_RECOVER,
+      CKA_VERIFY_RECOVER, CKA_DERIVE,    kCkaEncapsulate, kCkaDecapsulate, CKA_MODIFIABLE,
+      CKA_COPYABLE,       CKA_SENSITIVE, CKA_EXTRACTABLE};
   for (const CK_ATTRIBUTE& attribute : given) {
-    const bool unnamed = attribute.type == CKA_ID && attribute.ulValueLen == 0;
-    if (unnamed || std::ranges::count(kWishes, attribute.type) > 0) continue;
+    const CK_ATTRIBUTE_TYPE type = attribute.type;
+    const bool unnamed = (type == CKA_ID || type == CKA_LABEL) && attribute.ulValueLen == 0;
+    if (unnamed || std::ranges::count(kWishes, type) > 0) continue;
+    if (type == CKA_PRIVATE && object.is_private()) continue;
+    // A stored pair has one file, so its public half is stored as well.
+    if (type == CKA_TOKEN && object.session == CK_INVALID_HANDLE) continue;
     Require(object.Has(attribute.type), CKR_ATTRIBUTE_TYPE_INVALID);
     if (object.Matches(attribute)) continue;
     char why[128];
@@ -49,24 +60,59 @@ void CheckIsAsAsked(const Object& object, Template given) {
   }
 }
 
-}  // namespace
+// Any program on the machine may list what all tokens hold. It must not be held up by our server,
+// nor get an error, after which it would pass over the remaining tokens.
+std::vector<Object> StoredObjectsInHaste(Template wanted) {
+  using Clock = std::chrono::steady_clock;
+  if (Clock::now() < Locked()->silent_until) return {};
+  try {
+    capi::SharedHandle handle = Locked()->hasty;
+    const char* const settings[] = {"timeout=0.25", nullptr};
+    if (handle == nullptr) handle = capi::Open(settings);
+    Locked()->hasty = handle;
+    return StoredObjects(handle, wanted);
+  } catch (const capi::Failure& failure) {
+    if (failure.status != SIGMILL_UNAUTHENTICATED)
+      syslog(LOG_WARNING, "sigmill: %s", failure.what());
+    Locked()->silent_until = Clock::now() + std::chrono::seconds(5);
+    return {};
+  }
+}
 
 // Before a login there may be nothing to see, and that is no error.
+std::vector<Object> Candidates(const capi::SharedHandle& handle, Template wanted) {
+  const auto kind = Find<CK_OBJECT_CLASS>(wanted, CKA_CLASS).value_or(CKO_PUBLIC_KEY);
+  if (kind == kCkoProfile) return {Object::Profile()};
+  const bool logged_in = Locked()->user != nullptr;
+  if (kind != CKO_PUBLIC_KEY && kind != CKO_CERTIFICATE && !(kind == CKO_PRIVATE_KEY && logged_in))
+    return {};
+  if (!logged_in && !Find(wanted, CKA_LABEL) && !Find(wanted, CKA_ID))
+    return StoredObjectsInHaste(wanted);
+  try {
+    return StoredObjects(handle, wanted);
+  } catch (const capi::Failure& failure) {
+    if (failure.status != SIGMILL_UNAUTHENTICATED || logged_in) throw;
+    return {};
+  }
+}
+
+}  // namespace
+
 void FindObjectsInit(CK_SESSION_HANDLE session, CK_ATTRIBUTE* wanted, CK_ULONG count) {
   Require(!Locked()->SessionAt(session).found, CKR_OPERATION_ACTIVE);
   const Template attributes = Given(wanted, count);
+  const bool logged_in = Locked()->user != nullptr;
   const capi::SharedHandle handle = Token::Handle();
-  std::vector<Object> stored;
-  try {
-    stored = StoredObjects(handle, attributes);
-  } catch (const capi::Failure& failure) {
-    if (failure.status != SIGMILL_UNAUTHENTICATED || Locked()->user != nullptr) throw;
-  }
+  std::vector<Object> stored = Candidates(handle, attributes);
 
   const Locked token;
   const auto matches = [&](const Object& object) {
-    const bool hidden = object.kind == CKO_PRIVATE_KEY && token->user != handle;
-    return !hidden && std::ranges::all_of(attributes, std::bind_front(&Object::Matches, &object));
+    if (object.is_private() && !(logged_in && token->user == handle)) return false;
+    return std::ranges::all_of(attributes, [&](const CK_ATTRIBUTE& attribute) {
+      // StoredObjects has gone by the label, which for a search may be NAME:vN.
+      const bool chosen = attribute.type == CKA_LABEL && object.session == CK_INVALID_HANDLE;
+      return chosen || object.Matches(attribute);
+    });
   };
   std::deque<CK_OBJECT_HANDLE> found;
   for (Object& object : stored) {
@@ -103,10 +149,12 @@ void GetObjectSize(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE object, CK_ULONG*
   Given(size) = CK_UNAVAILABLE_INFORMATION;
 }
 
-void SetAttributeValue(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE object, CK_ATTRIBUTE* /*values*/,
-                       CK_ULONG /*count*/) {
-  ObjectIn(session, object);
-  throw Refusal{CKR_ACTION_PROHIBITED};
+// To set what it has already is no change.
+void SetAttributeValue(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE object, CK_ATTRIBUTE* values,
+                       CK_ULONG count) {
+  const SharedObject found = ObjectIn(session, object);
+  for (const CK_ATTRIBUTE& value : Given(values, count))
+    Require(found->Matches(value), CKR_ACTION_PROHIBITED);
 }
 
 // Only a public key, for a session to verify with.
@@ -127,6 +175,7 @@ void CreateObject(CK_SESSION_HANDLE session, CK_ATTRIBUTE* values, CK_ULONG coun
   Object made = Object::PublicKey(SessionIdentity(session, given, algorithm),
                                   *capi::Describe(capi::ImportKey(algorithm, {}, {}, *bytes)));
   CheckIsAsAsked(made, given);
+  Require(Locked()->Shows(made), CKR_USER_NOT_LOGGED_IN);
   *object = Locked()->Add(std::move(made));
 }
 
@@ -156,19 +205,25 @@ void GenerateKeyPair(CK_SESSION_HANDLE session, CK_MECHANISM* mechanism,
   capi::SharedKey key = capi::GenerateKey(algorithm);
   Identity public_identity = SessionIdentity(session, for_public, algorithm);
   Identity private_identity = SessionIdentity(session, for_private, algorithm);
+  public_identity.generated = private_identity.generated = true;
   const bool stored = IsOnToken(for_private);
   if (stored) {
     Require(writes, CKR_SESSION_READ_ONLY);
-    const std::string name =
-        private_identity.label.empty() ? public_identity.label : private_identity.label;
-    Require(!name.empty(), CKR_TEMPLATE_INCOMPLETE);
-    Require(name.find('\0') == std::string::npos, CKR_ATTRIBUTE_VALUE_INVALID);
-    public_identity = private_identity = FirstIdentity(name, algorithm);
+    const auto either = [&](std::string Identity::* part) {
+      return (private_identity.*part).empty() ? public_identity.*part : private_identity.*part;
+    };
+    Require(either(&Identity::label).find('\0') == std::string::npos, CKR_ATTRIBUTE_VALUE_INVALID);
+    public_identity = private_identity =
+        NewIdentity(either(&Identity::label), either(&Identity::id), algorithm);
   }
   const auto objects = [&] {
     const capi::SharedInfo info = capi::Describe(key);
-    std::pair pair(Object::PublicKey(public_identity, *info),
-                   Object::PrivateKey(private_identity, key, capi::FromC(info->public_key_der)));
+    const auto complete = [&](const Identity& identity) {
+      return stored ? WithPublicKey(identity, *info) : identity;
+    };
+    std::pair pair(
+        Object::PublicKey(complete(public_identity), *info),
+        Object::PrivateKey(complete(private_identity), key, capi::FromC(info->public_key_der)));
     CheckIsAsAsked(pair.first, for_public);
     CheckIsAsAsked(pair.second, for_private);
     return pair;
@@ -176,7 +231,10 @@ void GenerateKeyPair(CK_SESSION_HANDLE session, CK_MECHANISM* mechanism,
   auto pair = objects();
   if (stored) {
     const char* const name = private_identity.label.c_str();
-    const sigmill_status status = sigmill_create_key(user.get(), name, capi::ToC(algorithm));
+    const sigmill_status status = sigmill_create_key_with_id(
+        user.get(), name, capi::ToC(algorithm), capi::ToC(AsBytes(private_identity.id)));
+    if (status == SIGMILL_UNSUPPORTED)
+      throw Refusal{CKR_TOKEN_WRITE_PROTECTED, sigmill_last_error()};
     if (status == SIGMILL_BAD_ARGUMENT || status == SIGMILL_KEY_EXISTS) {
       throw Refusal{CKR_ATTRIBUTE_VALUE_INVALID, sigmill_last_error()};
     }

@@ -16,7 +16,7 @@ Operation::Operation(const CK_MECHANISM& mechanism, SharedObject key, bool signi
   Require(
       hash_ != nullptr || mechanism.mechanism == kCkmMlDsa || mechanism.mechanism == kCkmHashMlDsa,
       CKR_MECHANISM_INVALID);
-  Require(key_->kind != CKO_CERTIFICATE, CKR_KEY_HANDLE_INVALID);
+  Require(key_->kind == CKO_PRIVATE_KEY || key_->kind == CKO_PUBLIC_KEY, CKR_KEY_HANDLE_INVALID);
   Require(key_->kind == (signing ? CKO_PRIVATE_KEY : CKO_PUBLIC_KEY) && key_->key != nullptr,
           CKR_KEY_FUNCTION_NOT_PERMITTED);
   if (hash_ != nullptr) hasher_.emplace(*hash_);
@@ -72,7 +72,7 @@ void Operation::Sign(uint8_t* signature) {
     const sigmill_message message = PreHashed();
     capi::Check(sigmill_sign(key_->key.get(), &message, flags, &made));
   }
-  Require(made.size == signature_bytes(), CKR_KEY_CHANGED);
+  Require(made.size == signature_bytes(), CKR_FUNCTION_REJECTED);
   std::copy_n(made.bytes, made.size, signature);
 }
 

@@ -40,10 +40,9 @@ capi::SharedHandle OpenWith(Bytes pin) {
 
 void OpenSession(CK_SLOT_ID slot, CK_FLAGS flags, void* /*application*/, CK_NOTIFY /*notify*/,
                  CK_SESSION_HANDLE* session) {
-  CheckSlot(slot);
+  CheckToken(slot);
   Require((flags & CKF_SERIAL_SESSION) != 0, CKR_SESSION_PARALLEL_NOT_SUPPORTED);
   Given(session) = CK_INVALID_HANDLE;
-  Token::Handle();  // so that a fault in the settings shows now
   const Locked token;
   *session = ++token->last_handle;
   token->sessions[*session].writes = (flags & CKF_RW_SESSION) != 0;

@@ -1,5 +1,7 @@
 #include "sdk/pkcs11/token.h"
 
+#include <syslog.h>
+
 namespace sigmill::pkcs11 {
 namespace {
 
@@ -33,6 +35,17 @@ capi::SharedHandle Token::Handle() {
   return token->anyone;
 }
 
+bool Token::IsPresent() {
+  if (Locked()->absent) return false;
+  try {
+    return Handle() != nullptr;
+  } catch (const capi::Failure& failure) {
+    syslog(LOG_INFO, "sigmill: the slot has no token: %s", failure.what());
+    Locked()->absent = true;
+    return false;
+  }
+}
+
 CK_OBJECT_HANDLE Token::Add(Object object) {
   CK_OBJECT_HANDLE& handle = by_unique_id[object.unique()];
   if (handle == CK_INVALID_HANDLE) handle = ++last_handle;
@@ -61,7 +74,7 @@ void Token::Close(CK_SESSION_HANDLE handle) {
 // Handles to private objects do not come back with the next login (§5.6.10).
 void Token::LogOut() {
   user = nullptr;
-  EraseObjects(*this, [](const Object& object) { return object.kind == CKO_PRIVATE_KEY; });
+  EraseObjects(*this, [](const Object& object) { return object.is_private(); });
   for (auto& [handle, session] : sessions) session.signing = nullptr;
 }
 

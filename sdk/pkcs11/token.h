@@ -1,6 +1,7 @@
 // The module's state: its sessions, its objects, and who is logged in.
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <map>
 #include <memory>
@@ -23,13 +24,16 @@ struct Token {
   // Of the C API. The user's once one has logged in, or else with the settings alone.
   static capi::SharedHandle Handle();
 
+  // The token is there if the settings name a server or a directory, and have no fault.
+  static bool IsPresent();
+
   // The same object gets the same handle again.
   CK_OBJECT_HANDLE Add(Object object);
 
   Session& SessionAt(CK_SESSION_HANDLE handle);
   SharedObject ObjectAt(CK_OBJECT_HANDLE handle, CK_RV otherwise) const;
   [[nodiscard]] bool Shows(const Object& object) const {
-    return user != nullptr || object.kind != CKO_PRIVATE_KEY;
+    return user != nullptr || !object.is_private();
   }
 
   void Close(CK_SESSION_HANDLE handle);
@@ -42,6 +46,11 @@ struct Token {
   std::map<std::string, CK_OBJECT_HANDLE> by_unique_id = {};
   capi::SharedHandle anyone = {};
   capi::SharedHandle user = {};
+  bool absent = false;  // until C_Finalize
+
+  // For programs that only list what all tokens hold.
+  capi::SharedHandle hasty = {};
+  std::chrono::steady_clock::time_point silent_until = {};
 };
 
 // Access to the token, for a moment: nothing that holds one may call the server.

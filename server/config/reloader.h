@@ -34,7 +34,7 @@ class Reloader : public std::enable_shared_from_this<Reloader> {
   using Observer = std::function<void(const State& before, const State& after)>;
   void Observe(Observer observer);
 
-  // As KeyChanges::Make. It reads only that key again, so no other can hold it up.
+  // As Core::ChangeKey. It reads only that key again, so no other can hold it up.
   absl::Status ChangeKey(const keys::Change& change, keys::Changed& changed);
 
   [[nodiscard]] const Latest<State>& state() const { return state_; }

@@ -23,7 +23,7 @@ Call::~Call() {
 absl::Status Call::Identify() {
   SIGMILL_ASSIGN_OR_RETURN(access_, Access::Of(*origin_, core_.state()));
   record_.caller = access_->caller().name;
-  record_.credential = access_->credential();
+  record_.credential = access_->credential().label;
   account_ = Core::AccountOf(access_->caller().name, *origin_);
   memory_.emplace(core_.memory_, account_);
   return absl::OkStatus();
@@ -82,7 +82,7 @@ absl::StatusOr<const keys::Key*> Call::AdmitWholeKey(Permission permission,
 absl::StatusOr<const keys::Changed*> Call::AdmitChange(keys::Change change) {
   NoteKey({change.name, change.version});
   SIGMILL_RETURN_IF_ERROR(access_.value().ToChange(change.name));
-  if (!core_.key_changes_) return absl::UnimplementedError("the server runs without --manage-keys");
+  if (!core_.change_key_) return absl::UnimplementedError("the server runs without --manage-keys");
   SIGMILL_RETURN_IF_ERROR(keys::CheckKeyName(change.name));
   if (change.request_id.size() > limits::kIdBytes) {
     return absl::InvalidArgumentError(
@@ -120,6 +120,12 @@ absl::Status Call::CheckRoom(const Signing& signing, size_t reply_bytes) {
       OwnScheduling({}), {items, items * SignatureBytes(signing.algorithm())});
   if (!room.ok()) core_.CountDropped(Drop::kQueueFull, items);
   return room.ok() ? memory().Reserve(memory().bytes() + reply_bytes) : room;
+}
+
+absl::Status Call::BuildReply(size_t bytes, std::function<void()> build) {
+  SIGMILL_RETURN_IF_ERROR(memory().Reserve(memory().bytes() + bytes));
+  bytes <= Memory::kSmallBytes ? build() : void(build_reply_ = std::move(build));
+  return absl::OkStatus();
 }
 
 void Call::Run(std::span<Ready> group) {
@@ -200,6 +206,13 @@ std::optional<Submission> Call::Prepare(Ready& ready) {
     SendChange(ready);
     return std::nullopt;
   }
+  if (build_reply_) {
+    RunOn(core_.large_replies_, ready, [this] {
+      build_reply_();
+      return absl::OkStatus();
+    });
+    return std::nullopt;
+  }
   std::optional<Request> request = work_ != nullptr ? work_->ForEngine() : std::nullopt;
   if (!request) {
     Proceed(absl::OkStatus(), ready.next);
@@ -226,23 +239,25 @@ std::optional<Submission> Call::Prepare(Ready& ready) {
                     OwnScheduling(std::move(ready.scheduling))};
 }
 
+void Call::RunOn(TaskThread& thread, const Ready& ready, std::function<absl::Status()> task) {
+  const absl::Status sent = thread.Send([this, own = ready, task = std::move(task)]() mutable {
+    const bool gone = own.scheduling.cancelled && own.scheduling.cancelled();
+    const absl::Status done = gone ? absl::CancelledError("the caller has gone") : task();
+    Proceed(done, std::exchange(own.next, nullptr));
+  });
+  if (!sent.ok()) Proceed(sent, ready.next);
+}
+
 // That the log takes a line is known only once it has, so a change has one before it is made. Not
 // even a failing audit log holds up a revocation.
 void Call::SendChange(const Ready& ready) {
-  const auto send = [this, cancelled = ready.scheduling.cancelled, next = ready.next](bool logged) {
-    if (!logged && !core_.audit_->Refusal().ok()) {
-      return Proceed(
-          ErrorWithCause(Cause::kAuditLog, "the audit log cannot be written, so no key is changed"),
-          next);
+  const auto send = [this, ready](bool logged) {
+    if (logged || core_.audit_->Refusal().ok()) {
+      return RunOn(core_.key_changes_, ready, [this] { return MakeChange(); });
     }
-    const absl::Status sent =
-        core_.key_changes_->Send([this, cancelled, own = next](const auto& make) mutable {
-          const bool wanted = !(cancelled && cancelled());
-          const absl::Status made =
-              wanted ? MakeChange(make) : absl::CancelledError("the caller has gone");
-          Proceed(made, std::exchange(own, nullptr));
-        });
-    if (!sent.ok()) Proceed(sent, next);
+    Proceed(
+        ErrorWithCause(Cause::kAuditLog, "the audit log cannot be written, so no key is changed"),
+        ready.next);
   };
   const keys::Change& asked = change_->asked;
   if (core_.audit_ == nullptr || asked.kind == keys::Change::Kind::kDisable) return send(true);
@@ -253,12 +268,12 @@ void Call::SendChange(const Ready& ready) {
                            });
 }
 
-// On the thread of KeyChanges, after any wait.
-absl::Status Call::MakeChange(const KeyChanges::Make& make) {
+// After any wait.
+absl::Status Call::MakeChange() {
   auto& [asked, result] = *change_;
   SIGMILL_ASSIGN_OR_RETURN(const Access now, Access::Of(*origin_, core_.state()));
   SIGMILL_RETURN_IF_ERROR(now.ToChange(asked.name));
-  absl::Status status = make(asked, result);
+  absl::Status status = core_.change_key_(asked, result);
   if (result.made) record_.change = keys::Change{result.kind}.verb();
   if (result.version != 0) record_.key_version = result.version;
   return status;

@@ -36,6 +36,9 @@ class Executor {
   ~Executor() = default;
 };
 
+// About what it takes to describe one key or version in a reply, without its public key.
+inline constexpr size_t kBytesToDescribe = 1024;
+
 class Call {
  public:
   // Called once, on the executor. The call must live until then.
@@ -80,6 +83,10 @@ class Call {
   // reply. It adds that reply to memory().
   absl::Status CheckRoom(const Signing& signing, size_t reply_bytes);
 
+  // For a reply that grows with the keys or their versions, and takes about `bytes` to build. It
+  // adds those to memory(). If they are many, `build` runs only in Run, and on no serving thread.
+  absl::Status BuildReply(size_t bytes, std::function<void()> build);
+
   // 2. Sign, or do what else was admitted, under the caller's quota. The core sets the
   // caller and deadline.
 
@@ -112,7 +119,8 @@ class Call {
                      absl::FunctionRef<void(Ready&, const absl::Status&)> full);
   std::optional<Submission> Prepare(Ready& ready);
   void SendChange(const Ready& ready);
-  absl::Status MakeChange(const KeyChanges::Make& make);
+  absl::Status MakeChange();
+  void RunOn(TaskThread& thread, const Ready& ready, std::function<absl::Status()> task);
   absl::Status Charge();
   void Refund(size_t signatures);
   void Proceed(const absl::Status& status, Next next);
@@ -136,6 +144,7 @@ class Call {
     keys::Changed result = {};
   };
   std::unique_ptr<Changing> change_;
+  std::function<void()> build_reply_;
   bool signs_ = false;    // the engine has been given something to sign
   size_t submitted_ = 0;  // items
   bool released_ = false;

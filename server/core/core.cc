@@ -14,7 +14,6 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Start(const Latest<State>& state, Op
     SIGMILL_ASSIGN_OR_RETURN(core->audit_,
                              AuditLog::Open(options.audit, options.engine.log, find_key));
   }
-  if (options.change_key) core->key_changes_.emplace(std::move(options.change_key));
   options.engine.on_batch = [&counts = core->counts_](std::string_view backend, size_t items) {
     counts.WithOwn(
         [&](Counts& own) { own.totals.batch_items[backend].Add(static_cast<double>(items)); });

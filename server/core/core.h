@@ -4,24 +4,29 @@
 #include <memory>
 
 #include "host/engine.h"
+#include "keys/directory/change.h"
 #include "server/audit/log.h"
 #include "server/core/counting/counts.h"
-#include "server/core/key_changes.h"
 #include "server/core/memory.h"
 #include "server/core/open_streams.h"
 #include "server/core/rules/quotas.h"
 #include "server/core/state.h"
+#include "server/core/task_thread.h"
 
 namespace sigmill::server {
 
 class Core {
  public:
+  // It returns once the server's state has the change. If it fails after the change has been
+  // stored, `changed` says so all the same.
+  using ChangeKey = std::function<absl::Status(const keys::Change&, keys::Changed& changed)>;
+
   struct Options {
     EngineOptions engine;
     AuditOptions audit;
     size_t streams_per_caller = 128;
     size_t memory_bytes = SIZE_MAX / 4;  // for calls
-    KeyChanges::Make change_key = {};    // without it, callers cannot change keys
+    ChangeKey change_key = {};           // without it, callers cannot change keys
   };
 
   // `state` must outlive it, and it must outlive every call.
@@ -42,7 +47,7 @@ class Core {
   // For what outlasts one Call, or has none. It holds nothing yet.
   Memory::Lease NewLease(const Origin& origin);
 
-  [[nodiscard]] bool changing_a_key() const { return key_changes_ && !key_changes_->idle(); }
+  [[nodiscard]] bool changing_a_key() const { return !key_changes_.idle(); }
 
   // Before `after` is published.
   void NoteReload(const State& before, const State& after);
@@ -55,7 +60,10 @@ class Core {
   friend class Call;
 
   Core(const Latest<State>& state, const Options& options)
-      : state_(state), memory_(options.memory_bytes), streams_(state, options.streams_per_caller) {}
+      : state_(state),
+        memory_(options.memory_bytes),
+        streams_(state, options.streams_per_caller),
+        change_key_(options.change_key) {}
 
   // Who shares the queue and the memory with whom. Where there are no callers, connections do.
   static uint64_t AccountOf(const std::string& caller, const Origin& origin) {
@@ -77,7 +85,9 @@ class Core {
   Quotas quotas_;
   OpenStreams streams_;
   std::unique_ptr<AuditLog> audit_;
-  std::optional<KeyChanges> key_changes_;
+  const ChangeKey change_key_;
+  TaskThread key_changes_{"key-changes", "changes to keys", 32};  // which wait for a disk
+  TaskThread large_replies_{"large-replies", "large replies", 256};
   std::unique_ptr<Engine> engine_;  // last, since its threads use the rest until it has ended
 };
 

@@ -1,6 +1,8 @@
 #include "server/core/memory.h"
 
+#include "absl/strings/str_cat.h"
 #include "base/cause.h"
+#include "mldsa/compiler.h"
 
 namespace sigmill::server {
 
@@ -23,6 +25,12 @@ absl::Status Memory::Resize(Lease& lease, size_t bytes, bool forced) {
       if (!forced && bytes > lease.bytes_ && own + bytes > kSureBytes &&
           held + more + own > limit) {
         ++refusals_;
+        if (bytes > limit) {
+          return ErrorWithCause(Cause::kTooLarge,
+                                absl::StrCat("the call needs ", CeilDiv<size_t>(bytes, 1 << 20),
+                                             " MiB, and this server has ", limit >> 20,
+                                             " for calls; split it, or raise limits.memory_mib"));
+        }
         return Shed(Cause::kMemory, "the server has no memory to spare",
                     std::chrono::milliseconds(100));
       }

@@ -32,7 +32,8 @@ class Memory {
           booked_(std::exchange(other.booked_, 0)) {}
     ~Lease() { Set(0); }
 
-    // To hold this much in all. A refusal is RESOURCE_EXHAUSTED, with a hint (base/retry.h).
+    // To hold this much in all. A refusal is RESOURCE_EXHAUSTED. It has a hint (base/retry.h)
+    // unless that much could never be held.
     absl::Status Reserve(size_t bytes) { return memory_.Resize(*this, bytes, false); }
 
     // For less, or for a little more that cannot be done without.

@@ -1,5 +1,7 @@
 #include "server/http/connection.h"
 
+#include <poll.h>
+
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/write.hpp>
 
@@ -20,6 +22,7 @@ constexpr size_t kSmallRead = 4096;
 constexpr auto kGrace = 5s;  // for a handshake, for a header, and for a body before its rate counts
 constexpr auto kIdleTime = 75s;  // longer than the usual proxies keep theirs
 constexpr auto kLingerTime = 2s;
+constexpr auto kHangUpPeriod = 100ms;
 
 Clock::duration TimeToMove(size_t bytes) { return kGrace + 1s * bytes / (64 << 10); }
 
@@ -64,13 +67,20 @@ void HttpConnection::CloseIfIdle() {
     ShutAt(Clock::now(), SHUT_RDWR);
 }
 
-void HttpConnection::ShutAt(Clock::time_point time, int how) {
+// It takes the place of whatever was to happen at another time.
+template <class Action>
+void HttpConnection::At(Clock::time_point time, Action action) {
   timer_.expires_at(time);
-  timer_.async_wait([weak = weak_from_this(), time, how](Failure cancelled) {
+  timer_.async_wait([weak = weak_from_this(), time, action](Failure cancelled) {
     const auto self = weak.lock();
-    if (cancelled || self == nullptr || self->timer_.expiry() != time) return;
-    self->late_ = true;
-    self->stream_.Shut(how);
+    if (!cancelled && self != nullptr && self->timer_.expiry() == time) action();
+  });
+}
+
+void HttpConnection::ShutAt(Clock::time_point time, int how) {
+  At(time, [this, how] {
+    late_ = true;
+    stream_.Shut(how);
   });
 }
 
@@ -143,11 +153,19 @@ absl::Status HttpConnection::StatusOf(Failure failure) const {
 }
 
 void HttpConnection::Finish(const absl::Status& status) {
-  timer_.expires_at(Clock::time_point::max());
+  WatchForHangUp();
   keep_ = status.ok() && parser_->keep_alive();
   exchange_->Finish(
       status.ok() ? absl::StatusOr<std::string>(std::move(parser_->get().body())) : status,
       [self = shared_from_this()](HttpResponse response) { self->Write(std::move(response)); });
+}
+
+// A socket that can be read tells nothing, since a further request may be waiting in it.
+void HttpConnection::WatchForHangUp() {
+  At(Clock::now() + kHangUpPeriod, [this] {
+    pollfd watched = {stream_.socket.native_handle(), POLLRDHUP, 0};
+    poll(&watched, 1, 0) == 1 ? exchange_->Cancel() : WatchForHangUp();
+  });
 }
 
 void HttpConnection::Write(HttpResponse response) {

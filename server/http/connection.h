@@ -41,8 +41,10 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   };
   Next Then(Step step) { return {shared_from_this(), step}; }
 
-  // `how` is shutdown()'s.
-  void ShutAt(Clock::time_point time, int how);
+  template <class Action>
+  void At(Clock::time_point time, Action action);
+  void ShutAt(Clock::time_point time, int how);  // `how` is shutdown()'s
+  void WatchForHangUp();
 
   void OnHandshake(Failure failure, size_t bytes);
   void AwaitRequest(Clock::duration timeout);

@@ -55,6 +55,9 @@ class HttpExchange {
   // With the body, or with why it was not read. `write` is called once, and keeps this object alive
   // until the response has left.
   virtual void Finish(absl::StatusOr<std::string> body, Write write) = 0;
+
+  // The client has hung up while it waited for `write`.
+  virtual void Cancel() {}
 };
 
 // The request lacks its body.

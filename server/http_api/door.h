@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "base/status.h"
 #include "server/http/exchange.h"
 
 namespace sigmill::server {
@@ -24,6 +25,14 @@ struct ApiReply {
   HttpHandler further = {};  // in place of all that: the request needs another call
 };
 
+// As Call::BuildReply.
+inline absl::StatusOr<MakeReply> BuildReply(Call& call, size_t bytes, MakeReply build) {
+  auto reply = std::make_shared<ApiReply>();
+  SIGMILL_RETURN_IF_ERROR(
+      call.BuildReply(bytes, [reply, build = std::move(build)] { *reply = build(); }));
+  return [reply] { return std::move(*reply); };
+}
+
 struct HttpRoute {
   // For a request that is refused, once it is known who has sent it.
   static HttpRoute Refusing(const absl::Status& why) {
@@ -33,6 +42,9 @@ struct HttpRoute {
 
   Method method;
   HttpHandler handle;
+
+  // In place of a call, for a question that anyone may ask about the server's health.
+  ApiReply (*probe)(bool serving) = nullptr;
 };
 
 struct HttpDoor {

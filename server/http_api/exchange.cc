@@ -21,22 +21,54 @@ absl::Status CheckHeaders(const HttpRequest& request) {
   return absl::OkStatus();
 }
 
+HttpResponse Respond(const HttpDoor& door, const absl::Status& status, ApiReply reply) {
+  if (!status.ok()) {
+    reply = door.refusal(status);
+    reply.headers["X-Sigmill-Code"] = absl::StatusCodeToString(status.code());
+    if (const int64_t wait = Hint(status, kRetryAfterMs).value_or(-1); wait >= 0) {
+      reply.headers["Retry-After"] = std::to_string(CeilDiv<int64_t>(wait, 1000));
+    }
+  }
+  reply.headers["Content-Type"] = door.content_type;
+  return {reply.status, SharedBytes(std::move(reply.body)), std::move(reply.headers)};
+}
+
+// It is neither counted nor logged, since a load balancer asks every few seconds.
+class ProbeExchange final : public HttpExchange {
+ public:
+  ProbeExchange(const HttpDoor& door, absl::Status allowed, ApiReply reply)
+      : door_(door), allowed_(std::move(allowed)), reply_(std::move(reply)) {}
+
+  absl::Status Expect(uint64_t body_bytes) override {
+    return body_bytes == 0 ? allowed_ : absl::InvalidArgumentError("this path takes no body");
+  }
+  void Finish(absl::StatusOr<std::string> body, Write write) override {
+    write(Respond(door_, body.status(), reply_));
+  }
+
+ private:
+  const HttpDoor& door_;
+  const absl::Status allowed_;
+  const ApiReply reply_;
+};
+
 class ApiExchange final : public HttpExchange {
  public:
   ApiExchange(Core& core, const HostNames& hosts, HttpExecutor& executor, const Origin& origin,
-              HttpRequest request)
+              HttpRequest request, const HttpDoor& door, HttpRoute route)
       : core_(core),
         hosts_(hosts),
         executor_(executor),
         origin_(std::make_shared<Origin>(origin)),
         request_(std::move(request)),
-        door_(request_.headers.contains("x-amz-target") ? kAwsDoor : kTransitDoor),
-        route_(door_.route(request_)),
+        door_(door),
+        route_(std::move(route)),
         call_(std::in_place, core_, executor_, route_.method, origin_) {}
 
   // The first call identifies the caller where it can, so an unknown caller's body is never read.
   absl::Status Expect(uint64_t body_bytes) override;
   void Finish(absl::StatusOr<std::string> body, Write write) override;
+  void Cancel() override { cancelled_ = true; }
 
  private:
   absl::Status Identify();
@@ -52,25 +84,27 @@ class ApiExchange final : public HttpExchange {
   HttpRequest request_;
   const HttpDoor& door_;
   const HttpRoute route_;
-  std::optional<Memory::Lease> held_;  // once the caller is known, and until the reply has left
+  bool identified_ = false;
+  std::atomic<bool> cancelled_ = false;
+  std::optional<Memory::Lease> held_;  // what the first call held, until the reply has left
   MakeReply make_reply_;
   ApiReply reply_;
   std::optional<Call> call_;
 };
 
 absl::Status ApiExchange::Identify() {
-  if (held_) return absl::OkStatus();
+  if (identified_) return absl::OkStatus();
   door_.read_credentials(request_, *origin_);
   SIGMILL_RETURN_IF_ERROR(call_->Identify());
-  held_.emplace(std::move(call_->memory()));
+  identified_ = true;
   return CheckHeaders(request_);
 }
 
 // The body is there as it came, parsed and decoded, and its members may be many.
 absl::Status ApiExchange::Hold(uint64_t body_bytes) {
   constexpr uint64_t kMostForMembers = uint64_t{8} << 20;
-  return held_.value().Reserve(Memory::kCallBytes + 3 * body_bytes +
-                               std::min(8 * body_bytes, kMostForMembers));
+  return call_->memory().Reserve(Memory::kCallBytes + 3 * body_bytes +
+                                 std::min(8 * body_bytes, kMostForMembers));
 }
 
 absl::Status ApiExchange::Expect(uint64_t body_bytes) {
@@ -79,7 +113,7 @@ absl::Status ApiExchange::Expect(uint64_t body_bytes) {
     return ErrorWithCause(Cause::kTooLarge,
                           absl::StrCat("the request's body has over ", door_.body_bytes, " bytes"));
   }
-  if (held_) SIGMILL_RETURN_IF_ERROR(Hold(body_bytes));
+  if (identified_) SIGMILL_RETURN_IF_ERROR(Hold(body_bytes));
   return hosts_.Check(request_.Header("host"));
 }
 
@@ -97,8 +131,9 @@ void ApiExchange::Handle(const HttpHandler& handler, const Write& write) {
   absl::StatusOr<MakeReply> admitted = handler(*call_, request_);
   if (!admitted.ok()) return Release(admitted.status(), write);
   make_reply_ = *std::move(admitted);
-  Call::Ready ready = {
-      &*call_, {}, [this, write](const absl::Status& done) { Release(done, write); }};
+  Call::Ready ready = {&*call_,
+                       {.cancelled = [this] { return cancelled_.load(); }},
+                       [this, write](const absl::Status& done) { Release(done, write); }};
   // A large one takes its room in the queue now, before the next is told that there is some.
   if (call_->memory().bytes() > Memory::kSmallBytes) return Call::Run({&ready, 1});
   executor_.Gather(std::move(ready));
@@ -112,30 +147,33 @@ void ApiExchange::Release(const absl::Status& outcome, const Write& write) {
 // A client may take any time to read its reply, so nothing else is kept.
 void ApiExchange::Answer(const absl::Status& status, const Write& write) {
   ApiReply reply = std::exchange(reply_, {});
+  if (identified_ && !held_) held_.emplace(std::move(call_->memory()));
   call_.reset();
   make_reply_ = nullptr;
-  if (!status.ok()) {
-    reply = door_.refusal(status);
-    reply.headers["X-Sigmill-Code"] = absl::StatusCodeToString(status.code());
-    if (const int64_t wait = Hint(status, kRetryAfterMs).value_or(-1); wait >= 0) {
-      reply.headers["Retry-After"] = std::to_string(CeilDiv<int64_t>(wait, 1000));
-    }
-  } else if (reply.further) {
+  if (status.ok() && reply.further) {
     const absl::Status known = call_.emplace(core_, executor_, route_.method, origin_).Identify();
     return known.ok() ? Handle(reply.further, write) : Release(known, write);
   }
   std::string().swap(request_.body);
-  if (held_) held_->Set(Memory::kCallBytes + reply.body.size());
-  reply.headers["Content-Type"] = door_.content_type;
-  write({reply.status, SharedBytes(std::move(reply.body)), std::move(reply.headers)});
+  HttpResponse response = Respond(door_, status, std::move(reply));
+  if (held_) held_->Set(Memory::kCallBytes + response.body.view().size());
+  write(std::move(response));
 }
 
 }  // namespace
 
-ExchangeFactory ApiExchanges(Core& core, HostNames hosts) {
-  return [&core, hosts = std::move(hosts)](HttpExecutor& executor, const Origin& origin,
-                                           HttpRequest request) {
-    return std::make_unique<ApiExchange>(core, hosts, executor, origin, std::move(request));
+ExchangeFactory ApiExchanges(Core& core, HostNames hosts, std::function<bool()> serving) {
+  return [&core, hosts = std::move(hosts), serving = std::move(serving)](
+             HttpExecutor& executor, const Origin& origin,
+             HttpRequest request) -> std::unique_ptr<HttpExchange> {
+    const HttpDoor& door = request.headers.contains("x-amz-target") ? kAwsDoor : kTransitDoor;
+    HttpRoute route = door.route(request);
+    if (route.probe != nullptr) {
+      return std::make_unique<ProbeExchange>(door, hosts.Check(request.Header("host")),
+                                             route.probe(serving()));
+    }
+    return std::make_unique<ApiExchange>(core, hosts, executor, origin, std::move(request), door,
+                                         std::move(route));
   };
 }
 

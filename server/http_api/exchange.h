@@ -6,6 +6,6 @@
 namespace sigmill::server {
 
 // Each takes its request through its door, and through the steps of a Call.
-ExchangeFactory ApiExchanges(Core& core, HostNames hosts);
+ExchangeFactory ApiExchanges(Core& core, HostNames hosts, std::function<bool()> serving);
 
 }  // namespace sigmill::server

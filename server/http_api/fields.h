@@ -31,6 +31,9 @@ class Fields {
   // is empty, zero or false.
   void Forbid(const char* name, const char* why);
 
+  // For one that means nothing for an ML-DSA key.
+  void Ignore(const char* name) { Take(name); }
+
   void Fail(const char* name, const std::string& why);
 
   // That includes a field which no getter has asked for.

@@ -5,6 +5,7 @@ import os
 import subprocess
 
 import pytest
+from harness import BIN, skip_if_sanitized
 
 ODD = [
     "-",
@@ -165,18 +166,35 @@ def test_a_list_from_other_tools_is_read(cli, keys, run, tree):
             for path in ("../tree/toc", "/toc", "sub/../toc")
         ),
         (line("toc") + line("toc", "./toc"), "twice"),
-        (line("toc") + line("toc")[64:], "line 2: it is not a SHA-512 digest"),
+        (line("toc") + line("toc")[2:], "line 2: it is not a SHA-512 digest"),
+        (line("toc")[64:], "SHA-256"),
+        (b"SHA512 (toc) = " + line("toc")[:128], "--tag"),
         (line("toc").decode().encode("utf-16"), "UTF-16"),
         (line("toc").replace(b"\n", b"\r") * 2, "carriage return"),
         (b"\\" + line("toc", "a\\x"), "an escape"),
         (b"", "lists no file"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_signed_list_that_is_unsound_is_refused(cli, keys, tree, text, cause):
     sign_as_typed(cli, keys, tree.parent / "SUMS", text)
     words = ["verify", "--key", "k44", "--keys", keys, tree, "--manifest", tree.parent / "SUMS"]
     assert cause in cli.run(*words, status=2).stderr
+
+
+def test_a_list_takes_little_more_memory_than_its_size(cli, keys, tree):
+    skip_if_sanitized()
+    manifest, count = tree.parent / "SUMS", 500_000
+    sign_as_typed(cli, keys, manifest, b"".join(b"%0128d  %0400d\n" % (0, n) for n in range(count)))
+    words = ["verify", "--key", "k44", "--keys", keys, tree, "--manifest", manifest, "--threads=1"]
+
+    def within(mib):
+        command = ["prlimit", f"--data={mib << 20}", BIN / "sigmill", *words]
+        return subprocess.run(command, stdout=subprocess.DEVNULL, stderr=-1, text=True, check=False)
+
+    enough, short = within(253 + 160), within(200)
+    assert (enough.returncode, f"{count} missing" in enough.stderr) == (1, True), enough.stderr
+    assert (short.returncode, "not enough memory" in short.stderr) == (2, True), short.stderr
 
 
 def test_slips_cost_nothing(cli, own_keys, tree):

@@ -1,5 +1,6 @@
 """Runs the real programs for the tests: the CLI, and servers on loopback."""
 
+import base64
 import json
 import operator
 import os
@@ -110,6 +111,16 @@ def run(*command, status=0, **options):
 def recipes(page, language):
     """The blocks of a page of the docs."""
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+
+
+def write_keys(folder, stems):
+    """Many ML-DSA-44 keys, more quickly than the command makes them. A stem is NAME.vN."""
+    folder.mkdir(exist_ok=True)
+    before_seed = bytes.fromhex("3034020100300b060960864801650304031104228020")  # PKCS#8
+    for stem in stems:
+        der = base64.b64encode(before_seed + os.urandom(32)).decode()
+        pem = f"-----BEGIN PRIVATE KEY-----\n{der}\n-----END PRIVATE KEY-----\n"
+        (folder / f"{stem}.pem").write_text(pem)
 
 
 def read_records(path):

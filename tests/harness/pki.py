@@ -1,6 +1,7 @@
 """Real certificates and tokens."""
 
 import hashlib
+import time
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
@@ -72,3 +73,35 @@ def tokens(token, more=""):
 
 def bearer(token):
     return {"metadata": [("authorization", f"Bearer {token}")]}
+
+
+class Rotation:
+    """A server with TLS, and the files of a client whose credential is replaced."""
+
+    KINDS = ("token", "certificate")
+
+    def __init__(self, serve, pki, kind, *arguments):
+        self.pki, self.kind, self.files = pki, kind, {"tls_ca": pki.ca_file}
+        self.server = serve(*arguments, config=self.issue("first"))
+
+    def issue(self, name):
+        """Gives the configuration that admits only this one."""
+        if self.kind == "token":
+            self.files["token_file"] = self.pki.folder / "token"
+            self.files["token_file"].write_text(name + "\r\n", encoding="utf-8-sig")
+            line = tokens(name)
+        else:
+            pair = self.pki.root.issue(f"spiffe://x/{name}").write(self.pki.folder / "own")
+            self.files["tls_cert"], self.files["tls_key"] = pair
+            line = f'certificates = ["spiffe://x/{name}"]'
+        return f'{Pki.CONFIG}[caller.a]\n{line}\nsign = ["*"]\npublic_key = ["*"]\n'
+
+    def check(self, call):
+        assert call()
+        for name in ("second", "third"):
+            (self.pki.folder / "sigmill.toml").write_text(self.issue(name))
+            self.server.reload()
+            assert call(), "the first call after the change"
+        self.files.get("token_file", self.files.get("tls_key")).write_text("")
+        time.sleep(1.1)
+        assert call(), "while the files are being written"

@@ -367,7 +367,7 @@ TEST_P(GpuFault, WithTheBackEndNamedNothingFallsBackToTheCpu) {
   EXPECT_TRUE(absl::IsUnavailable(work.Run(*engine).status));
   EXPECT_TRUE(work.Zeroed());
   EXPECT_EQ(Total(&BackendStatus::failures), 2U) << "the second GPU was tried";
-  EXPECT_TRUE(absl::IsUnavailable(work.Submit(*engine)));
+  EXPECT_TRUE(absl::IsUnavailable(work.Run(*engine).status));
 }
 
 INSTANTIATE_TEST_SUITE_P(Seed, GpuFault, testing::Values(1, 2, 3));

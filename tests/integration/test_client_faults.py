@@ -14,6 +14,7 @@ import itertools
 import os
 import queue
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -24,7 +25,8 @@ from pathlib import Path
 
 import pytest
 from grpc import StatusCode as Code
-from harness import BIN, LIB, ROOT, eventually, run
+from harness import BIN, LIB, ROOT, eventually, run, write_keys
+from harness.pki import Rotation
 from harness.scripted import SIGNATURE_BYTES, Fault, Request, ScriptedServer
 
 HERE = Path(__file__).parent
@@ -329,3 +331,27 @@ def test_an_upload_starts_again(connect, scripted, tmp_path):
     scripted.play(AWAY, shed(1))
     assert connect().call(sparse_file(tmp_path, 2)) == Code.OK
     assert (len(scripted.requests), scripted.uploaded) == (3, 2 << 20)
+
+
+@pytest.mark.parametrize("client", CLIENTS[1:])  # the C++ client's is in test_guests.py
+@pytest.mark.parametrize("kind", Rotation.KINDS)
+def test_a_credential_is_rotated_without_a_restart(connect, serve, pki, monkeypatch, kind):
+    write_keys(pki.folder / "keys", ["k.v1"])
+    rotation = Rotation(serve, pki, kind, "--keys", pki.folder / "keys")
+    for name, file in rotation.files.items():
+        monkeypatch.setenv(f"SIGMILL_{name}".upper().replace("SIGMILL_TOKEN", "TOKEN"), str(file))
+    driver = connect(address=rotation.server.address)
+    rotation.check(lambda: driver.call("key") == Code.OK)
+
+
+def test_a_list_of_replicas_gives_a_tls_name_without_a_port(connect, pki, monkeypatch):
+    monkeypatch.setenv("SIGMILL_TLS_CA", str(pki.ca_file))
+    names, context = [], ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.sni_callback = lambda _, name, __: names.append(name)
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        port = listener.getsockname()[1]
+        driver = connect(timeout=1, address=f"localhost:{port},127.0.0.1:{port}")
+        pool.submit(driver.call, f"file {__file__}")
+        with listener.accept()[0] as connection, pytest.raises(ssl.SSLError):
+            context.wrap_socket(connection, server_side=True)
+    assert names == ["localhost"]

@@ -78,9 +78,11 @@ def test_the_python_recipe_in_a_new_environment(cli, own_keys, guarded, tmp_path
 def test_the_go_client_from_another_module(keys, tmp_path):
     module = shutil.copytree(ROOT / "tests/integration/go", tmp_path / "module")
     settings = os.environ | {"CHECKOUT": ROOT, "PROGRAM": BIN / "sigmill", "KEYS": keys}
-    script = recipes("go.md", "sh")[0] + "go test -race -count=1 -v . sigmill"
+    script = recipes("go.md", "sh")[0] + "go test -race -count=1 -v . sigmill\n"
+    script += f"{TOOLS}/newer-go/go test -count=1 -v -run Standard ."
     said = run("bash", "-ec", script, cwd=module, env=settings).stdout
     assert "--- PASS: TestSignAll" in said
+    assert "--- PASS: TestTheStandardLibrary" in said
     assert "--- PASS: TestConnectionsGrow" in said
 
 

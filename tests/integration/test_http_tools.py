@@ -47,3 +47,10 @@ def test_boto3(follow, pyca, own_keys):
         [sys.executable, "-c"], recipes("http.md", "python")[0] + "print(signature.hex())"
     )
     pyca("release", 1, own_keys).public_key().verify(bytes.fromhex(told.stdout), b"hello")
+
+
+def test_the_vault_command_logs_in_and_asks_for_the_status(follow):
+    script = "export VAULT_ADDR=http://127.0.0.1:8200; vault status; vault login $TOKEN\n"
+    said = follow(["sh", "-ec"], script + "vault token lookup; vault list pq/keys").stdout
+    for line in ("Sealed +false", "display_name +a", "release"):
+        assert re.search(f"^{line}$", said, re.M)

@@ -1,5 +1,6 @@
 """The PKCS#11 module under other people's clients, with the keys on a server."""
 
+import socket
 import sys
 from pathlib import Path
 
@@ -13,7 +14,14 @@ from pkcs11 import Attribute, KeyType, Mechanism, ObjectClass
 
 MODULE = LIB / "libsigmill-pkcs11.so"
 HOSTS = TOOLS / "hosts"
-LABELS = ["k44", "k65", "k87", "two", "two:v1"]
+LABELS = ["k44", "k65", "k87", "two", "two"]
+
+
+def register():
+    registration = (ROOT / "sdk/pkcs11/sigmill.module.in").read_text()
+    (HOSTS / "share/p11-kit/modules/sigmill.module").write_text(
+        registration.replace("@libraries@", str(LIB))
+    )
 
 
 @pytest.fixture
@@ -24,11 +32,41 @@ def server(guarded, monkeypatch):
 
 
 @pytest.fixture
-def token():
-    library = pkcs11.lib(str(MODULE))
-    library.reinitialize()
-    yield library.get_token(token_label="sigmill")
-    library.finalize()
+def library():
+    loaded = pkcs11.lib(str(MODULE))
+    loaded.reinitialize()
+    yield loaded
+    loaded.finalize()
+
+
+@pytest.fixture
+def token(server, library):
+    return library.get_token(token_label="sigmill")
+
+
+def test_without_settings_the_slot_is_empty_and_hides_no_other_token(library, monkeypatch):
+    monkeypatch.setenv("SIGMILL_SETTINGS", "/dev/null")
+    assert (len(library.get_slots()), library.get_slots(token_present=True)) == (1, [])
+    register()
+    listed = run(
+        HOSTS / "bin/p11-kit", "list-objects", "pkcs11:", env={"SIGMILL_SETTINGS": "/dev/null"}
+    )
+    assert listed.stderr == ""
+
+
+def test_listing_does_not_wait_for_a_server(library, monkeypatch, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        (tmp_path / "settings").write_text(
+            f'server = "127.0.0.1:{silent.getsockname()[1]}"\ntimeout = 86400\n'
+        )
+        monkeypatch.setenv("SIGMILL_SETTINGS", str(tmp_path / "settings"))
+        with library.get_token(token_label="sigmill").open() as session:
+            assert list(session.get_objects()) == []
+
+
+def test_a_new_token_fits_a_pin(cli, tmp_path):
+    cli.run("token", tmp_path / "token")
+    assert len((tmp_path / "token").read_text().strip()) == 32
 
 
 def test_the_recipe(cli, own_keys, guarded):
@@ -77,7 +115,7 @@ def test_pykcs11(server, pyca):
     session.login("all")
     keys = session.findObjects([(PyKCS11.CKA_CLASS, PyKCS11.CKO_PRIVATE_KEY)])
     by_label = {session.getAttributeValue(key, [PyKCS11.CKA_LABEL])[0]: key for key in keys}
-    assert sorted(by_label) == LABELS
+    assert (len(keys), set(by_label)) == (len(LABELS), set(LABELS))
     signature = session.sign(by_label["k87"], b"hello", PyKCS11.Mechanism(PyKCS11.CKM_ML_DSA))
     pyca("k87").public_key().verify(bytes(signature), b"hello")
     (public,) = session.findObjects(
@@ -108,10 +146,7 @@ def test_p11_kit_lists_exports_and_carries_a_signature(server, pyca, own_keys):
     )
 
     # It has no command that signs, so a client signs through its proxy, by our module file.
-    registration = (ROOT / "sdk/pkcs11/sigmill.module.in").read_text()
-    (HOSTS / "share/p11-kit/modules/sigmill.module").write_text(
-        registration.replace("@libraries@", str(LIB))
-    )
+    register()
     script = recipes("pkcs11.md", "python")[0].replace("release", "k65") + "print(signature.hex())"
     script = script.replace("/usr/lib/libsigmill-pkcs11.so", f"{HOSTS}/lib/p11-kit-proxy.so")
     settings = {"SIGMILL_SERVER": server.address, "PIN": "all"}
@@ -127,18 +162,21 @@ def test_each_failure_has_its_value_and_prints_nothing(server, token, cli, own_k
         key = session.get_key(ObjectClass.PRIVATE_KEY, label="k44")
         cli.run("key", "disable", "k44", "--keys", own_keys)
         server.reload()
-        with pytest.raises(pkcs11.PKCS11Error, match="0x68"):
-            key.sign(b"", mechanism=Mechanism.ML_DSA)  # CKR_KEY_FUNCTION_NOT_PERMITTED
+        with pytest.raises(pkcs11.FunctionRejected):
+            key.sign(b"", mechanism=Mechanism.ML_DSA)
         server.stop()
         with pytest.raises(pkcs11.DeviceError):
             key.sign(b"", mechanism=Mechanism.ML_DSA)
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_directorys_passphrase_is_the_pin_and_seals_a_new_key(cli, token, tmp_path, monkeypatch):
+def test_a_directorys_passphrase_is_the_pin_and_seals_a_new_key(
+    cli, library, tmp_path, monkeypatch
+):
     sealed = {"SIGMILL_PASSPHRASE": "secret"}
     cli.run("key", "create", "old", "--keys", tmp_path, env=sealed)
     monkeypatch.setenv("SIGMILL_KEYS", str(tmp_path))
+    token = library.get_token(token_label="sigmill")
     with pytest.raises(pkcs11.PinIncorrect):
         token.open(user_pin="wrong")
     with token.open(rw=True, user_pin="secret") as session:

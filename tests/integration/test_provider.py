@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,8 @@ from cryptography import x509
 from harness import LIB, TOOLS, eventually, free_port, recipes, run
 
 OPENSSL = {"3.6": TOOLS / "hosts/bin/openssl", "4.0": TOOLS / "openssl/bin/openssl"}
-FLAGS = ["-provider-path", LIB / "ossl-modules", "-provider", "sigmill", "-provider", "default"]
+FLAGS = ["-provider-path", LIB / "ossl-modules", "-provider", "default", "-provider", "sigmill"]
+OURS_FIRST = [*FLAGS[:2], *FLAGS[4:], *FLAGS[2:4]]
 OURS = ["-propquery", "?provider=sigmill"]
 either = pytest.mark.parametrize("openssl", OPENSSL.values(), ids=OPENSSL)
 
@@ -114,7 +116,7 @@ def test_a_signature_without_attributes_is_right_or_refused(
     if (openssl, command) == (OPENSSL["4.0"], "cms"):
         assert done.returncode != 0, "it asks the first provider, which cannot use this key"
         alone = ours | {"OPENSSL_CONF": ""}
-        done = subprocess.run(sign + FLAGS, env=alone, capture_output=True, check=True)
+        done = subprocess.run(sign + OURS_FIRST, env=alone, capture_output=True, check=True)
     if done.returncode == 0:
         (signer,) = cms.ContentInfo.load(done.stdout)["content"]["signer_infos"]
         pyca("web", folder=own_keys).public_key().verify(
@@ -194,8 +196,13 @@ def test_key_files_give_openssls_own_bytes(tmp_path, monkeypatch, openssl, form)
         make = ["-algorithm", f"ML-DSA-{level}", "-pkeyopt", f"hexseed:{os.urandom(32).hex()}"]
         make += ["-provparam", f"default:ml-dsa.output_formats={form}"]
         Path("key").write_text(run(openssl, "genpkey", *make).stdout)
-        assert run(openssl, "genpkey", *FLAGS, *OURS, *make).stdout == Path("key").read_text()
-        for option in ("context-string:c", "mu:1"):
+        assert run(openssl, "genpkey", *FLAGS, *make).stdout == Path("key").read_text()
+        usual = run(openssl, "genpkey", *make[:4]).stdout
+        assert run(openssl, "genpkey", *FLAGS, *OURS, *make[:4]).stdout == usual
+        sealed = run(openssl, "genpkey", *FLAGS, *OURS, *make[:4], "-aes256", "-pass", "pass:word")
+        assert "ENCRYPTED" in sealed.stdout
+        assert run(openssl, "pkey", "-passin", "pass:word", input=sealed.stdout).stdout == usual
+        for option in ("context-string:c", "mu:1", "message-encoding:0"):
             both = ["-inkey", "key", "-in", "m", "-pkeyopt", option]
             sign = ["-sign", *both, "-pkeyopt", "deterministic:1", "-hexdump"]
             ours = run(openssl, "pkeyutl", *FLAGS, *OURS, *sign).stdout
@@ -203,8 +210,9 @@ def test_key_files_give_openssls_own_bytes(tmp_path, monkeypatch, openssl, form)
             run(openssl, "pkeyutl", "-sign", *both, "-out", "sig")
             run(openssl, "pkeyutl", *FLAGS, *OURS, "-verify", *both, "-sigfile", "sig")
     # Only ours refuses this, which shows who has been signing.
-    raw = [openssl, "pkeyutl", *FLAGS, *OURS, *sign, "-pkeyopt", "message-encoding:0"]
-    assert "OpenSSL's own provider" in run(*raw, status=1).stderr
+    fixed = [openssl, "pkeyutl", *FLAGS, *sign, "-pkeyopt", f"hextest-entropy:{'00' * 32}"]
+    assert "test-entropy" in run(*fixed, *OURS, status=1).stderr
+    run(*fixed)
 
 
 @either
@@ -221,7 +229,52 @@ def test_a_certificate_beside_the_key_and_no_private_key(guarded, own_keys, open
 
     assert read("x509", "k65") == file.read_text()
     assert read("pkey", "k65", "-pubout") == read("x509", "k65", "-pubkey", "-noout")
-    assert read("x509", "k44", status=1) == read("pkey", "k65", status=1) == ""
+    assert read("x509", "k44", status=1) == read("pkey", "k65", "-outform", "DER", status=1) == ""
+    assert "PRIVATE" not in read("pkey", "k65")
+
+
+@either
+def test_a_file_refers_to_one_version(follow_the_docs, cli, own_keys, pyca, openssl):
+    server = follow_the_docs(openssl)
+    ours = server.environment | {"OPENSSL_CONF": "openssl.cnf"}
+    cli.run("key", "rotate", "web", "--keys", own_keys)
+    server.reload()
+    reference, chain = Path("web.key").read_bytes(), Path("chain.crt").read_bytes()
+    for contents in (reference, reference.replace(b"\n", b"\r\n"), chain + reference + chain):
+        Path("saved").write_bytes(contents)
+        run(
+            openssl,
+            "pkeyutl",
+            "-sign",
+            "-inkey",
+            "saved",
+            "-in",
+            "document",
+            "-out",
+            "sig",
+            env=ours,
+        )
+        pyca("web", 1, own_keys).public_key().verify(Path("sig").read_bytes(), b"a document\n")
+    server.stop()
+    assert run(openssl, "pkey", "-in", "web.key", "-pubout", env=ours, status=1).stdout == ""
+
+
+@pytest.mark.parametrize("files", [("chain.crt", "web.key"), ("both.pem",)])
+def test_pythons_ssl_serves_with_such_a_file(follow_the_docs, spawn, files):
+    server, port = follow_the_docs(OPENSSL["3.6"]), free_port()
+    Path("both.pem").write_text(Path("chain.crt").read_text() + Path("web.key").read_text())
+    script = f"""
+import http.server, ssl
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain(*{files})
+web = http.server.HTTPServer(("127.0.0.1", {port}), http.server.SimpleHTTPRequestHandler)
+web.socket = context.wrap_socket(web.socket, server_side=True)
+web.serve_forever()
+"""
+    newer = {"OPENSSL_CONF": "openssl.cnf", "LD_LIBRARY_PATH": TOOLS / "hosts/lib"}
+    python = spawn(sys.executable, "-c", script, env=server.environment | newer)
+    eventually(lambda: python.poll() is not None or "a document" in fetch(port, "/document"))
+    assert python.poll() is None
 
 
 @either

@@ -128,6 +128,7 @@ def test_what_is_not_a_good_key_is_named(cli, expanded, tmp_path):
         (jwk(priv=SEED, pub=other), "does not belong"),
         (pkcs8(tlv(0x80, SEED), tlv(0x81, b"\0", other)), "does not belong"),
         (pkcs8(tlv(4, expanded[32:]), oid=round3), "Round 3 Dilithium"),
+        (pkcs8(tlv(4, expanded), oid=bytes.fromhex("608648016503040321")), "HashML-DSA alone"),
         (expanded[32:], "2528 bytes are neither"),
         (ed25519.Ed25519PrivateKey.generate().private_bytes(PEM, PKCS8, PLAIN), "ED25519"),
         (b'{"kty":"RSA","n":"AQAB"}', "type 'RSA'"),

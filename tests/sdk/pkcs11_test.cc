@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <openssl/sha.h>
 
 #include "base/hasher.h"
 #include "sdk/pkcs11/cryptoki.h"
@@ -15,6 +16,12 @@ CK_ATTRIBUTE Attribute(CK_ATTRIBUTE_TYPE type, const auto& value) {
 CK_ATTRIBUTE Label(std::string_view text) {
   return {CKA_LABEL, const_cast<char*>(text.data()), text.size()};
 }
+CK_ATTRIBUTE Id(std::string_view text) {
+  return {CKA_ID, const_cast<char*>(text.data()), text.size()};
+}
+constexpr CK_BBOOL kYes = CK_TRUE;
+constexpr CK_BBOOL kNo = CK_FALSE;
+constexpr CK_OBJECT_CLASS kPrivate = CKO_PRIVATE_KEY;
 CK_BYTE* Data(Bytes bytes) { return const_cast<CK_BYTE*>(bytes.data()); }
 
 class Pkcs11 : public testing::Test {
@@ -41,10 +48,29 @@ class Pkcs11 : public testing::Test {
   }
 
   CK_OBJECT_HANDLE Find(CK_OBJECT_CLASS kind, std::string_view label) {
-    CK_ATTRIBUTE wanted[] = {Attribute(CKA_CLASS, kind), Label(label)};
+    return Find({Attribute(CKA_CLASS, kind), Label(label)});
+  }
+
+  std::string Read(CK_OBJECT_HANDLE object, CK_ATTRIBUTE_TYPE type) {
+    std::string value(4096, 0);
+    CK_ATTRIBUTE wanted = {type, value.data(), value.size()};
+    EXPECT_RV(C_GetAttributeValue(session, object, &wanted, 1), CKR_OK);
+    return value.substr(0, wanted.ulValueLen);
+  }
+
+  CK_RV Generate(CK_SESSION_HANDLE in, std::vector<CK_ATTRIBUTE> for_private,
+                 std::vector<CK_ATTRIBUTE> for_public = {}) {
+    CK_MECHANISM generating = {kCkmMlDsaKeyPairGen, nullptr, 0};
+    const CK_ULONG set = 3;
+    for_public.push_back(Attribute(kCkaParameterSet, set));
+    return p->C_GenerateKeyPair(in, &generating, for_public.data(), for_public.size(),
+                                for_private.data(), for_private.size(), &public_key, &private_key);
+  }
+
+  CK_OBJECT_HANDLE Find(std::vector<CK_ATTRIBUTE> wanted) {
     CK_OBJECT_HANDLE found[2] = {};
     CK_ULONG count = 0;
-    EXPECT_RV(C_FindObjectsInit(session, wanted, 2), CKR_OK);
+    EXPECT_RV(C_FindObjectsInit(session, wanted.data(), wanted.size()), CKR_OK);
     EXPECT_RV(C_FindObjects(session, found, 2, &count), CKR_OK);
     EXPECT_RV(C_FindObjectsFinal(session), CKR_OK);
     EXPECT_LT(count, 2);
@@ -199,31 +225,82 @@ TEST_F(Pkcs11, LoggingOutTakesThePrivateKeysAway) {
 }
 
 TEST_F(Pkcs11, GeneratesKeysForASessionOrForGood) {
-  CK_MECHANISM generating = {kCkmMlDsaKeyPairGen, nullptr, 0};
-  const CK_ULONG set = 3;
-  const CK_BBOOL yes = CK_TRUE;
-  const auto generate = [&](CK_SESSION_HANDLE in, std::vector<CK_ATTRIBUTE> wanted) {
-    CK_ATTRIBUTE which = Attribute(kCkaParameterSet, set);
-    return p->C_GenerateKeyPair(in, &generating, &which, 1, wanted.data(), wanted.size(),
-                                &public_key, &private_key);
-  };
   const CK_SESSION_HANDLE other = Open();
-  ASSERT_EQ(generate(other, {Label("passing")}), CKR_OK);
+  ASSERT_EQ(Generate(other, {Label("passing")}), CKR_OK);
   EXPECT_EQ(Verify(public_key, hello, Sign(session, Find(CKO_PRIVATE_KEY, "passing"), hello)),
             CKR_OK);
-  const CK_ATTRIBUTE stored = Attribute(CKA_TOKEN, yes);
-  EXPECT_EQ(generate(other, {stored, Label("new")}), CKR_SESSION_READ_ONLY);
+  const CK_ATTRIBUTE stored = Attribute(CKA_TOKEN, kYes);
+  EXPECT_EQ(Generate(other, {stored, Label("new")}), CKR_SESSION_READ_ONLY);
   EXPECT_RV(C_CloseSession(other), CKR_OK);
   EXPECT_EQ(Find(CKO_PRIVATE_KEY, "passing"), CK_INVALID_HANDLE);
 
-  EXPECT_EQ(generate(session, {stored}), CKR_TEMPLATE_INCOMPLETE);
-  EXPECT_EQ(generate(session, {stored, Label("new"), Attribute(CKA_EXTRACTABLE, yes)}),
+  EXPECT_EQ(Generate(session, {stored, Label("new")}, {Attribute(CKA_PRIVATE, kYes)}),
             CKR_TEMPLATE_INCONSISTENT);
-  ASSERT_EQ(generate(session, {stored, Label("new")}), CKR_OK);
+  EXPECT_EQ(Generate(session, {stored, Label("new"), Attribute(CKA_ALWAYS_AUTHENTICATE, kYes)}),
+            CKR_TEMPLATE_INCONSISTENT);
+  ASSERT_EQ(Generate(session, {stored, Label("new")}), CKR_OK);
   EXPECT_EQ(Find(CKO_PRIVATE_KEY, "new"), private_key);
   EXPECT_TRUE(IsValid("new", Message::Pure(hello), Sign(session, private_key, hello)));
-  EXPECT_EQ(generate(session, {stored, Label("new")}), CKR_ATTRIBUTE_VALUE_INVALID);
-  EXPECT_EQ(generate(session, {stored, Label("../up")}), CKR_ATTRIBUTE_VALUE_INVALID);
+  EXPECT_EQ(Generate(session, {stored, Label("new")}), CKR_ATTRIBUTE_VALUE_INVALID);
+  EXPECT_EQ(Generate(session, {stored, Label("../up")}), CKR_ATTRIBUTE_VALUE_INVALID);
+}
+
+TEST_F(Pkcs11, AKeyKeepsTheIdThatItsTemplateGave) {
+  const std::string id("\0\xff\n=", 4);
+  const CK_ATTRIBUTE stored = Attribute(CKA_TOKEN, kYes);
+  ASSERT_EQ(Generate(session,
+                     {stored, Label("with-id"), Id(id), Attribute(CKA_DECRYPT, kYes),
+                      Attribute(CKA_EXTRACTABLE, kYes), Attribute(CKA_SENSITIVE, kNo)},
+                     {stored, Label("with-id"), Id(id), Attribute(CKA_PRIVATE, kNo)}),
+            CKR_OK);
+  EXPECT_RV(C_Finalize(nullptr), CKR_OK);
+  Start();
+  const CK_OBJECT_HANDLE found = Find({Attribute(CKA_CLASS, kPrivate), Id(id)});
+  EXPECT_TRUE(IsValid("with-id", Message::Pure(hello), Sign(session, found, hello)));
+  EXPECT_EQ(Read(found, CKA_LOCAL)[0], CK_TRUE);
+  EXPECT_EQ(Read(found, CKA_EXTRACTABLE)[0], CK_FALSE);
+  EXPECT_EQ(Read(private_key, CKA_LOCAL)[0], CK_FALSE);
+}
+
+TEST_F(Pkcs11, AKeyWithoutALabelOrAnIdHasTheIdThatNssSets) {
+  ASSERT_EQ(Generate(session, {Attribute(CKA_TOKEN, kYes)}, {Attribute(CKA_TOKEN, kNo)}), CKR_OK);
+  const std::string key = Read(public_key, CKA_VALUE);
+  std::array<uint8_t, SHA_DIGEST_LENGTH> digest{};
+  SHA1(AsBytes(key).data(), key.size(), digest.data());
+  CK_ATTRIBUTE id = Id(AsText(digest));
+  EXPECT_RV(C_SetAttributeValue(session, private_key, &id, 1), CKR_OK);
+  EXPECT_EQ(Find({Attribute(CKA_CLASS, kPrivate), id}), private_key);
+  id = Id("other");
+  EXPECT_RV(C_SetAttributeValue(session, private_key, &id, 1), CKR_ACTION_PROHIBITED);
+}
+
+TEST_F(Pkcs11, ARotationChangesNoObject) {
+  ASSERT_EQ(Generate(session, {Attribute(CKA_TOKEN, kYes), Label("turning")}), CKR_OK);
+  const auto rotate = [](sigmill_rotation step) {
+    capi::Check(sigmill_rotate_key(capi::Open(nullptr).get(), "turning", step, {}, 0, nullptr));
+    std::this_thread::sleep_for(std::chrono::milliseconds(260));  // a directory's reading ages
+  };
+  const auto version = [&](const char* id) {
+    return Find({Attribute(CKA_CLASS, kPrivate), Label("turning"), Id(id)});
+  };
+  rotate(SIGMILL_STAGE);
+  EXPECT_RV(C_SignInit(session, &pure, version("turning:v2")), CKR_KEY_FUNCTION_NOT_PERMITTED);
+  rotate(SIGMILL_ACTIVATE);
+  EXPECT_TRUE(IsValid("turning", Message::Pure(hello),
+                      Sign(session, Find(CKO_PRIVATE_KEY, "turning"), hello), 2));
+  EXPECT_EQ(version("turning:v1"), private_key);
+  EXPECT_EQ(Read(private_key, CKA_LABEL), "turning");
+}
+
+TEST_F(Pkcs11, APrivatePublicKeyGoesWithTheLoginAndTheProfileStays) {
+  ASSERT_EQ(Generate(session, {}, {Label("hidden"), Attribute(CKA_PRIVATE, kYes)}), CKR_OK);
+  EXPECT_EQ(Find(CKO_PUBLIC_KEY, "hidden"), public_key);
+  EXPECT_EQ(Read(private_key, CKA_NEVER_EXTRACTABLE)[0], CK_TRUE);
+  EXPECT_RV(C_Logout(session), CKR_OK);
+  EXPECT_EQ(Find(CKO_PUBLIC_KEY, "hidden"), CK_INVALID_HANDLE);
+  EXPECT_NE(
+      Find({Attribute(CKA_CLASS, kCkoProfile), Attribute(kCkaProfileId, kCkpBaselineProvider)}),
+      CK_INVALID_HANDLE);
 }
 
 TEST_F(Pkcs11, ThreadsShareIt) {

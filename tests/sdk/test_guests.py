@@ -5,12 +5,14 @@ import ctypes
 import json
 import os
 import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 from harness import BIN, LIB, eventually, free_port, is_sanitized, read_records, run
-from harness.pki import Pki, tokens
+from harness.pki import Pki, Rotation, tokens
 
 OK, BAD_SETTINGS, UNAVAILABLE, UNAUTHENTICATED, KEY_UNUSABLE = 0, 3, 4, 5, 8
 
@@ -104,12 +106,52 @@ def test_concurrent_calls_are_batched(sign, guarded, tmp_path):
         )
 
 
+def test_a_call_does_not_wait_for_ever_on_a_stopped_agent(sign, keys, monkeypatch):
+    monkeypatch.setenv("MARK", mark := os.urandom(8).hex())
+    signer = sign(f"keys={keys}", "timeout=1")
+
+    def is_ours(process):
+        with suppress(OSError):
+            return mark.encode() in (process / "environ").read_bytes()
+
+    (agent,) = [int(each.name) for each in Path("/proc").glob("[0-9]*") if is_ours(each)]
+    os.kill(agent, signal.SIGSTOP)
+    try:
+        tasks = list(Path(f"/proc/{agent}/task").iterdir())
+        eventually(lambda: all(") T " in (task / "stat").read_text() for task in tasks))
+        for _ in range(2):  # with a connection, and without
+            status, text = signer()
+            assert (status, "agent does not answer" in text) == (UNAVAILABLE, True)
+    finally:
+        os.kill(agent, signal.SIGCONT)
+    assert signer() == (OK, "")
+
+
+def test_a_passphrase_command_has_the_programs_environment(sign, cli, tmp_path, monkeypatch):
+    cli.run("key", "create", "k44", "--keys", tmp_path, env={"SIGMILL_PASSPHRASE": "secret"})
+    (tmp_path / "word").write_text("secret\n")
+    (tmp_path / "tell").write_text('#!/bin/sh\nsleep 3; test -z "$OPENSSL_CONF" && cat ~/word\n')
+    (tmp_path / "tell").chmod(0o700)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("OPENSSL_CONF", "/absent")
+    assert sign(f"keys={tmp_path}", "passphrase_command=tell")() == (OK, "")
+
+
 def test_a_passphrase(sign, cli, tmp_path):
     (tmp_path / "passphrase").write_text("secret\r\n")
     cli.run("key", "create", "k44", "--keys", tmp_path, env={"SIGMILL_PASSPHRASE": "secret"})
     keys = f"keys={tmp_path}"
     assert sign(keys)()[0] == sign(keys, "passphrase=wrong")()[0] == UNAUTHENTICATED
     assert sign(keys, f"passphrase_file={tmp_path}/passphrase")() == (OK, "")
+
+
+@pytest.mark.parametrize("kind", Rotation.KINDS)
+def test_a_credential_is_rotated_without_a_restart(sign, serve, pki, kind):
+    rotation = Rotation(serve, pki, kind)
+    files = [f"{name}={file}" for name, file in rotation.files.items()]
+    signer = sign(f"server={rotation.server.address}", "timeout=60", *files)
+    rotation.check(lambda: signer() == (OK, ""))
 
 
 @pytest.mark.parametrize("start", [b"", codecs.BOM_UTF8])

@@ -8,11 +8,12 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import sigmill
 from grpc import StatusCode
-from harness import ROOT, eventually, free_port, read_records, run
+from harness import ROOT, eventually, free_port, read_records, run, write_keys
 from harness.pki import Pki, tokens
 from harness.scripted import Fault, ScriptedServer
 from sigmill._config import Config
@@ -291,3 +292,22 @@ def test_a_file_that_changes_while_it_is_read(client, check, tmp_path, size):
         check([bytes(size)], [client.sign("k44", file)])
     with Shrinking(file.name) as file, pytest.raises(sigmill.InvalidArgument, match="has changed"):
         client.sign("k44", file)
+
+
+def test_a_large_message_is_hashed_only_for_the_versions_that_it_needs(cli, serve, tmp_path):
+    write_keys(tmp_path / "many", [f"k.v{n}" for n in range(1, 101)])
+    server, file = serve("--keys", tmp_path / "many"), tmp_path / "m"
+    file.write_bytes(message := bytes(2 << 20))
+
+    def fetched(verify):
+        before = server.metric("calls_total", method="GetPublicKey")
+        assert verify()
+        return server.metric("calls_total", method="GetPublicKey") - before
+
+    with sigmill.Client(server.address) as client:
+        for version in (100, 98):
+            signature = client.sign("k", message, key_version=version).signature
+            file.with_suffix(".sig").write_bytes(signature)
+            command = partial(cli.run, "verify", "--key", "k", "--server", server.address, file)
+            python = partial(client.verify, "k", message, signature)
+            assert fetched(command) == fetched(python) == 101 - version

@@ -56,6 +56,13 @@ def test_an_arn_keeps_its_key_pair_through_a_rotation(cli, door, own_keys, pyca)
     assert told[1]["CreationDate"].year >= 2026
 
 
+def test_any_account_is_served_and_comes_back(door):
+    kms, start = web.kms(door, "all"), "arn:aws-cn:kms:cn-north-1:111122223333:"
+    assert kms.sign(KeyId=f"{start}alias/k44", **HELLO)["KeyId"] == f"{start}key/k44:v1"
+    described = kms.describe_key(KeyId=f"{start}key/two")["KeyMetadata"]
+    assert (described["AWSAccountId"], described["Arn"]) == ("111122223333", f"{start}key/two:v2")
+
+
 def test_lists_in_pages(door):
     kms = web.kms(door, "all")
 
@@ -75,7 +82,6 @@ def test_each_fault_has_awss_own_error(door):
     kms = web.kms(door, "all")
     for fields, code in (
         ({"KeyId": "absent"}, "NotFoundException"),
-        ({"KeyId": "arn:aws:kms:eu-west-1:111111111111:key/k44"}, "NotFoundException"),
         ({"KeyId": "arn:aws:s3:::k44"}, "InvalidArnException"),
         ({"MessageType": "DIGEST"}, "ValidationException"),
         ({"Message": bytes(4097)}, "ValidationException"),

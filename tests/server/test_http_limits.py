@@ -1,12 +1,14 @@
 """What the HTTP API does with requests that are slow, large or malformed."""
 
+import base64
 import contextlib
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
-from harness import API, BIN, PORTS, eventually, run, skip_if_sanitized
+from harness import API, BIN, PORTS, eventually, run, skip_if_sanitized, write_keys
 from harness.pki import tokens
 
 START = b"POST /v1/transit/sign/k44 HTTP/1.1\r\nX-Vault-Token: a\r\n"
@@ -65,6 +67,7 @@ def test_each_is_refused_with_its_cause(door):
         replies = list(pool.map(lambda case: answer(door, case[0]), cases))
     for (request, status, words), reply in zip(cases, replies, strict=True):
         assert (reply[9:12], words in reply) == (str(status), True), (request[:80], reply)
+        assert "Cache-Control: no-store" in reply
     assert door.metric("signatures_total") == 0
     eventually(lambda: door.metric("call_memory_bytes") == 0)
 
@@ -93,6 +96,55 @@ def test_large_requests_and_unread_replies_stay_within_the_budget(door):
         eventually(lambda: "vault:v1:" in answer(door, post(BODY)))
         assert door.metric("call_memory_refusals_total") > 0
     assert door.mib() < 256
+
+
+def test_a_request_that_can_never_fit_is_served_or_refused_for_good(door):
+    def batch(key, size):
+        items = [{"input": base64.b64encode(bytes(size)).decode()}] * 4096
+        return answer(door, post(json.dumps({"batch_input": items}).encode()).replace(b"k44", key))
+
+    assert batch(b"k65", 2000).count("vault:v1:") == 4096
+    refused = batch(b"k87", 3000)
+    assert (refused[9:12], "split it" in refused, "Retry-After" in refused) == ("413", True, False)
+
+
+def test_a_call_whose_client_has_gone_is_not_signed(serve):
+    config = f'[caller.a]\n{tokens("a")}\nsign = ["*"]'
+    server = serve(*API, "--backend", "reference", "--threads", "1", config=config)
+    batch = post(json.dumps({"batch_input": [{"input": ""}] * 4000}).encode())
+    with contextlib.ExitStack() as stack:
+        for _ in range(3):
+            stack.enter_context(connect(server)).sendall(batch)
+        eventually(lambda: server.metric("queue_items") > 8000)
+    eventually(lambda: server.metric("call_memory_bytes") == 0)
+    assert server.metric("calls_total", code="CANCELLED") == 3
+    assert server.metric("batch_items_sum") < 8000
+
+
+def test_large_replies_stay_within_the_budget_and_off_the_serving_threads(api, serve, tmp_path):
+    skip_if_sanitized()
+    write_keys(tmp_path / "many", [f"k44.v{n}" for n in range(1, 1001)])
+    server = serve(*API, "--keys", tmp_path / "many", config="[limits]\nmemory_mib = 256")
+    export = b"GET /v1/transit/export/public-key/k44 HTTP/1.1\r\nConnection: close\r\n\r\n"
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(connect(server)) for _ in range(200)]
+        for connection in connections:
+            connection.sendall(export)
+        eventually(lambda: server.metric("calls_total") == 200)
+        assert "vault:v1000:" in eventually(lambda: answer(server, post(BODY)))
+        assert {each.recv(12)[9:] for each in connections} == {b"200", b"429"}
+    assert server.mib() < 256
+    eventually(lambda: server.metric("call_memory_bytes") == 0)
+
+    def seconds(name):
+        threads = Path(f"/proc/{server.process.pid}/task").iterdir()
+        named = [each for each in threads if (each / "comm").read_text().startswith(name)]
+        return sum(int((each / "schedstat").read_text().split()[0]) for each in named) / 1e9
+
+    assert seconds("large-replies") > 0
+    described = server.stub.DescribeKeys(api.DescribeKeysRequest(key="k44"))
+    assert len(described.keys[0].versions) == 1000
+    assert len(json.loads(answer(server, export).partition("\r\n\r\n")[2])["data"]["keys"]) == 1000
 
 
 def test_a_stop_finishes_a_request_and_waits_for_no_idle_client(door):

@@ -1,19 +1,17 @@
 """One budget of memory, whatever the clients do."""
 
-import base64
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
-from harness import eventually, skip_if_sanitized
+from harness import eventually, skip_if_sanitized, write_keys
 from harness.greedy import Greed, Greedy
 from harness.load import OpenStream
 from harness.pki import bearer, tokens
 
 BUDGET = "[limits]\nmemory_mib = 512\nstreams_per_caller = 2000\n"
-SEED_FORM = "3034020100300b060960864801650304031104228020"  # PKCS#8, up to the seed
 CALLER = f'[caller.a]\n{tokens("a")}\nsign = ["*"]\n'
 
 
@@ -104,11 +102,7 @@ def test_streams_that_wait_for_memory_all_end_well(api, serve):
 
 def test_scraping_many_keys_keeps_little(serve, tmp_path):
     skip_if_sanitized()
-    (tmp_path / "many").mkdir()
-    for n in range(10_000):
-        seed = base64.b64encode(bytes.fromhex(SEED_FORM) + os.urandom(32)).decode()
-        pem = f"-----BEGIN PRIVATE KEY-----\n{seed}\n-----END PRIVATE KEY-----\n"
-        (tmp_path / "many" / f"k{n}.v1.pem").write_text(pem)
+    write_keys(tmp_path / "many", [f"k{n}.v1" for n in range(10_000)])
     server = serve("--keys", tmp_path / "many")
     before = server.mib()
     with ThreadPoolExecutor(16) as pool:

@@ -6,7 +6,8 @@ import hashlib
 import hvac.exceptions
 import pytest
 import requests
-from harness import API, doors, eventually, read_records, web
+from cryptography.hazmat.primitives.serialization import load_der_public_key, load_pem_public_key
+from harness import API, doors, eventually, full_disk, read_records, web
 from harness.pki import Pki, tokens
 from harness.web import b64, raw
 
@@ -66,9 +67,9 @@ def test_batches_with_faults_contexts_and_versions(door, pyca):
     ("fields", "words"),
     [
         ({"context": "YQ=="}, "signature_context"),
-        ({"hash_algorithm": "sha2-256"}, "only with prehashed"),
-        ({"prehashed": True}, "needs a hash_algorithm"),
-        ({"signature_algorithm": "pss"}, "for RSA"),
+        ({"hash_algorithm": "mldsa-mu"}, "only with prehashed"),
+        ({"prehashed": True, "hash_algorithm": "none"}, "needs a hash_algorithm"),
+        ({"prehashed": True}, "SHA2-256"),
         ({"marshaling_algorithm": "der"}, "asn1 or jws"),
         ({"key_version": -1}, "whole number"),
         ({"batch_input": [{"input": ""}]}, "batch_input is there too"),
@@ -80,6 +81,62 @@ def test_a_field_is_honoured_or_refused(door, fields, words):
     with pytest.raises(doors.Refused) as refused:
         doors.transit(door, None, "POST", "sign/k44", {"input": "YQ=="} | fields)
     assert words in refused.value.words
+
+
+@pytest.mark.parametrize("mount", ["transit", "pq", "team/a/signing", "sign"])
+def test_vaults_defaults_under_any_mount_and_namespace(door, pyca, mount):
+    client = hvac.Client(f"http://{door.api_address}", namespace="team", session=web.session())
+    transit = client.secrets.transit
+    usual = {"hash_algorithm": "sha2-256", "signature_algorithm": "pss", "salt_length": "auto"}
+    signed = transit.sign_data("k65", b64(b"hello"), mount_point=mount, **usual)["data"]
+    pyca("k65").public_key().verify(raw(signed["signature"]), b"hello")
+    claim = {"input": b64(b"hello"), "signature": signed["signature"]}
+    assert client.write_data(f"{mount}/verify/k65/sha2-512", data=claim)["data"]["valid"]
+    for path in ("sys/transit/keys/k65", "keys/k65", f"{mount}/keys/sign/config"):
+        assert client.read(path) is None
+
+
+def test_what_clients_ask_before_they_sign(serve, tmp_path):
+    callers = f'[caller.ci]\n{tokens("ci", ", expires = 2999-01-01")}\nsign = ["*"]\n'
+    server = serve(*API, config=f'[audit]\nfile = "audit"\n{callers}')
+
+    def client(token):
+        return hvac.Client(f"http://{server.api_address}", token, session=web.session())
+
+    assert (client("ci").is_authenticated(), client("wrong").is_authenticated()) == (True, False)
+    token = client("ci").auth.token.lookup_self()["data"]
+    assert (token["display_name"], token["renewable"], token["ttl"] > 10**9) == ("ci", False, True)
+    anyone, lines = client("").sys, len(read_records(tmp_path / "audit"))
+    assert (anyone.is_initialized(), anyone.is_sealed()) == (True, False)
+    assert anyone.read_health_status(standby_ok=True).status_code == 200
+    assert len(read_records(tmp_path / "audit")) == lines
+    with full_disk(server, tmp_path / "audit"):
+        with pytest.raises(hvac.exceptions.VaultDown):
+            client("ci").secrets.transit.sign_data("k44", "")
+        assert (anyone.read_health_status().status_code, anyone.is_sealed()) == (503, True)
+
+
+def test_a_public_key_in_each_format(door, pyca):
+    def export(query):
+        return doors.transit(door, None, "GET", f"export/public-key/k87/1{query}")
+
+    public = pyca("k87").public_key()
+    assert export("?format=der")["type"] == "mldsa-87"
+    assert load_der_public_key(base64.b64decode(export("?format=der")["keys"]["1"])) == public
+    assert load_pem_public_key(export("?format=pem")["keys"]["1"].encode()) == public
+    assert export("?format=raw")["keys"] == export("")["keys"]
+    with pytest.raises(doors.Refused, match="raw, der or pem"):
+        export("?format=ssh")
+
+
+def test_a_disabled_key_is_not_rotated_but_a_disabled_version_is_replaced(cli, door, own_keys):
+    cli.run("key", "disable", "k44", "--keys", own_keys)
+    cli.run("key", "disable", "k65", "--key-version", "1", "--keys", own_keys)
+    transit = web.transit(door, None)
+    with pytest.raises(hvac.exceptions.InvalidRequest, match="is disabled"):
+        transit.rotate_key("k44")
+    assert not list(own_keys.glob("k44.v2*"))
+    assert transit.rotate_key("k65")["data"]["latest_version"] == 2
 
 
 def test_a_name_that_is_left_out_makes_no_key(door, own_keys):

@@ -27,7 +27,9 @@ type CreateKeyRequest struct {
 	// ML-DSA-44, ML-DSA-65 or ML-DSA-87. The default is ML-DSA-65.
 	Algorithm string `protobuf:"bytes,2,opt,name=algorithm,proto3" json:"algorithm,omitempty"`
 	// As for RotateKey.
-	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// For the PKCS#11 module: the CKA_ID of version 1, of up to 128 bytes.
+	ObjectId      []byte `protobuf:"bytes,4,opt,name=object_id,json=objectId,proto3" json:"object_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -81,6 +83,13 @@ func (x *CreateKeyRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *CreateKeyRequest) GetObjectId() []byte {
+	if x != nil {
+		return x.ObjectId
+	}
+	return nil
 }
 
 type RotateKeyRequest struct {
@@ -402,12 +411,13 @@ var File_sigmill_v1_keys_proto protoreflect.FileDescriptor
 const file_sigmill_v1_keys_proto_rawDesc = "" +
 	"\n" +
 	"\x15sigmill/v1/keys.proto\x12\n" +
-	"sigmill.v1\x1a\x17sigmill/v1/signer.proto\"a\n" +
+	"sigmill.v1\x1a\x17sigmill/v1/signer.proto\"~\n" +
 	"\x10CreateKeyRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1c\n" +
 	"\talgorithm\x18\x02 \x01(\tR\talgorithm\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"\xfc\x01\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12\x1b\n" +
+	"\tobject_id\x18\x04 \x01(\fR\bobjectId\"\xfc\x01\n" +
 	"\x10RotateKeyRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1c\n" +
 	"\talgorithm\x18\x02 \x01(\tR\talgorithm\x12\x1d\n" +

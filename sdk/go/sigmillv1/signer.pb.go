@@ -1489,8 +1489,10 @@ type KeyInfo struct {
 	// The caller may sign messages with this key, but has no way to do so through mu. So one of over
 	// 1 MiB must go to SignLarge.
 	NeedsSignLarge bool `protobuf:"varint,5,opt,name=needs_sign_large,json=needsSignLarge,proto3" json:"needs_sign_large,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The object_id that the key was created with, which is version 1's.
+	ObjectId      []byte `protobuf:"bytes,6,opt,name=object_id,json=objectId,proto3" json:"object_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyInfo) Reset() {
@@ -1556,6 +1558,13 @@ func (x *KeyInfo) GetNeedsSignLarge() bool {
 		return x.NeedsSignLarge
 	}
 	return false
+}
+
+func (x *KeyInfo) GetObjectId() []byte {
+	if x != nil {
+		return x.ObjectId
+	}
+	return nil
 }
 
 type ListKeysResponse struct {
@@ -1990,14 +1999,15 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"\x03pem\x18\x04 \x01(\tR\x03pem\x12\x10\n" +
 	"\x03kid\x18\x05 \x01(\tR\x03kid\x12 \n" +
 	"\vcertificate\x18\x06 \x01(\fR\vcertificate\"\x11\n" +
-	"\x0fListKeysRequest\"\xa2\x01\n" +
+	"\x0fListKeysRequest\"\xbf\x01\n" +
 	"\aKeyInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\talgorithm\x18\x02 \x01(\tR\talgorithm\x12\x1f\n" +
 	"\vkey_version\x18\x03 \x01(\rR\n" +
 	"keyVersion\x12\x1a\n" +
 	"\bversions\x18\x04 \x03(\rR\bversions\x12(\n" +
-	"\x10needs_sign_large\x18\x05 \x01(\bR\x0eneedsSignLarge\";\n" +
+	"\x10needs_sign_large\x18\x05 \x01(\bR\x0eneedsSignLarge\x12\x1b\n" +
+	"\tobject_id\x18\x06 \x01(\fR\bobjectId\";\n" +
 	"\x10ListKeysResponse\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.sigmill.v1.KeyInfoR\x04keys\"=\n" +
 	"\x13DescribeKeysRequest\x12\x10\n" +

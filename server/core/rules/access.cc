@@ -59,15 +59,16 @@ absl::Status SigningGrant::Allow(const Message& message) const {
 
 absl::StatusOr<Access> Access::Of(const Origin& origin, std::shared_ptr<const State> state) {
   if (state->policy->open) {
+    static const Credential* const none = new Credential();
     if (origin.own_user || !state->admits_by_user())
-      return Access(std::move(state), &Policy::Anyone(), {});
+      return Access(std::move(state), &Policy::Anyone(), none);
     return ErrorWithCause(
         Cause::kNoCredentials,
         "no caller is configured, so only the server's own user and root are admitted");
   }
   SIGMILL_ASSIGN_OR_RETURN(const Credential* const credential, Identify(origin, *state));
   const Caller& caller = state->policy->callers.at(credential->caller);
-  return Access(std::move(state), &caller, credential->label);
+  return Access(std::move(state), &caller, credential);
 }
 
 absl::Status Access::Check(Permission permission, const std::string& key) const {

@@ -48,7 +48,7 @@ class Access {
   static absl::StatusOr<Access> Of(const Origin& origin, std::shared_ptr<const State> state);
 
   [[nodiscard]] const Caller& caller() const { return *caller_; }
-  [[nodiscard]] std::string_view credential() const { return credential_; }  // its label
+  [[nodiscard]] const Credential& credential() const { return *credential_; }
   [[nodiscard]] const State& state() const { return *state_; }
 
   [[nodiscard]] absl::StatusOr<SigningGrant> ToSign(const KeyName& key, bool deterministic) const;
@@ -73,7 +73,7 @@ class Access {
   [[nodiscard]] absl::StatusOr<const keys::Key*> ToDescribe(const std::string& key) const;
 
  private:
-  Access(std::shared_ptr<const State> state, const Caller* caller, std::string_view credential)
+  Access(std::shared_ptr<const State> state, const Caller* caller, const Credential* credential)
       : state_(std::move(state)), caller_(caller), credential_(credential) {}
 
   [[nodiscard]] absl::Status Check(Permission permission, const std::string& key) const;
@@ -81,7 +81,7 @@ class Access {
 
   std::shared_ptr<const State> state_;
   const Caller* caller_;
-  std::string_view credential_;
+  const Credential* credential_;
 };
 
 }  // namespace sigmill::server

@@ -27,9 +27,12 @@ Handled HandleChange(Call& call, keys::Change change, const std::string& algorit
 }
 
 Handled HandleCreateKey(Call& call, const v1::CreateKeyRequest& request, v1::KeyChange& reply) {
-  return HandleChange(
-      call, {.kind = Kind::kCreate, .name = request.key(), .request_id = request.request_id()},
-      request.algorithm(), reply);
+  return HandleChange(call,
+                      {.kind = Kind::kCreate,
+                       .name = request.key(),
+                       .request_id = request.request_id(),
+                       .object_id = request.object_id()},
+                      request.algorithm(), reply);
 }
 
 Handled HandleRotateKey(Call& call, const v1::RotateKeyRequest& request, v1::KeyChange& reply) {
@@ -57,8 +60,11 @@ Handled HandleSwitch(Call& call, const Request& request, v1::KeyChange& reply) {
 }
 
 Handled HandleGetManagedKey(Call& call, const v1::GetKeyRequest& request, v1::Key& reply) {
-  SIGMILL_RETURN_IF_ERROR(call.AdmitWholeKey(Permission::kManage, request.key()).status());
-  DescribeKey(*keys::KeySummary::Of(*call.access().state().keys, request.key()), reply);
+  SIGMILL_ASSIGN_OR_RETURN(const keys::Key* const key,
+                           call.AdmitWholeKey(Permission::kManage, request.key()));
+  SIGMILL_RETURN_IF_ERROR(call.BuildReply(key->size() * kBytesToDescribe, [&] {
+    DescribeKey(*keys::KeySummary::Of(*call.access().state().keys, request.key()), reply);
+  }));
   return ReplyParts{};
 }
 

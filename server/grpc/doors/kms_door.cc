@@ -188,20 +188,24 @@ Handled HandleListVersions(Call& call, const kms::ListCryptoKeyVersionsRequest& 
         "page_size is negative, or page_token is not from this server");
   }
 
-  std::vector<Version> all;
-  for (const uint32_t number : key->numbers()) {
-    Version described = Describe(absl::StrCat(request.parent(), "/cryptoKeyVersions/", number),
-                                 *key, number, call.RulesOf(name.name));
-    if (filter.empty() || described.state() == state) all.push_back(std::move(described));
-  }
-  if (order == "namedesc") std::ranges::reverse(all);
-  constexpr int kMaxPage = 1000;
-  const int page = request.page_size() == 0 ? kMaxPage : std::min(request.page_size(), kMaxPage);
-  for (; first < all.size() && reply.crypto_key_versions_size() < page; ++first) {
-    *reply.add_crypto_key_versions() = std::move(all[first]);
-  }
-  if (first < all.size()) reply.set_next_page_token(std::to_string(first));
-  reply.set_total_size(static_cast<int>(all.size()));
+  const auto build = [=, &request, &reply, &rules = call.RulesOf(name.name)]() mutable {
+    std::vector<Version> all;
+    for (const uint32_t number : key->numbers()) {
+      Version described = Describe(absl::StrCat(request.parent(), "/cryptoKeyVersions/", number),
+                                   *key, number, rules);
+      if (filter.empty() || described.state() == state) all.push_back(std::move(described));
+    }
+    if (order == "namedesc") std::ranges::reverse(all);
+    constexpr int kMaxPage = 1000;
+    const int page = request.page_size() == 0 ? kMaxPage : std::min(request.page_size(), kMaxPage);
+    for (; first < all.size() && reply.crypto_key_versions_size() < page; ++first) {
+      *reply.add_crypto_key_versions() = std::move(all[first]);
+    }
+    if (first < all.size()) reply.set_next_page_token(std::to_string(first));
+    reply.set_total_size(static_cast<int>(all.size()));
+  };
+  SIGMILL_RETURN_IF_ERROR(
+      call.BuildReply(key->size() * (kBytesToDescribe + 2 * request.parent().size()), build));
   return ReplyParts{};
 }
 

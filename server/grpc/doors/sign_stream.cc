@@ -142,7 +142,9 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   // It first asks for what the last try lacked, so that waiting costs no parsing.
   void Parse() {
     const auto hold = [&](size_t bytes) {
-      return memory_->Reserve(Held() + (uncut_bytes_ = bytes));
+      absl::Status held = memory_->Reserve(Held() + (uncut_bytes_ = bytes));
+      // What is too large beside the window may fit once that has emptied.
+      return held.ok() || window_bytes_ == 0 ? held : WithHint(held, kRetryAfterMs, 100);
     };
     const auto request = std::make_shared<Form>();
     absl::Status parsed = hold(uncut_bytes_);

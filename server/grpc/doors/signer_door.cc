@@ -103,41 +103,52 @@ Handled HandleGetPublicKey(Call& call, const v1::GetPublicKeyRequest& request,
 
 Handled HandleListKeys(Call& call, const v1::ListKeysRequest& /*request*/,
                        v1::ListKeysResponse& reply) {
-  for (const Call::Listed* listed : call.AdmitListing()) {
-    const keys::Key* const key = &listed->second;
-    const std::vector<uint32_t> enabled = key->enabled();
-    if (enabled.empty()) continue;
-    v1::KeyInfo& info = *reply.add_keys();
-    info.set_name(listed->first);
-    info.mutable_versions()->Add(enabled.begin(), enabled.end());
-    info.set_needs_sign_large(call.access().MustSendWholeMessages(info.name()));
-    if (const keys::KeyVersion* const current = key->current()) {
-      info.set_algorithm(std::string(Name(current->pair->algorithm())));
-      if (!current->disabled) info.set_key_version(current->version);
-    }
-  }
+  const std::vector<const Call::Listed*> visible = call.AdmitListing();
+  SIGMILL_RETURN_IF_ERROR(
+      call.BuildReply(visible.size() * kBytesToDescribe, [&call, &reply, visible] {
+        for (const Call::Listed* listed : visible) {
+          const keys::Key* const key = &listed->second;
+          const std::vector<uint32_t> enabled = key->enabled();
+          if (enabled.empty()) continue;
+          v1::KeyInfo& info = *reply.add_keys();
+          info.set_name(listed->first);
+          info.mutable_versions()->Add(enabled.begin(), enabled.end());
+          info.set_object_id(key->first_object_id());
+          info.set_needs_sign_large(call.access().MustSendWholeMessages(info.name()));
+          if (const keys::KeyVersion* const current = key->current()) {
+            info.set_algorithm(std::string(Name(current->pair->algorithm())));
+            if (!current->disabled) info.set_key_version(current->version);
+          }
+        }
+      }));
   return ReplyParts{};
 }
 
 Handled HandleDescribeKeys(Call& call, const v1::DescribeKeysRequest& request,
                            v1::DescribeKeysResponse& reply) {
-  constexpr int kVersionsInAPage = 256;  // each takes a hash on the serving thread
-  const auto add = [&](const std::string& name) {
-    DescribeKey(*keys::KeySummary::Of(*call.access().state().keys, name), *reply.add_keys());
-    return reply.keys().rbegin()->versions_size();
+  constexpr size_t kVersionsInAPage = 256;
+  std::vector<std::string> names;
+  size_t versions = 0;
+  const auto add = [&](const std::string& name, const keys::Key& key) {
+    names.push_back(name);
+    versions += key.size();
   };
   if (!request.key().empty()) {
     if (!request.after().empty()) return absl::InvalidArgumentError("give either key or after");
-    SIGMILL_RETURN_IF_ERROR(call.AdmitDescribing(request.key()).status());
-    add(request.key());
-    return ReplyParts{};
+    SIGMILL_ASSIGN_OR_RETURN(const keys::Key* const key, call.AdmitDescribing(request.key()));
+    add(request.key(), *key);
+  } else {
+    for (const Call::Listed* listed : call.AdmitListing(request.after())) {
+      reply.set_more(versions >= kVersionsInAPage);
+      if (reply.more()) break;
+      add(listed->first, listed->second);
+    }
   }
-  int versions = 0;
-  for (const Call::Listed* listed : call.AdmitListing(request.after())) {
-    reply.set_more(versions >= kVersionsInAPage);
-    if (reply.more()) break;
-    versions += add(listed->first);
-  }
+  SIGMILL_RETURN_IF_ERROR(call.BuildReply(versions * kBytesToDescribe, [&call, &reply, names] {
+    for (const std::string& name : names) {
+      DescribeKey(*keys::KeySummary::Of(*call.access().state().keys, name), *reply.add_keys());
+    }
+  }));
   return ReplyParts{};
 }
 

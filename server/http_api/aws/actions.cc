@@ -45,10 +45,6 @@ absl::StatusOr<KeyName> ParseKeyId(const std::string& id) {
         !(absl::ConsumePrefix(&rest, "key/") || absl::StartsWith(rest, "alias/"))) {
       return Refuse("InvalidArnException", Quoted(id) + " is not the ARN of a key or an alias");
     }
-    if (parts[4] != kAccount) {
-      return absl::NotFoundError(
-          absl::StrCat(Quoted(id), " is not of this server's account, ", kAccount));
-    }
   }
   const std::vector<std::string> parts =
       absl::StrSplit(absl::StripPrefix(rest, "alias/"), absl::MaxSplits(":v", 1));
@@ -110,7 +106,7 @@ Output KindOf(const keys::KeyVersion& key) {
 // A marker is the last name of the page before.
 absl::StatusOr<MakeReply> Page(Call& call, Fields& fields, const char* list, uint32_t usual_limit,
                                const std::string& only,
-                               absl::FunctionRef<Output(const Call::Listed&)> entry) {
+                               const std::function<Output(const Call::Listed&)>& entry) {
   const uint32_t limit = fields.Number("Limit").value_or(usual_limit);
   if (limit < 1 || limit > 1000) fields.Fail("Limit", "must be from 1 to 1000");
   const std::optional<std::string> marker = fields.Text("Marker");
@@ -125,8 +121,10 @@ absl::StatusOr<MakeReply> Page(Call& call, Fields& fields, const char* list, uin
     keys.resize(limit);
     output["NextMarker"] = "after/" + keys.back()->first;
   }
-  for (const Call::Listed* key : keys) output[list].push_back(entry(*key));
-  return Replying(output);
+  return BuildReply(call, keys.size() * kBytesToDescribe, [=]() mutable {
+    for (const Call::Listed* key : keys) output[list].push_back(entry(*key));
+    return ApiReply{200, output.dump()};
+  });
 }
 
 }  // namespace
@@ -172,7 +170,7 @@ absl::StatusOr<MakeReply> DescribeKey(Call& call, Fields& fields, const std::str
   SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* const key, call.AdmitDescribing(name));
   Output json = KindOf(*key);
   json.update(
-      {{"AWSAccountId", kAccount},
+      {{"AWSAccountId", std::vector<std::string>(absl::StrSplit(arn, ':')).at(4)},
        {"KeyId", name.version == 0 ? key->name : absl::StrCat(key->name, ":v", key->version)},
        {"Arn", KeyArn(arn, key->name, key->version)},
        {"Enabled", !key->disabled && !key->staged},
@@ -188,7 +186,7 @@ absl::StatusOr<MakeReply> DescribeKey(Call& call, Fields& fields, const std::str
 }
 
 absl::StatusOr<MakeReply> ListKeys(Call& call, Fields& fields, const std::string& arn) {
-  return Page(call, fields, "Keys", 100, "", [&](const Call::Listed& key) {
+  return Page(call, fields, "Keys", 100, "", [arn](const Call::Listed& key) {
     return Output{{"KeyId", key.first},
                   {"KeyArn", KeyArn(arn, key.first, key.second.current_number())}};
   });
@@ -200,7 +198,7 @@ absl::StatusOr<MakeReply> ListAliases(Call& call, Fields& fields, const std::str
     SIGMILL_ASSIGN_OR_RETURN(only, ParseKeyId(*id));
     SIGMILL_RETURN_IF_ERROR(call.AdmitDescribing(only.name).status());
   }
-  return Page(call, fields, "Aliases", 50, only.name, [&](const Call::Listed& key) {
+  return Page(call, fields, "Aliases", 50, only.name, [arn](const Call::Listed& key) {
     const std::string alias = "alias/" + key.first;
     return Output{{"AliasName", alias}, {"AliasArn", arn + alias}, {"TargetKeyId", key.first}};
   });

@@ -12,8 +12,6 @@ namespace sigmill::server::aws {
 using Action = absl::StatusOr<MakeReply>(Call& call, Fields& fields, const std::string& arn);
 Action Sign, Verify, GetPublicKey, DescribeKey, ListKeys, ListAliases;
 
-inline constexpr char kAccount[] = "000000000000";
-
 // A payload of a status, for an error that its cause does not tell.
 inline constexpr char kErrorType[] = "aws-error-type";
 

@@ -1,5 +1,6 @@
 // AWS KMS's protocol, credentials and errors.
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/cause.h"
 #include "base/status.h"
@@ -29,10 +30,22 @@ constexpr std::pair<Method, Action*> kActions[] = {{Method::kAwsSign, Sign},
                                                    {Method::kAwsListKeys, ListKeys},
                                                    {Method::kAwsListAliases, ListAliases}};
 
+// Keys belong to no account, so a reply keeps to the partition, region and account that the request
+// has named.
+std::string StartOfArns(const HttpRequest& request, const JsonObject& body) {
+  constexpr size_t kLongerThanAny = 100;
+  if (const JsonObject::Value* const id = body.Find("KeyId")) {
+    const std::vector<std::string> parts = absl::StrSplit(id->text, absl::MaxSplits(':', 5));
+    const size_t size = id->text.size() - parts.back().size();
+    if (parts.size() == 6 && size < kLongerThanAny) return id->text.substr(0, size);
+  }
+  return absl::StrCat("arn:aws:kms:", RegionOf(request), ":000000000000:");
+}
+
 absl::StatusOr<MakeReply> Act(Action* action, Call& call, const HttpRequest& request) {
   SIGMILL_ASSIGN_OR_RETURN(const JsonObject body, ParseBody(request.body));
   Fields fields(body);
-  return action(call, fields, absl::StrCat("arn:aws:kms:", RegionOf(request), ":", kAccount, ":"));
+  return action(call, fields, StartOfArns(request, body));
 }
 
 HttpRoute Route(const HttpRequest& request) {
@@ -91,6 +104,7 @@ ApiReply Refusal(const absl::Status& status) {
     case kMemory:
       return reply("ThrottlingException");
     case kDeadline:
+    case kCancelled:
       return reply("RequestTimeoutException", 408);
     default:
       return reply("KMSInternalException", absl::IsUnavailable(status) ? 503 : 500);

@@ -30,9 +30,25 @@ constexpr Endpoint kEndpoints[] = {
     {"GET", "export/public-key/KEY/DETAIL", Method::kTransitExportKey, ExportPublicKey},
 };
 
+constexpr std::pair<std::string_view, ApiReply (*)(bool)> kProbes[] = {
+    {"/v1/sys/health", Health},
+    {"/v1/sys/seal-status", SealStatus},
+    {"/v1/sys/init", SealStatus},
+    {"/v1/sys/leader", Leader}};
+
+// What follows the mount, which may have any name, and so may the namespaces before it.
+std::vector<std::string> AfterMount(const std::string& path) {
+  constexpr std::array kFirstWords = {"sign", "verify", "keys", "export"};
+  const std::vector<std::string> parts = absl::StrSplit(path, '/', absl::SkipEmpty());
+  if (parts.size() < 3 || parts[0] != "v1" || parts[1] == "sys" || parts[1] == "auth") return {};
+  return {
+      std::find_first_of(parts.begin() + 2, parts.end(), kFirstWords.begin(), kFirstWords.end()),
+      parts.end()};
+}
+
 // No name of a key needs escaping, so nothing is unescaped.
 std::optional<Path> Match(std::string_view pattern, const std::vector<std::string>& parts) {
-  const std::vector<std::string> wanted = absl::StrSplit("v1/transit/" + std::string(pattern), '/');
+  const std::vector<std::string> wanted = absl::StrSplit(std::string(pattern), '/');
   if (wanted.size() != parts.size()) return std::nullopt;
   Path path;
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -46,28 +62,37 @@ std::optional<Path> Match(std::string_view pattern, const std::vector<std::strin
 }
 
 HttpRoute Route(const HttpRequest& request) {
-  for (const char* header : {"x-vault-namespace", "x-vault-wrap-ttl"}) {
-    if (request.Header(header).empty()) continue;
-    return HttpRoute::Refusing(
-        absl::InvalidArgumentError(std::string(header) + " is not supported"));
+  const auto refuse = [](const char* why) {
+    return HttpRoute::Refusing(absl::InvalidArgumentError(why));
+  };
+  if (!request.Header("x-vault-wrap-ttl").empty())
+    return refuse("x-vault-wrap-ttl is not supported");
+  if (request.verb == "GET" || request.verb == "HEAD") {
+    for (const auto& [path, probe] : kProbes) {
+      if (request.path == path) return {Method::kHttpOther, nullptr, probe};
+    }
+  }
+  if (request.path == "/v1/auth/token/lookup-self" && request.verb != "DELETE") {
+    return {Method::kTransitLookupToken, LookUpToken};
+  }
+  if (request.path.find("//") != std::string::npos) {
+    return refuse("a part of the path is empty, such as the key's name");
   }
   const bool listing =
       request.query == "list=true" && (request.verb == "GET" || request.verb == "LIST");
-  if (!listing && !request.query.empty()) {
-    return HttpRoute::Refusing(absl::InvalidArgumentError("the only query is ?list=true"));
-  }
   const std::string verb = listing ? "LIST" : request.verb == "PUT" ? "POST" : request.verb;
-  if (request.path.find("//") != std::string::npos) {
-    return HttpRoute::Refusing(
-        absl::InvalidArgumentError("a part of the path is empty, such as the key's name"));
-  }
-  const std::vector<std::string> parts = absl::StrSplit(request.path, '/', absl::SkipEmpty());
+  const std::vector<std::string> parts = AfterMount(request.path);
   bool known = false;
   for (const Endpoint& endpoint : kEndpoints) {
-    const std::optional<Path> path = Match(endpoint.pattern, parts);
-    if (path && endpoint.verb == verb)
-      return {endpoint.method, std::bind_front(endpoint.handle, *path)};
+    std::optional<Path> path = Match(endpoint.pattern, parts);
     known = known || path.has_value();
+    if (!path || endpoint.verb != verb) continue;
+    if (endpoint.handle == ExportPublicKey && request.query.starts_with("format=")) {
+      path->format = request.query.substr(request.query.find('=') + 1);
+    } else if (!listing && !request.query.empty()) {
+      return refuse("the only queries are list=true, and an export's format");
+    }
+    return {endpoint.method, std::bind_front(endpoint.handle, *path)};
   }
   const std::string asked = Quoted(request.verb + " " + request.path);
   return HttpRoute::Refusing(
@@ -97,7 +122,7 @@ ApiReply Refusal(const absl::Status& status) {
       {kInvalidArgument, 400}, {kFailedPrecondition, 400}, {kAlreadyExists, 400},
       {kUnauthenticated, 403}, {kPermissionDenied, 403},   {kNotFound, 404},
       {kUnimplemented, 405},   {kDeadlineExceeded, 408},   {kResourceExhausted, 413},
-      {kUnavailable, 503}};
+      {kCancelled, 408},       {kUnavailable, 503}};
   const auto* const known =
       std::ranges::find(kStatuses, status.code(), &std::pair<absl::StatusCode, unsigned>::first);
   const bool shed = absl::IsResourceExhausted(status) && Hint(status, kRetryAfterMs) >= 0;

@@ -1,6 +1,7 @@
 // The paths of the Transit door. Each handler takes what its path names.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "server/http_api/door.h"
@@ -10,6 +11,7 @@ namespace sigmill::server::transit {
 struct Path {
   std::string key;
   std::string detail;  // what may follow the key: a hash, or a version
+  std::string format;  // from the query
 };
 
 using Handled = absl::StatusOr<MakeReply>;
@@ -22,6 +24,14 @@ Handled ExportPublicKey(const Path& path, Call& call, const HttpRequest& request
 Handled ListKeys(const Path& path, Call& call, const HttpRequest& request);
 Handled CreateKey(const Path& path, Call& call, const HttpRequest& request);
 Handled RotateKey(const Path& path, Call& call, const HttpRequest& request);
+
+Handled LookUpToken(Call& call, const HttpRequest& request);
+ApiReply Health(bool serving);
+ApiReply SealStatus(bool serving);
+ApiReply Leader(bool serving);
+
+using Data = nlohmann::ordered_json;
+ApiReply WithData(const Data& data);
 
 // What stands around the `data` of each reply.
 inline constexpr std::string_view kBeforeData =

@@ -3,9 +3,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "keys/formats/public_key.h"
 #include "keys/formats/time.h"
 #include "server/http_api/fields.h"
 #include "server/http_api/transit/handlers.h"
@@ -13,11 +15,8 @@
 namespace sigmill::server::transit {
 namespace {
 
-using Data = nlohmann::ordered_json;
-
-ApiReply WithData(const Data& data) {
-  return {200, std::string(kBeforeData).append(data.dump()).append(kAfterData)};
-}
+// In base64, as a value and as text.
+constexpr size_t kBytesToExport = kBytesToDescribe + 3 * MlDsa87::kPublicKeyBytes;
 
 std::string ParameterSet(Algorithm algorithm) { return std::string(Name(algorithm).substr(7)); }
 
@@ -53,37 +52,60 @@ Handled Change(Call& call, keys::Change change) {
 
 }  // namespace
 
+// A token need not be UTF-8.
+ApiReply WithData(const Data& data) {
+  const std::string text = data.dump(-1, ' ', false, Data::error_handler_t::replace);
+  return {200, absl::StrCat(std::string(kBeforeData), text, std::string(kAfterData))};
+}
+
 Handled ReadKey(const Path& path, Call& call, const HttpRequest& /*request*/) {
   SIGMILL_ASSIGN_OR_RETURN(const keys::Key* const key,
                            call.AdmitWholeKey(Permission::kPublicKey, path.key));
-  SIGMILL_ASSIGN_OR_RETURN(const auto summary,
-                           keys::KeySummary::Of(*call.access().state().keys, path.key));
-  return [summary, key] { return WithData(Describe(summary, key)); };
+  return BuildReply(call, key->size() * kBytesToExport, [&call, key, name = path.key] {
+    return WithData(Describe(*keys::KeySummary::Of(*call.access().state().keys, name), key));
+  });
 }
 
+// Only OpenBao has formats, so whoever asks for one gets its name for the type.
 Handled ExportPublicKey(const Path& path, Call& call, const HttpRequest& /*request*/) {
-  std::vector<uint32_t> versions = {0};
+  const std::string& format = path.format;
+  if (!format.empty() && format != "raw" && format != "der" && format != "pem") {
+    return absl::InvalidArgumentError("the format must be raw, der or pem");
+  }
+  std::vector<uint32_t> numbers = {0};
   if (path.detail.empty()) {
     SIGMILL_ASSIGN_OR_RETURN(const keys::Key* const key,
                              call.AdmitWholeKey(Permission::kPublicKey, path.key));
-    if (!key->enabled().empty()) versions = key->enabled();
+    if (!key->enabled().empty()) numbers = key->enabled();
   } else if (path.detail != "latest" &&
-             !absl::SimpleAtoi(absl::StripPrefix(path.detail, "v"), versions.data())) {
+             !absl::SimpleAtoi(absl::StripPrefix(path.detail, "v"), numbers.data())) {
     return absl::InvalidArgumentError("the version must be a number, or latest");
   }
-  Data data = {{"name", path.key}, {"type", "ml-dsa"}};
-  for (const uint32_t number : versions) {
-    SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* const key,
-                             call.AdmitPublicKey({path.key, number}));
-    data["keys"][std::to_string(key->version)] = Base64(key->pair->public_key.bytes);
+  KeyVersions versions;
+  for (const uint32_t number : numbers) {
+    SIGMILL_ASSIGN_OR_RETURN(versions.emplace_back(), call.AdmitPublicKey({path.key, number}));
   }
-  return [data = std::move(data)] { return WithData(data); };
+  return BuildReply(call, versions.size() * kBytesToExport, [path, versions] {
+    const std::string set = ParameterSet(versions.back()->pair->algorithm());
+    Data data = {{"name", path.key}, {"type", path.format.empty() ? "ml-dsa" : "mldsa-" + set}};
+    for (const keys::KeyVersion* const version : versions) {
+      const PublicKey& key = version->pair->public_key;
+      data["keys"][std::to_string(version->version)] =
+          path.format == "pem"   ? keys::PublicKeyPem(key)
+          : path.format == "der" ? Base64(AsBytes(keys::PublicKeyDer(key)))
+                                 : Base64(key.bytes);
+    }
+    return WithData(data);
+  });
 }
 
 Handled ListKeys(const Path& /*path*/, Call& call, const HttpRequest& /*request*/) {
-  std::vector<std::string> names;
-  for (const Call::Listed* listed : call.AdmitListing()) names.push_back(listed->first);
-  return [names = std::move(names)] { return WithData({{"keys", names}}); };
+  const std::vector<const Call::Listed*> visible = call.AdmitListing();
+  return BuildReply(call, visible.size() * kBytesToDescribe, [visible] {
+    Data names = Data::array();
+    for (const Call::Listed* listed : visible) names.push_back(listed->first);
+    return WithData({{"keys", std::move(names)}});
+  });
 }
 
 // Vault says ml-dsa and a parameter_set, and OpenBao mldsa-65.
@@ -117,7 +139,8 @@ Handled RotateKey(const Path& path, Call& call, const HttpRequest& request) {
   SIGMILL_RETURN_IF_ERROR(Fields(body).Finish());
   return Change(call, {.kind = keys::Change::Kind::kRotate,
                        .name = path.key,
-                       .request_id = std::string(request.Header("idempotency-key"))});
+                       .request_id = std::string(request.Header("idempotency-key")),
+                       .must_be_enabled = true});
 }
 
 }  // namespace sigmill::server::transit

@@ -90,16 +90,17 @@ absl::Status ReadForm(const Path& path, Fields& fields, Job& job) {
   if (!path.detail.empty() && hash != path.detail) {
     return absl::InvalidArgumentError("the path and hash_algorithm name different hashes");
   }
-  const bool none = hash.empty() || hash == "none";
-  if (none == fields.Flag("prehashed")) {
-    return absl::InvalidArgumentError(
-        none ? "prehashed needs a hash_algorithm"
-             : "ML-DSA signs the input itself, so hash_algorithm goes only with prehashed");
+  // Clients send a hash with every request. ML-DSA hashes the input itself, so it means nothing
+  // unless that is a digest. To sign a mu as a message would give a wrong signature.
+  if (!fields.Flag("prehashed")) {
+    return hash != "mldsa-mu" ? absl::OkStatus()
+                              : absl::InvalidArgumentError("mldsa-mu goes only with prehashed");
   }
-  if (none) return absl::OkStatus();
+  if (hash == "none") return absl::InvalidArgumentError("prehashed needs a hash_algorithm");
   job.kind = hash == "mldsa-mu" ? Message::Kind::kMu : Message::Kind::kPreHashed;
   if (job.kind == Message::Kind::kMu) return absl::OkStatus();
-  SIGMILL_ASSIGN_OR_RETURN(job.hash, FindPreHash(absl::AsciiStrToUpper(hash)));
+  SIGMILL_ASSIGN_OR_RETURN(job.hash,
+                           FindPreHash(hash.empty() ? "SHA2-256" : absl::AsciiStrToUpper(hash)));
   return absl::OkStatus();
 }
 
@@ -115,8 +116,7 @@ absl::StatusOr<std::shared_ptr<Job>> ReadJob(const Path& path, const HttpRequest
   const std::string marshaling = fields.Text("marshaling_algorithm").value_or("asn1");
   job->jws = marshaling == "jws";
   if (!job->jws && marshaling != "asn1") fields.Fail("marshaling_algorithm", "must be asn1 or jws");
-  for (const char* name : {"signature_algorithm", "salt_length"})
-    fields.Forbid(name, "it is for RSA");
+  for (const char* name : {"signature_algorithm", "salt_length"}) fields.Ignore(name);  // RSA's
 
   const auto batch = fields.List("batch_input");
   job->batch = batch.has_value();

@@ -26,7 +26,8 @@ CODES = {
     sigmill.Unauthenticated: 16,
 }
 blocking = sys.argv[3] == "blocking"
-client = (sigmill if blocking else sigmill.aio).Client(sys.argv[1], timeout=int(sys.argv[2]) / 1000)
+options = {"timeout": int(sys.argv[2]) / 1000, "token_file": os.environ.get("TOKEN_FILE")}
+client = (sigmill if blocking else sigmill.aio).Client(sys.argv[1], **options)
 threads, numbers = ThreadPoolExecutor(128), itertools.count()
 
 

@@ -77,7 +77,7 @@ func (s server) audit() string { return string(must(os.ReadFile(filepath.Join(s.
 // checker verifies under k44, with CIRCL.
 func (s server) checker(t *testing.T) func(message, context, signature []byte) {
 	var public mldsa44.PublicKey
-	must(0, public.UnmarshalBinary(must(s.as(t, "all").Key(t.Context(), "k44")).Public().(*sigmill.PublicKey).Raw))
+	must(0, public.UnmarshalBinary(must(s.as(t, "all").Key(t.Context(), "k44")).PublicKey().Raw))
 	return func(message, context, signature []byte) {
 		if !mldsa44.Verify(&public, message, context, signature) {
 			t.Errorf("the signature of %.20q is not valid", message)
@@ -89,6 +89,22 @@ func expect(t *testing.T, err, kind error) {
 	t.Helper()
 	if !errors.Is(err, kind) {
 		t.Errorf("got %v, and not %v", err, kind)
+	}
+}
+
+func TestALargeMessageIsHashedOnlyForTheVersionsThatItNeeds(t *testing.T) {
+	s := serve(t, "127.0.0.1:0")
+	client, message := s.as(t, "all"), make([]byte, 2<<20)
+	for version, fetches := range map[uint32]int{2: 1, 1: 2} {
+		signed := must(client.Sign(t.Context(), "two", message, sigmill.WithVersion(version)))
+		before := strings.Count(s.audit(), "GetPublicKey")
+		valid := must(client.VerifyReader(t.Context(), "two", bytes.NewReader(message), signed.Signature))
+		if got := strings.Count(s.audit(), "GetPublicKey") - before; !valid || got != fetches {
+			t.Errorf("version %d: valid is %v, after %d public keys", version, valid, got)
+		}
+		if !must(client.VerifyReader(t.Context(), "two", bytes.NewBuffer(message), signed.Signature)) {
+			t.Errorf("version %d is not valid from a reader that cannot seek", version)
+		}
 	}
 }
 

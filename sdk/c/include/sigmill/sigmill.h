@@ -22,7 +22,7 @@ typedef enum sigmill_status {
   SIGMILL_INVALID_SIGNATURE = 1,
   SIGMILL_BAD_ARGUMENT = 2,
   SIGMILL_BAD_SETTINGS = 3,    /* or a file that they name cannot be used */
-  SIGMILL_UNAVAILABLE = 4,     /* the server did not answer in time */
+  SIGMILL_UNAVAILABLE = 4,     /* the server, or the agent, did not answer in time */
   SIGMILL_UNAUTHENTICATED = 5, /* the token or the passphrase is absent or wrong */
   SIGMILL_DENIED = 6,          /* by the caller's permissions, or the key's rules */
   SIGMILL_NO_SUCH_KEY = 7,
@@ -94,6 +94,7 @@ typedef struct sigmill_listed_key {
   uint32_t version;
   uint32_t current_version;            /* 0 if that is disabled; a higher one is staged */
   sigmill_algorithm current_algorithm; /* unknown if that is gone */
+  sigmill_bytes object_id;             /* that this version was created with, if any */
 } sigmill_listed_key;
 
 /* Calls `visit` for each enabled version of each key on which the caller has a permission. */
@@ -124,6 +125,10 @@ sigmill_status sigmill_list_versions(sigmill_handle* handle, const char* name,
 
 sigmill_status sigmill_create_key(sigmill_handle* handle, const char* name,
                                   sigmill_algorithm algorithm);
+
+/* The id, of up to 128 bytes, is the CKA_ID by which PKCS#11's clients will find version 1. */
+sigmill_status sigmill_create_key_with_id(sigmill_handle* handle, const char* name,
+                                          sigmill_algorithm algorithm, sigmill_bytes object_id);
 
 typedef enum sigmill_rotation {
   SIGMILL_ROTATE = 0,  /* a new version signs */

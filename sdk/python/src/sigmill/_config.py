@@ -1,11 +1,12 @@
 """How to reach a server."""
 
+import codecs
 import ipaddress
 import json
 import os
 import re
 import socket
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias, TypedDict
 
@@ -17,6 +18,7 @@ Pem: TypeAlias = bytes | str | os.PathLike[str]  # itself, or its file
 
 class Options(TypedDict, total=False):
     token: str | None  # [$SIGMILL_TOKEN]
+    token_file: str | os.PathLike[str] | None  # in its place
     tls: bool  # with the system's authorities; each of the next four implies it
     tls_ca: Pem | None  # [$SIGMILL_TLS_CA]
     tls_cert: Pem | None  # [$SIGMILL_TLS_CERT]
@@ -44,19 +46,45 @@ _ARGUMENTS = {
 }
 
 
-def _pem(name: str, given: Pem | None) -> bytes | None:
+Source: TypeAlias = bytes | Path | None
+_SECRETS = "token_file", "tls_ca", "tls_key", "tls_cert"
+
+
+def _pem_source(name: str, given: Pem | None) -> Source:
     given = given or os.environ.get(f"SIGMILL_{name.upper()}")
+    if isinstance(given, str) and "-----BEGIN " in given:
+        return given.encode()
     if not given:
         return None
-    if isinstance(given, str) and "-----BEGIN " in given:
-        given = given.encode()
+    return given if isinstance(given, bytes) else Path(given).absolute()
+
+
+def _token_source(options: Options) -> Source:
+    token, file = options.get("token"), options.get("token_file")
+    if token and file:
+        raise InvalidArgument("give token or token_file, not both")
+    if file:
+        return Path(file).absolute()
+    token = os.environ.get("SIGMILL_TOKEN", "") if token is None else token
+    return token.strip().encode(errors="surrogatepass") or None
+
+
+def _read(name: str, source: Source) -> bytes | None:
     try:
-        pem = given if isinstance(given, bytes) else Path(given).read_bytes()
+        text = source.read_bytes() if isinstance(source, Path) else source
     except OSError as error:
         raise InvalidArgument(f"cannot read {name}: {error}") from None
-    if b"-----BEGIN " not in pem:
-        raise InvalidArgument(f"{name} is not in PEM")
-    return pem
+    if text is None:
+        return None
+    if name != "token_file":
+        if b"-----BEGIN " not in text:
+            raise InvalidArgument(f"{name} is not in PEM")
+        return text
+    if isinstance(source, Path):
+        text = text.removeprefix(codecs.BOM_UTF8).partition(b"\n")[0].strip()
+    if not re.fullmatch(b"[!-~]+", text):
+        raise InvalidArgument("the token is empty, or has a space or a character that is not ASCII")
+    return text
 
 
 def _host_and_port(address: str) -> tuple[str, int]:
@@ -92,10 +120,11 @@ class Config:
 
     address: str
     timeout: float
-    metadata: tuple[tuple[str, str], ...] = field(repr=False)
     target: str
     arguments: dict[str, int | str]
-    pems: tuple[bytes | None, ...] | None = field(repr=False)  # None without TLS
+    tls: bool
+    sources: tuple[Source, ...] = field(repr=False)  # of the _SECRETS
+    secrets: tuple[bytes | None, ...] = field(repr=False)
 
     @classmethod
     def of(cls, address: str | None, options: Options) -> "Config":
@@ -107,17 +136,15 @@ class Config:
         hosts = [_host_and_port(each) for each in listed]
         local = all(_is_loopback(host) for host, _ in hosts)
 
-        ca = _pem("tls_ca", options.get("tls_ca"))
-        certificate = _pem("tls_cert", options.get("tls_cert"))
-        key = _pem("tls_key", options.get("tls_key"))
+        ca = _pem_source("tls_ca", options.get("tls_ca"))
+        certificate = _pem_source("tls_cert", options.get("tls_cert"))
+        key = _pem_source("tls_key", options.get("tls_key"))
+        sources = (token := _token_source(options), ca, key, certificate)
+        secrets = tuple(map(_read, _SECRETS, sources))
         name = options.get("tls_name")
         tls = bool(options.get("tls") or ca or certificate or name)
         if bool(certificate) != bool(key):
             raise InvalidArgument("tls_cert and tls_key go together")
-        token = options.get("token")
-        token = (os.environ.get("SIGMILL_TOKEN", "") if token is None else token).strip()
-        if not re.fullmatch("[!-~]*", token):
-            raise InvalidArgument("the token has a space, or a character that is not ASCII")
         if token and not (tls or local or options.get("allow_insecure")):
             raise InvalidArgument(
                 "the token would leave this machine without TLS; give tls=True or tls_ca, "
@@ -129,20 +156,36 @@ class Config:
         arguments: dict[str, int | str] = dict(_ARGUMENTS)
         target = _DNS + listed[0] if listed else address
         if len(hosts) > 1:
-            target, name = _list_target(hosts), name or listed[0]
+            target, name = _list_target(hosts), name or hosts[0][0]  # without its port
         if local or len(hosts) > 1:
             arguments["grpc.enable_http_proxy"] = 0
         if address.startswith(_DNS) or len(hosts) > 1:
             arguments["grpc.service_config"] = json.dumps(_ROUND_ROBIN)
         if name:
             arguments["grpc.ssl_target_name_override"] = arguments["grpc.default_authority"] = name
-        metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        pems = (ca, key, certificate) if tls else None
-        return cls(address, timeout, metadata, target, arguments, pems)
+        return cls(address, timeout, target, arguments, tls, sources, secrets)
+
+    @property
+    def metadata(self) -> tuple[tuple[str, str], ...]:
+        token = self.secrets[0]
+        return (("authorization", f"Bearer {token.decode()}"),) if token else ()
+
+    @property
+    def pems(self) -> tuple[bytes | None, ...]:
+        return self.secrets[1:]
+
+    def reread(self) -> "Config":
+        """A file that is faulty, as while it is being replaced, leaves all as it was."""
+        try:
+            if all(each.is_file() for each in self.sources if isinstance(each, Path)):
+                return replace(self, secrets=tuple(map(_read, _SECRETS, self.sources)))
+        except (InvalidArgument, OSError):
+            pass
+        return self
 
     def open(self) -> grpc.Channel:
         """Not one of grpc.aio's, which serves only one event loop in a process without faults."""
         arguments = list(self.arguments.items())
-        if self.pems is None:
+        if not self.tls:
             return grpc.insecure_channel(self.target, arguments)
         return grpc.secure_channel(self.target, grpc.ssl_channel_credentials(*self.pems), arguments)

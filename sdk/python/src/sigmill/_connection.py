@@ -57,17 +57,39 @@ class Connection:
     def __init__(self, config: Config) -> None:
         self.retrier = Retrier(config.timeout)
         self._config = config
-        self._pool = ChannelPool(config)
-        self._stub = SignerStub(self._pool.channels[0])  # type: ignore[no-untyped-call]
-        self._keys_stub = KeysStub(self._pool.channels[0])  # type: ignore[no-untyped-call]
+        self._retired: list[grpc.Channel] = []  # with the credentials before these
+        self._read_at = self._changed_at = time.monotonic()
+        self._open()
         self._readers = ThreadPoolExecutor(32, "sigmill-read")
         self._sleepers: set[asyncio.Future[None]] = set()
         self._unpacked_until = 0.0
         self._closed = False
 
+    def _open(self) -> None:
+        self._pool = ChannelPool(self._config)
+        self._stub = SignerStub(self._pool.channels[0])  # type: ignore[no-untyped-call]
+        self._keys_stub = KeysStub(self._pool.channels[0])  # type: ignore[no-untyped-call]
+
+    def _renew(self) -> None:
+        """A connection shows its certificate only once, so a new one needs new channels."""
+        old, self._config = self._config, self._config.reread()
+        self._read_at = time.monotonic()
+        if self._config.secrets != old.secrets:
+            self._changed_at = self._read_at
+        if self._config.pems != old.pems:
+            for channel in self._retired:
+                channel.close()
+            self._retired = self._pool.channels
+            self._open()
+
+    def _begin(self) -> None:
+        self._check_open()
+        if time.monotonic() > self._read_at + 1:
+            self._renew()
+
     def close(self) -> None:
         self._closed = True
-        for channel in self._pool.channels:
+        for channel in self._pool.channels + self._retired:
             channel.close()
         for sleeper in self._sleepers:
             sleeper.cancel()
@@ -118,7 +140,11 @@ class Connection:
         if call.code() == StatusCode.OK:
             self.retrier.note_success(items, sent)
             return future.result()
-        raise self._failure(call.code(), call.details(), call.trailing_metadata(), items)
+        failure = self._failure(call.code(), call.details(), call.trailing_metadata(), items)
+        if failure.code == StatusCode.UNAUTHENTICATED:
+            self._renew()
+            failure.resend = self._changed_at > sent
+        raise failure
 
     def _failure(self, code: StatusCode, text: str, trailers: Any = (), items: int = 0) -> Failure:
         failure = Failure(code, f"{self._config.address}: {text}", dict(trailers or ()), items)
@@ -131,7 +157,7 @@ class Connection:
     async def unary(
         self, method: str, request: object, timeout: float, items: int = 0, merged: bool = False
     ) -> Any:
-        self._check_open()
+        self._begin()
         metadata = self._config.metadata + ((("sigmill-merged", "1"),) if merged else ())
         stub = self._stub if hasattr(self._stub, method) else self._keys_stub
         call = getattr(stub, method).future(request, timeout, metadata)
@@ -141,7 +167,7 @@ class Connection:
         self, terms: Terms, messages: list[bytes], context: bytes, timeout: float
     ) -> Packed | None:
         """None if they are to go as a SignBatch."""
-        self._check_open()
+        self._begin()
         lengths = list(map(len, messages))
         if (
             len(lengths) < _MIN_PACKED
@@ -176,7 +202,7 @@ class Connection:
         return await self.retry(lambda _: self._upload(requests()))
 
     async def _upload(self, requests: Iterator[api.SignLargeRequest]) -> Any:
-        self._check_open()
+        self._begin()
         timeout = self._config.timeout
         deadline = time.monotonic() + timeout
 

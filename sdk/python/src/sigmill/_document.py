@@ -38,6 +38,10 @@ class Document:
         seekable = getattr(self._file, "seekable", bool)()
         self._rest_at = self._file.tell() if seekable else None
 
+    @property
+    def rereadable(self) -> bool:
+        return self._rest_at is not None
+
     def _read(self) -> bytes:
         piece = self._file.read(_PIECE_BYTES)
         if not isinstance(piece, bytes):

@@ -310,14 +310,15 @@ class Client:
         document = await asyncio.to_thread(Document, message)
         if not document.large:
             return await self._verify(key, version, document.start, signature, context)
-        # Each version has a mu of its own.
+        # Each version has a mu of its own. A file that can seek is hashed for one after another.
         listed = None if version else await self._listed(key)
         numbers = sorted(listed.versions, reverse=True) if listed else [version]
-        keys = [await self.public_key(key, key_version=number) for number in numbers]
-        mus = await document.mus([each.raw for each in keys], context)
-        for each, mu in zip(keys, mus, strict=True):
-            if await under(each.key_version, api.Item(mu=mu)):
-                return True
+        for some in [[number] for number in numbers] if document.rereadable else [numbers]:
+            keys = [await self.public_key(key, key_version=number) for number in some]
+            mus = await document.mus([each.raw for each in keys], context)
+            for each, mu in zip(keys, mus, strict=True):
+                if await under(each.key_version, api.Item(mu=mu)):
+                    return True
         return False
 
     async def _listed(self, key: str) -> api.KeyInfo | None:

@@ -61,7 +61,7 @@ func sign(client *sigmill.Client, message []byte, deadlineMs int) {
 
 func main() {
 	timeout, _ := time.ParseDuration(os.Args[2] + "ms")
-	client, err := sigmill.New(sigmill.Config{Address: os.Args[1], Timeout: timeout})
+	client, err := sigmill.New(sigmill.Config{Address: os.Args[1], Timeout: timeout, TokenFile: os.Getenv("TOKEN_FILE")})
 	if err != nil {
 		log.Fatal(err)
 	}

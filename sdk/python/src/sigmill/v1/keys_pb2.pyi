@@ -6,14 +6,16 @@ from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Opti
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class CreateKeyRequest(_message.Message):
-    __slots__ = ["algorithm", "key", "request_id"]
+    __slots__ = ["algorithm", "key", "object_id", "request_id"]
     ALGORITHM_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
+    OBJECT_ID_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     algorithm: str
     key: str
+    object_id: bytes
     request_id: str
-    def __init__(self, key: _Optional[str] = ..., algorithm: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, key: _Optional[str] = ..., algorithm: _Optional[str] = ..., request_id: _Optional[str] = ..., object_id: _Optional[bytes] = ...) -> None: ...
 
 class DisableKeyRequest(_message.Message):
     __slots__ = ["key", "key_version"]

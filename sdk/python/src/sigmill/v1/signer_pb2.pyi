@@ -80,18 +80,20 @@ class Key(_message.Message):
     def __init__(self, name: _Optional[str] = ..., key_version: _Optional[int] = ..., why_none_signs: _Optional[str] = ..., versions: _Optional[_Iterable[_Union[KeyVersion, _Mapping]]] = ...) -> None: ...
 
 class KeyInfo(_message.Message):
-    __slots__ = ["algorithm", "key_version", "name", "needs_sign_large", "versions"]
+    __slots__ = ["algorithm", "key_version", "name", "needs_sign_large", "object_id", "versions"]
     ALGORITHM_FIELD_NUMBER: _ClassVar[int]
     KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     NEEDS_SIGN_LARGE_FIELD_NUMBER: _ClassVar[int]
+    OBJECT_ID_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
     algorithm: str
     key_version: int
     name: str
     needs_sign_large: bool
+    object_id: bytes
     versions: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, name: _Optional[str] = ..., algorithm: _Optional[str] = ..., key_version: _Optional[int] = ..., versions: _Optional[_Iterable[int]] = ..., needs_sign_large: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., algorithm: _Optional[str] = ..., key_version: _Optional[int] = ..., versions: _Optional[_Iterable[int]] = ..., needs_sign_large: bool = ..., object_id: _Optional[bytes] = ...) -> None: ...
 
 class KeyVersion(_message.Message):
     __slots__ = ["algorithm", "created", "encrypted", "key_version", "kid", "state"]
