@@ -32,7 +32,7 @@ class Connection {
 
   // From how a try with that many items ended. Returns whether to try again at once, with fewer or
   // with newer credentials.
-  bool Learn(const absl::Status& status, size_t items, Clock::time_point sent) {
+  bool RecordAndShouldRetryNow(const absl::Status& status, size_t items, Clock::time_point sent) {
     if (status.ok()) {
       retrier_.NoteSuccess();
       batch_size_.NoteSuccess(items, Clock::now() - sent);
@@ -61,7 +61,7 @@ class Connection {
       if (!upload) context.set_deadline(ForGrpc(retrier_.AttemptDeadline(tries)));
       size_t items = 0;
       const absl::Status status = FromGrpc(send(*used, context, items), context);
-      if (Learn(status, items, sent)) continue;
+      if (RecordAndShouldRetryNow(status, items, sent)) continue;
       if (status.ok()) return status;
       SIGMILL_ASSIGN_OR_RETURN(const auto wait,
                                retrier_.NextWait(status, tries, Retrier::Block::kBriefly));

@@ -1,6 +1,9 @@
 #include "client/endpoint.h"
 
+#include <algorithm>
 #include <tuple>
+
+#include "absl/strings/ascii.h"
 
 namespace sigmill::client {
 
@@ -28,9 +31,10 @@ void CurrentEndpoint::Reread() {
   };
   const bool same_tls = tls(next) == tls(old);
   if (same_tls && next.token == old.token) return;
-  const auto channel = NewChannel(next);
-  if (!channel.ok()) return;
-  current_ = std::make_shared<Endpoint>(std::move(next), same_tls ? current_->channel : *channel);
+  if (!std::ranges::all_of(next.token, absl::ascii_isgraph)) return;
+  const auto channel = same_tls ? current_->channel : NewChannel(next).value_or(nullptr);
+  if (channel == nullptr) return;
+  current_ = std::make_shared<Endpoint>(std::move(next), channel);
   changed_at_ = Clock::now();
 }
 

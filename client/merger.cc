@@ -163,7 +163,7 @@ void Merger::OnReply(Batch& batch) {
   const absl::Status status = FromGrpc(batch.status, batch.context);
   if (!status.ok()) return Retry(batch, status);
   const size_t count = batch.calls.size();
-  connection_.Learn(status, count, batch.sent);
+  connection_.RecordAndShouldRetryNow(status, count, batch.sent);
 
   // The next batch leaves first.
   FreeSlot(batch.queue);
@@ -180,7 +180,8 @@ void Merger::Retry(Batch& batch, const absl::Status& failure) {
   const Clock::time_point now = Clock::now();
   const bool expired = absl::IsDeadlineExceeded(failure);
   const bool by_deadline = expired && now + std::chrono::milliseconds(10) >= batch.latest;
-  const bool at_once = by_deadline || connection_.Learn(failure, batch.calls.size(), batch.sent);
+  const bool at_once =
+      by_deadline || connection_.RecordAndShouldRetryNow(failure, batch.calls.size(), batch.sent);
   Calls judged = at_once ? Calls() : batch.calls;
   if (absl::IsUnavailable(failure) || (expired && !by_deadline)) {
     const Lock lock(mutex_);

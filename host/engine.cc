@@ -76,7 +76,7 @@ void Engine::Grow(size_t saturating_items) {
 absl::Status Engine::Submit(Request request, Done done, const Scheduling& scheduling) {
   Submission one = {std::move(request), std::move(done), scheduling};
   Submit({&one, 1});
-  return one.taken;
+  return one.submit_status;
 }
 
 void Engine::Submit(std::span<Submission> group) {

@@ -79,7 +79,7 @@ struct Submission {
   Request request;
   Done done;
   Scheduling scheduling = {};
-  absl::Status taken = {};  // the engine sets it, and takes the rest
+  absl::Status submit_status = {};  // the engine sets it, and takes the rest
 };
 
 }  // namespace sigmill

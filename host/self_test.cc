@@ -93,9 +93,9 @@ Result<std::vector<std::unique_ptr<cuda::GpuWorker>>> OpenTestedStreams(
     auto opened = gpu.NewGpuWorker();
     SIGMILL_TRY(opened);
     cuda::GpuWorker& worker = *workers.emplace_back(*std::move(opened));
-    worker.Cramp(true);
+    worker.UseTinyLaunch(true);
     SIGMILL_TRY(SelfTest(worker, generator));
-    worker.Cramp(false);
+    worker.UseTinyLaunch(false);
   }
   SIGMILL_TRY(SelfTest(*workers.front(), generator));  // many blocks, of several warps
   return workers;

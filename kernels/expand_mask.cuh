@@ -38,7 +38,7 @@ SIGMILL_DEVICE void ExpandMask(const Chunk& chunk, const Plan& plan, uint32_t fi
                                Workspace<P>& workspace, MaskStage& stage) {
   constexpr int kWords = P::kZBytes / 8;
   constexpr int kRate = Sponge256::kRateWords;
-  const uint32_t polys = chunk.width * P::kL;
+  const uint32_t polys = chunk.round_attempts * P::kL;
 
   // Lanes past the end repeat the last polynomial, so that the warp stays whole.
   const uint32_t poly = min(first + LaneHere(), polys - 1);

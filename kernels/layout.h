@@ -108,8 +108,8 @@ struct Chunk {
   // For signing, and otherwise 0.
   Seeds* seeds;
   void* workspaces;
-  uint32_t held;   // the most messages that a block works on at once
-  uint32_t width;  // attempts in a block's round: from `held` to 32
+  uint32_t block_messages;  // the most that a block works on at once
+  uint32_t round_attempts;  // from that many to 32
 };
 
 }  // namespace sigmill::kernels

@@ -19,7 +19,9 @@ struct alignas(8) Attempt {
 class alignas(16) Plan {
  public:
   // One warp calls these two, while the others wait.
-  SIGMILL_DEVICE void Start(const Chunk& chunk) { Fill(chunk, 0, blockIdx.x * chunk.held); }
+  SIGMILL_DEVICE void Start(const Chunk& chunk) {
+    Fill(chunk, 0, blockIdx.x * chunk.block_messages);
+  }
 
   SIGMILL_DEVICE void Advance(const Chunk& chunk) {
     const uint32_t lane = LaneHere();
@@ -31,9 +33,9 @@ class alignas(16) Plan {
     const uint32_t signatures = __popc(__ballot_sync(kFullWarp, is_signed));
     uint32_t first = 0;
     if (lane == 0) {
-      first = atomicAdd(&chunk.tally->taken, chunk.held - __popc(staying));
+      first = atomicAdd(&chunk.tally->taken, chunk.block_messages - __popc(staying));
       atomicAdd(&chunk.tally->signatures, signatures);
-      atomicAdd(&chunk.tally->attempts, chunk.width);
+      atomicAdd(&chunk.tally->attempts, chunk.round_attempts);
     }
     __syncwarp();
     if (stays) attempts[__popc(staying & ((1U << lane) - 1))] = next;
@@ -55,14 +57,15 @@ class alignas(16) Plan {
   // The first `staying` slots have their messages. The next get the chunk's, from `first` on.
   SIGMILL_DEVICE void Fill(const Chunk& chunk, uint32_t staying, uint32_t first) {
     const uint32_t lane = LaneHere();
-    const uint32_t held = min(chunk.held, staying + chunk.messages - min(first, chunk.messages));
+    const uint32_t held =
+        min(chunk.block_messages, staying + chunk.messages - min(first, chunk.messages));
     if (lane >= staying) attempts[lane] = {first + lane - staying, 0};
     __syncwarp();
     uint32_t own = 0;
     if (lane < held) {
       Attempt attempt = attempts[lane];
       SIGMILL_NO_UNROLL
-      for (uint32_t slot = lane; slot < chunk.width; slot += held, ++attempt.number) {
+      for (uint32_t slot = lane; slot < chunk.round_attempts; slot += held, ++attempt.number) {
         attempts[slot] = attempt;
         own |= 1U << slot;
       }

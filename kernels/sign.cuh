@@ -56,23 +56,23 @@ __global__ void __launch_bounds__(kWarpsThatFit<P>* kWarp, 1) Sign(Chunk chunk) 
   if (warp == 0) plan.Start(chunk);
   __syncthreads();
   while (__any_sync(kFullWarp, plan.slots[0] != 0)) {
-    stage(CeilDiv<uint32_t>(chunk.width * P::kL, kWarp), [&](uint32_t i) SIGMILL_LAMBDA {
+    stage(CeilDiv<uint32_t>(chunk.round_attempts * P::kL, kWarp), [&](uint32_t i) SIGMILL_LAMBDA {
       ExpandMask(chunk, plan, i * kWarp, workspace, own.masks);
     });
-    stage(chunk.width, [&](uint32_t slot) SIGMILL_LAMBDA {
+    stage(chunk.round_attempts, [&](uint32_t slot) SIGMILL_LAMBDA {
       ComputeW(*key(slot), mask(slot), workspace.slots[slot], own.exchange);
     });
-    if (const uint32_t slot = LaneHere(); warp == 0 && slot < chunk.width) {
+    if (const uint32_t slot = LaneHere(); warp == 0 && slot < chunk.round_attempts) {
       SampleInBall(chunk.seeds[plan.attempts[slot].message], workspace.slots[slot].transcript,
                    own.balls[slot]);
     }
     __syncthreads();
-    stage(chunk.width, [&](uint32_t slot) SIGMILL_LAMBDA {
+    stage(chunk.round_attempts, [&](uint32_t slot) SIGMILL_LAMBDA {
       const bool rejected = Reject(*key(slot), mask(slot), workspace.slots[slot], own.reject);
       if (Lane() == 0) plan.rejected[slot] = rejected ? 1 : 0;
     });
     const uint32_t accepted = plan.Accepted();
-    stage(chunk.held, [&](uint32_t i) SIGMILL_LAMBDA {
+    stage(chunk.block_messages, [&](uint32_t i) SIGMILL_LAMBDA {
       const uint32_t winners = plan.slots[i] & accepted;
       if (winners == 0) return;
       Retire(workspace.slots[__ffs(static_cast<int>(winners)) - 1],

@@ -9,7 +9,7 @@ namespace {
 
 // Messages then wait for further rounds, with and without speculation, and new ones take the slots
 // of old ones. That is where a y could come to serve twice.
-constexpr Shape kCramped = {.blocks = 1, .warps = 1, .held = 4, .attempts = 4};
+constexpr Shape kTinyLaunch = {.blocks = 1, .warps = 1, .block_messages = 4, .attempts = 4};
 
 }  // namespace
 
@@ -41,8 +41,8 @@ kernels::Chunk ChunkRunner::LayOut(Arena& device, const Submission& submission,
   if (submission.shape.blocks == 0) return chunk;
   chunk.seeds = device.Take<kernels::Seeds>(messages);
   chunk.workspaces = device.Take<uint8_t>(submission.shape.blocks * pipeline.workspace_bytes);
-  chunk.held = submission.shape.held;
-  chunk.width = submission.shape.attempts;
+  chunk.block_messages = submission.shape.block_messages;
+  chunk.round_attempts = submission.shape.attempts;
   return chunk;
 }
 
@@ -78,7 +78,7 @@ Result<> ChunkRunner::SignChunk(Algorithm algorithm, std::span<const SignItem>& 
 
   // With the device to itself, a chunk is somebody's whole wait.
   const uint32_t load = load_ += count;
-  const Shape shape = cramped_ ? kCramped : ShapeFor(options_, sms_, count, load);
+  const Shape shape = tiny_launch_ ? kTinyLaunch : ShapeFor(options_, sms_, count, load);
   const Result<> ran =
       Run({algorithm, shape, verifies}, load == count, std::exchange(checks.meanwhile, nullptr));
   load_ -= count;
@@ -124,7 +124,7 @@ Result<> ChunkRunner::Enqueue(const Submission& submission) {
   Arena device(device_start_);
   auto* const copy = device.Take<uint64_t>(CeilDiv<size_t>(upload_.size(), 8));
   kernels::Chunk chunk = LayOut(device, submission, upload_.messages());
-  const Bytes upload = upload_.Seal({shape.blocks * shape.held, 0, 0}, copy, chunk);
+  const Bytes upload = upload_.Seal({shape.blocks * shape.block_messages, 0, 0}, copy, chunk);
   const auto transfer = [&](bool up) -> Result<> {
     uint8_t* at = chunk.signatures;
     for (const MutableBytes run : transfers_.runs()) {

@@ -23,7 +23,7 @@ class ChunkRunner final : public StreamResources {
   Result<> Verify(Algorithm algorithm, std::span<VerifyItem> items);
 
   void UseDirectly(Bytes pinned) { transfers_.UseDirectly(pinned); }
-  void Cramp(bool on) { cramped_ = on; }
+  void UseTinyLaunch(bool on) { tiny_launch_ = on; }
   SigningCounts TakeCounts() { return std::exchange(counts_, {}); }
 
  private:
@@ -50,7 +50,7 @@ class ChunkRunner final : public StreamResources {
   UploadBuffer upload_;
   Transfers transfers_;
   void* device_start_ = nullptr;
-  bool cramped_ = false;
+  bool tiny_launch_ = false;
   SigningCounts counts_;
   Result<> health_;
 };

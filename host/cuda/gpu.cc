@@ -52,7 +52,7 @@ class StreamWorker final : public GpuWorker {
   StreamWorker(ChunkRunner& runner, KeyPool& keys) : runner_(runner), keys_(keys) {}
 
   void UseDirectly(Bytes pinned) override { runner_.UseDirectly(pinned); }
-  void Cramp(bool on) override { runner_.Cramp(on); }
+  void UseTinyLaunch(bool on) override { runner_.UseTinyLaunch(on); }
   SigningCounts TakeCounts() override { return runner_.TakeCounts(); }
 
  private:
@@ -91,11 +91,11 @@ class CudaGpu final : public Gpu {
   ~CudaGpu() override {
     if (CloseAll()) return;
     abandoned = true;
-    for (const auto& station : stations_) station->Abandon();
+    for (const auto& stream : resources_) stream->Abandon();
     static std::mutex mutex;
     static auto& kept = *new std::list<std::unique_ptr<StreamResources>>;  // until the process ends
     const std::lock_guard lock(mutex);
-    kept.splice(kept.end(), stations_);
+    kept.splice(kept.end(), resources_);
   }
 
   Result<> Open() { return keys_.Open(); }
@@ -129,17 +129,17 @@ class CudaGpu final : public Gpu {
   bool Idle() override {
     const std::lock_guard lock(mutex_);
     // One that is stuck can hold up all, so none is waited for then.
-    return std::ranges::none_of(stations_, &StreamResources::stuck) &&
-           std::ranges::all_of(stations_, &StreamResources::Idle);
+    return std::ranges::none_of(resources_, &StreamResources::stuck) &&
+           std::ranges::all_of(resources_, &StreamResources::Idle);
   }
 
  private:
   // Returns false if a stream is stuck, which can also happen in its last wipe.
   bool CloseAll() {
     if (!Idle()) return false;
-    for (const auto& station : stations_) {
-      const Result<> closed = station->Close();
-      if (station->stuck()) return false;
+    for (const auto& stream : resources_) {
+      const Result<> closed = stream->Close();
+      if (stream->stuck()) return false;
       // After a sticky error, which its finder has reported, every call fails.
       if (closed.ok() || closed.error().needs_restart) continue;
       std::fprintf(stderr, "sigmill: closing GPU %d: %s\n", ordinal_,
@@ -153,7 +153,7 @@ class CudaGpu final : public Gpu {
   Kind& Add(Arguments&&... arguments) {
     const std::lock_guard lock(mutex_);
     return static_cast<Kind&>(
-        *stations_.emplace_back(std::make_unique<Kind>(ordinal_, options_, arguments...)));
+        *resources_.emplace_back(std::make_unique<Kind>(ordinal_, options_, arguments...)));
   }
 
   const int ordinal_;
@@ -163,7 +163,7 @@ class CudaGpu final : public Gpu {
   std::atomic<int> streams_ = 0;
   std::atomic<uint32_t> load_ = 0;
   std::mutex mutex_;
-  std::list<std::unique_ptr<StreamResources>> stations_;
+  std::list<std::unique_ptr<StreamResources>> resources_;
   KeyPool& keys_;
 };
 

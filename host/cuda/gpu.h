@@ -51,7 +51,7 @@ class GpuWorker : public Worker {
   virtual void UseDirectly(Bytes pinned) = 0;
 
   // For a self-test: while this is on, a few messages take several rounds and refill their block.
-  virtual void Cramp(bool on) = 0;
+  virtual void UseTinyLaunch(bool on) = 0;
 
   // Since the last call.
   virtual SigningCounts TakeCounts() = 0;

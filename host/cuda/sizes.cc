@@ -60,7 +60,7 @@ Shape ShapeFor(const Options& options, uint32_t sms, uint32_t messages, uint32_t
   }
   return {.blocks = std::min(CeilDiv(messages, each), MostBlocks(options, sms)),
           .warps = warps,
-          .held = std::min(each, options.block_attempts),
+          .block_messages = std::min(each, options.block_attempts),
           .attempts = options.block_attempts};
 }
 

@@ -17,9 +17,9 @@ Options SizeFor(Options options, uint32_t sms, size_t device_bytes);
 // A launch of the signing kernel.
 struct Shape {
   uint32_t blocks;
-  uint32_t warps;     // in a block
-  uint32_t held;      // messages that a block works on at once
-  uint32_t attempts;  // in a block's round
+  uint32_t warps;           // in a block
+  uint32_t block_messages;  // that a block works on at once
+  uint32_t attempts;        // in a block's round
   bool operator==(const Shape&) const = default;
 };
 

@@ -65,7 +65,7 @@ class GpuService {
   const int ordinal_;
   const size_t gpus_;
   const GpuContext& context_;
-  std::optional<GpuShare> share_;  // once it has been in service
+  std::optional<GpuCapacity> share_;  // once it has been in service
 
   // One stream's fault puts the others' results in doubt too, so from then on nothing is released.
   std::atomic<bool> out_of_service_ = true;

@@ -66,13 +66,13 @@ std::shared_ptr<Job> NewJob(Submission& submission, Clock::time_point now) {
         for (const auto& item : r.items) {
           job->bytes += MessageOf(item).payload.size() + SignatureBytes(job->algorithm);
           if (const auto fault = FramingFault(MessageOf(item))) {
-            submission.taken.Update(absl::InvalidArgumentError(*fault));
+            submission.submit_status.Update(absl::InvalidArgumentError(*fault));
           }
         }
       },
       submission.request);
   if (job->items == 0) submission.done({});
-  if (job->items == 0 || !submission.taken.ok()) return nullptr;
+  if (job->items == 0 || !submission.submit_status.ok()) return nullptr;
   job->request = std::move(submission.request);
   job->done = std::move(submission.done);
   job->scheduling = std::move(submission.scheduling);
@@ -117,7 +117,7 @@ Batch Scheduler::Push(std::span<Submission> group) {
   size_t items = AdmitReserved(refused);
   Job* last = nullptr;
   for (size_t i = 0; i < jobs.size(); ++i) {
-    if (jobs[i] == nullptr || !(group[i].taken = Admit(jobs[i], false)).ok()) continue;
+    if (jobs[i] == nullptr || !(group[i].submit_status = Admit(jobs[i], false)).ok()) continue;
     last = jobs[i].get();
     items += last->items;
   }
@@ -352,7 +352,7 @@ void Scheduler::Settle(const Batch& batch, std::unique_lock<std::mutex> lock) {
   drained_.notify_all();
 }
 
-void Scheduler::GpuJoined(const GpuShare& gpu) {
+void Scheduler::GpuJoined(const GpuCapacity& gpu) {
   const std::lock_guard lock(mutex_);
   gpus_ = {gpus_.streams + gpu.streams, gpus_.slots + gpu.slots,
            std::clamp<size_t>(gpu.min_batch, 1, gpus_.min_batch)};
@@ -360,7 +360,7 @@ void Scheduler::GpuJoined(const GpuShare& gpu) {
   cpu_pool_.wake.notify_all();  // to begin their watch
 }
 
-void Scheduler::GpuLeft(const GpuShare& gpu) {
+void Scheduler::GpuLeft(const GpuCapacity& gpu) {
   std::unique_lock lock(mutex_);
   gpus_.streams -= gpu.streams;
   gpus_.slots -= gpu.slots;

@@ -36,7 +36,7 @@ struct BatchLimits {
 };
 
 // What a GPU brings to the queue.
-struct GpuShare {
+struct GpuCapacity {
   size_t streams;
   size_t slots;      // of all its streams
   size_t min_batch;  // with fewer items queued, the CPU is sooner
@@ -45,12 +45,12 @@ struct GpuShare {
 struct CpuWorkers {
   // Each busy stream gets a core. Half of the rest are for whoever brings the work.
   [[nodiscard]] size_t Beside(size_t gpu_streams) const {
-    if (!make_way || gpu_streams == 0) return count;
+    if (!yield_to_gpus || gpu_streams == 0) return count;
     return std::max<size_t>(1, (count - std::min(count, gpu_streams)) / 2);
   }
 
-  size_t count;   // with none, the GPUs take everything
-  bool make_way;  // for GPUs; it is so unless somebody has chosen the count
+  size_t count;        // with none, the GPUs take everything
+  bool yield_to_gpus;  // for GPUs; it is so unless somebody has chosen the count
 };
 
 class Scheduler {
@@ -83,8 +83,8 @@ class Scheduler {
   // no worker has any of its request. That then moves to a new buffer, and the slice queues again.
   void GiveBack(const Batch& batch);
 
-  void GpuJoined(const GpuShare& gpu);
-  void GpuLeft(const GpuShare& gpu);
+  void GpuJoined(const GpuCapacity& gpu);
+  void GpuLeft(const GpuCapacity& gpu);
 
   // Refuses new work, waits until all accepted work is done, and lets the workers go.
   void Close();
@@ -133,8 +133,9 @@ class Scheduler {
   FairQueue bulk_;
   bool small_has_turn_ = true;
   Clock::time_point small_expected_until_;
-  GpuShare gpus_ = {0, 0, SIZE_MAX};  // of those in service; the least min_batch that any has had
-  Clock::time_point gpu_came_at_;     // when a stream last asked for work
+  GpuCapacity gpus_ = {0, 0,
+                       SIZE_MAX};  // of those in service; the least min_batch that any has had
+  Clock::time_point gpu_came_at_;  // when a stream last asked for work
   Pool cpu_pool_;
   Pool gpu_pool_;
   std::condition_variable drained_;

@@ -125,6 +125,8 @@ int DecodePem(void* context, OSSL_CORE_BIO* in, int /*selection*/, OSSL_CALLBACK
   });
 }
 
+// OpenSSL cannot take a key of another parameter set than the decoder is named for.
+template <Algorithm Set>
 int DecodeReference(void* context, OSSL_CORE_BIO* in, int /*selection*/, OSSL_CALLBACK* callback,
                     void* argument, OSSL_PASSPHRASE_CALLBACK* /*ask*/, void* /*ask_argument*/) {
   Provider& provider = static_cast<Coder*>(context)->provider;
@@ -137,7 +139,8 @@ int DecodeReference(void* context, OSSL_CORE_BIO* in, int /*selection*/, OSSL_CA
     if (uri.empty() || AsText(keys::Element(keys::kUtf8String, {AsBytes(uri)})) != der) return 1;
     try {
       const auto material = KeyMaterial::Open(provider, uri);
-      return PassKey({provider, material->algorithm(), material}, callback, argument);
+      return material->algorithm() == Set ? PassKey({provider, Set, material}, callback, argument)
+                                          : 1;
     } catch (const capi::Failure& failure) {
       syslog(LOG_WARNING, "sigmill: %s", failure.what());  // OpenSSL drops a decoder's errors
       throw;
@@ -168,8 +171,9 @@ const OSSL_DISPATCH kDecoderFunctions[] = {
 
 const OSSL_DISPATCH* PemEncoder(Algorithm /*algorithm*/) { return kEncoderFunctions; }
 const OSSL_DISPATCH* PemDecoder() { return kDecoderFunctions<DecodePem>; }
-const OSSL_DISPATCH* ReferenceDecoder(Algorithm /*algorithm*/) {
-  return kDecoderFunctions<DecodeReference>;
+const OSSL_DISPATCH* ReferenceDecoder(Algorithm algorithm) {
+  return WithParams(
+      algorithm, []<class P>(P) { return &kDecoderFunctions<DecodeReference<P::kAlgorithm>>[0]; });
 }
 
 }  // namespace sigmill::provider

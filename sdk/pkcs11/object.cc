@@ -48,8 +48,7 @@ void Object::AddKeyAttributes(bool generated) {
 Object Object::PrivateKey(const Identity& identity, capi::SharedKey key, Bytes public_der) {
   Object object(CKO_PRIVATE_KEY, identity, public_der);
   object.AddKeyAttributes(identity.generated);
-  object.SetFlags({CKA_SIGN}, key != nullptr);
-  object.SetFlags({CKA_SENSITIVE}, true);
+  object.SetFlags({CKA_SIGN, CKA_SENSITIVE}, true);
   object.SetFlags({CKA_DECRYPT, CKA_SIGN_RECOVER, CKA_UNWRAP, kCkaDecapsulate, CKA_EXTRACTABLE,
                    CKA_WRAP_WITH_TRUSTED, CKA_ALWAYS_AUTHENTICATE},
                   false);

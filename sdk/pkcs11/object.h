@@ -40,7 +40,7 @@ struct Identity {
 
 class Object {
  public:
-  // `key` is null if it may not sign, and `public_der` is empty if the caller may not read it.
+  // `public_der` is empty if the caller may not read it.
   static Object PrivateKey(const Identity& identity, capi::SharedKey key, Bytes public_der);
   static Object PublicKey(const Identity& identity, const sigmill_key_info& info);
   static Object Certificate(const Identity& identity, const sigmill_key_info& info);

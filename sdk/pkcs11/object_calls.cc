@@ -62,36 +62,35 @@ void CheckIsAsAsked(const Object& object, Template given) {
 
 // Any program on the machine may list what all tokens hold. It must not be held up by our server,
 // nor get an error, after which it would pass over the remaining tokens.
-std::vector<Object> StoredObjectsInHaste(Template wanted) {
+// Nothing if there is an answer, but only for the real passphrase.
+std::optional<std::vector<Object>> StoredObjectsInHaste(Template wanted) {
   using Clock = std::chrono::steady_clock;
-  if (Clock::now() < Locked()->silent_until) return {};
+  if (Clock::now() < Locked()->silent_until) return std::vector<Object>();
   try {
-    capi::SharedHandle handle = Locked()->hasty;
-    const char* const settings[] = {"timeout=0.25", nullptr};
-    if (handle == nullptr) handle = capi::Open(settings);
-    Locked()->hasty = handle;
-    return StoredObjects(handle, wanted);
+    return StoredObjects(Token::HastyHandle(), wanted);
   } catch (const capi::Failure& failure) {
-    if (failure.status != SIGMILL_UNAUTHENTICATED)
-      syslog(LOG_WARNING, "sigmill: %s", failure.what());
-    Locked()->silent_until = Clock::now() + std::chrono::seconds(5);
-    return {};
+    if (failure.status == SIGMILL_UNAUTHENTICATED) return std::nullopt;
+    syslog(LOG_WARNING, "sigmill: %s", failure.what());
+    Locked()->silent_until = Clock::now() + Token::kPause;
+    return std::vector<Object>();
   }
 }
 
-// Before a login there may be nothing to see, and that is no error.
-std::vector<Object> Candidates(const capi::SharedHandle& handle, Template wanted) {
+// The profile is found only when it is asked for: programs that list a token expect keys. Before a
+// login there may be nothing to see, and that is no error.
+std::vector<Object> Candidates(const capi::SharedHandle& user, Template wanted) {
   const auto kind = Find<CK_OBJECT_CLASS>(wanted, CKA_CLASS).value_or(CKO_PUBLIC_KEY);
-  if (kind == kCkoProfile) return {Object::Profile()};
-  const bool logged_in = Locked()->user != nullptr;
-  if (kind != CKO_PUBLIC_KEY && kind != CKO_CERTIFICATE && !(kind == CKO_PRIVATE_KEY && logged_in))
+  if (kind == kCkoProfile || Find(wanted, kCkaProfileId)) return {Object::Profile()};
+  if (kind != CKO_PUBLIC_KEY && kind != CKO_CERTIFICATE && !(kind == CKO_PRIVATE_KEY && user))
     return {};
-  if (!logged_in && !Find(wanted, CKA_LABEL) && !Find(wanted, CKA_ID))
-    return StoredObjectsInHaste(wanted);
+  if (user != nullptr) return StoredObjects(user, wanted);
+  if (!Find(wanted, CKA_LABEL) && !Find(wanted, CKA_ID)) {
+    if (auto found = StoredObjectsInHaste(wanted)) return *std::move(found);
+  }
   try {
-    return StoredObjects(handle, wanted);
+    return StoredObjects(Token::Handle(), wanted);
   } catch (const capi::Failure& failure) {
-    if (failure.status != SIGMILL_UNAUTHENTICATED || logged_in) throw;
+    if (failure.status != SIGMILL_UNAUTHENTICATED) throw;
     return {};
   }
 }
@@ -101,16 +100,16 @@ std::vector<Object> Candidates(const capi::SharedHandle& handle, Template wanted
 void FindObjectsInit(CK_SESSION_HANDLE session, CK_ATTRIBUTE* wanted, CK_ULONG count) {
   Require(!Locked()->SessionAt(session).found, CKR_OPERATION_ACTIVE);
   const Template attributes = Given(wanted, count);
-  const bool logged_in = Locked()->user != nullptr;
-  const capi::SharedHandle handle = Token::Handle();
-  std::vector<Object> stored = Candidates(handle, attributes);
+  const capi::SharedHandle user = Locked()->user;
+  std::vector<Object> stored = Candidates(user, attributes);
 
   const Locked token;
   const auto matches = [&](const Object& object) {
-    if (object.is_private() && !(logged_in && token->user == handle)) return false;
+    if (object.is_private() && (user == nullptr || token->user != user)) return false;
     return std::ranges::all_of(attributes, [&](const CK_ATTRIBUTE& attribute) {
       // StoredObjects has gone by the label, which for a search may be NAME:vN.
-      const bool chosen = attribute.type == CKA_LABEL && object.session == CK_INVALID_HANDLE;
+      const bool chosen = attribute.type == CKA_LABEL && object.session == CK_INVALID_HANDLE &&
+                          object.kind != kCkoProfile;
       return chosen || object.Matches(attribute);
     });
   };

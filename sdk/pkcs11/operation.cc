@@ -17,7 +17,7 @@ Operation::Operation(const CK_MECHANISM& mechanism, SharedObject key, bool signi
       hash_ != nullptr || mechanism.mechanism == kCkmMlDsa || mechanism.mechanism == kCkmHashMlDsa,
       CKR_MECHANISM_INVALID);
   Require(key_->kind == CKO_PRIVATE_KEY || key_->kind == CKO_PUBLIC_KEY, CKR_KEY_HANDLE_INVALID);
-  Require(key_->kind == (signing ? CKO_PRIVATE_KEY : CKO_PUBLIC_KEY) && key_->key != nullptr,
+  Require(key_->kind == (signing ? CKO_PRIVATE_KEY : CKO_PUBLIC_KEY),
           CKR_KEY_FUNCTION_NOT_PERMITTED);
   if (hash_ != nullptr) hasher_.emplace(*hash_);
   ReadParameter(mechanism);

@@ -92,8 +92,10 @@ std::vector<Object> StoredObjects(const capi::SharedHandle& handle, Template wan
     identity.algorithm = capi::FromC(info ? info->algorithm : listed.current_algorithm);
     if (info != nullptr) identity = WithPublicKey(identity, *info);
     const bool staged = listed.current != 0 && listed.version > listed.current;
-    objects.push_back(Object::PrivateKey(identity, staged ? nullptr : key,
-                                         info ? capi::FromC(info->public_key_der) : Bytes()));
+    if (!staged) {
+      objects.push_back(
+          Object::PrivateKey(identity, key, info ? capi::FromC(info->public_key_der) : Bytes()));
+    }
     if (info == nullptr) continue;
     objects.push_back(Object::PublicKey(identity, *info));
     if (info->certificate.size > 0) objects.push_back(Object::Certificate(identity, *info));

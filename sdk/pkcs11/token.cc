@@ -32,16 +32,25 @@ capi::SharedHandle Token::Handle() {
   const capi::SharedHandle opened = capi::Open(nullptr);
   const Locked token;
   if (token->anyone == nullptr) token->anyone = opened;
+  token->hasty = nullptr;  // so that its agent ends
   return token->anyone;
 }
 
+capi::SharedHandle Token::HastyHandle() {
+  if (const Locked token; token->hasty != nullptr) return token->hasty;
+  const char* const settings[] = {"timeout=0.25", "passphrase=none", nullptr};
+  const capi::SharedHandle opened = capi::Open(settings);
+  return Locked()->hasty = opened;
+}
+
 bool Token::IsPresent() {
-  if (Locked()->absent) return false;
+  if (Locked()->anyone != nullptr) return true;
+  if (std::chrono::steady_clock::now() < Locked()->absent_until) return false;
   try {
-    return Handle() != nullptr;
+    return HastyHandle() != nullptr;
   } catch (const capi::Failure& failure) {
     syslog(LOG_INFO, "sigmill: the slot has no token: %s", failure.what());
-    Locked()->absent = true;
+    Locked()->absent_until = std::chrono::steady_clock::now() + kPause;
     return false;
   }
 }

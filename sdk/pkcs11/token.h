@@ -24,6 +24,10 @@ struct Token {
   // Of the C API. The user's once one has logged in, or else with the settings alone.
   static capi::SharedHandle Handle();
 
+  // For programs that only list what all tokens hold. It gives a server a moment, and runs no
+  // passphrase_command.
+  static capi::SharedHandle HastyHandle();
+
   // The token is there if the settings name a server or a directory, and have no fault.
   static bool IsPresent();
 
@@ -46,10 +50,11 @@ struct Token {
   std::map<std::string, CK_OBJECT_HANDLE> by_unique_id = {};
   capi::SharedHandle anyone = {};
   capi::SharedHandle user = {};
-  bool absent = false;  // until C_Finalize
-
-  // For programs that only list what all tokens hold.
   capi::SharedHandle hasty = {};
+
+  // A failure is remembered for a few seconds, since programs ask again and again.
+  static constexpr std::chrono::seconds kPause{5};
+  std::chrono::steady_clock::time_point absent_until = {};
   std::chrono::steady_clock::time_point silent_until = {};
 };
 

@@ -112,7 +112,7 @@ void AuditLog::ReopenSoon() {
   wake_.notify_one();
 }
 
-absl::Status AuditLog::Refusal() const {
+absl::Status AuditLog::UnwrittenStatus() const {
   if (!options_.required) return absl::OkStatus();
   return ErrorWithCause(Cause::kAuditLog, "the audit log cannot be written, so nothing is signed");
 }
@@ -161,7 +161,8 @@ void AuditLog::TakeTurn(std::unique_lock<std::mutex>& lock, bool maintain) {
   if (maintain) Maintain(reopen);
   WriteGroup(group);
   const bool wrote = !std::exchange(group, {}).lines.empty();
-  if (last && sealed_seq_ != 0 && CatchUp() && Seal("stop") && file_.has_incident()) Seal("stop");
+  if (last && sealed_seq_ != 0 && WritePendingEvents() && Seal("stop") && file_.has_incident())
+    Seal("stop");
 
   lock.lock();
   busy_since_ = Time::max();
@@ -178,14 +179,14 @@ void AuditLog::Maintain(bool reopen) {
 }
 
 void AuditLog::WriteGroup(Group& group) {
-  const bool may_write = CatchUp();
+  const bool may_write = WritePendingEvents();
   const uint64_t before = file_.seq();
   if (may_write && !group.lines.empty()) {
     const absl::Status status = file_.Append(group.lines, options_.timeout);
     if (!status.ok()) NoteFailure(status);
   }
   const uint64_t written = file_.seq() - before;
-  if (file_.has_incident() && !failed_) CatchUp();
+  if (file_.has_incident() && !failed_) WritePendingEvents();
   for (size_t i = 0; i < group.waiters.size(); ++i) {
     if (i >= written) ++lost_;
     group.waiters[i](i < written);
@@ -194,7 +195,7 @@ void AuditLog::WriteGroup(Group& group) {
 
 // A start, an incident and a gap are marked in the log, before any further line. Returns whether
 // those may follow.
-bool AuditLog::CatchUp() {
+bool AuditLog::WritePendingEvents() {
   if (sealer_ && sealed_seq_ == 0 && !Seal("start")) return false;
   if (file_.has_incident() && !WriteOwn(EventLine("file", ""))) return false;
   const uint64_t lost = lost_;

@@ -67,8 +67,10 @@ class AuditLog {
   void ReopenSoon();
 
   // What a call that signs gets if its line is not written. It is OK unless the log is required.
-  [[nodiscard]] absl::Status Refusal() const;
-  [[nodiscard]] absl::Status MaySign() const { return failing() ? Refusal() : absl::OkStatus(); }
+  [[nodiscard]] absl::Status UnwrittenStatus() const;
+  [[nodiscard]] absl::Status MaySign() const {
+    return failing() ? UnwrittenStatus() : absl::OkStatus();
+  }
 
   [[nodiscard]] bool wants_digests() const { return options_.digests; }
   [[nodiscard]] bool failing() const { return failed_ || stalled(); }
@@ -101,7 +103,7 @@ class AuditLog {
   // For the thread whose turn it is.
   void Maintain(bool reopen);
   void WriteGroup(Group& group);
-  bool CatchUp();
+  bool WritePendingEvents();
   bool WriteOwn(std::string line);
   bool Seal(std::string_view occasion);
   void NoteFailure(const absl::Status& status);

@@ -128,8 +128,8 @@ absl::Status Call::BuildReply(size_t bytes, std::function<void()> build) {
   return absl::OkStatus();
 }
 
-void Call::Run(std::span<Ready> group) {
-  Submit(group, [](Ready& shed, const absl::Status& why) {
+void Call::Run(std::span<Admitted> group) {
+  Submit(group, [](Admitted& shed, const absl::Status& why) {
     Call& call = *shed.call;
     call.core_.CountDropped(Drop::kQueueFull, call.submitted_);
     call.Proceed(why, std::move(shed.next));
@@ -137,7 +137,7 @@ void Call::Run(std::span<Ready> group) {
 }
 
 void Call::Run(Scheduling scheduling, Next next) {
-  Ready one = {this, std::move(scheduling), std::move(next)};
+  Admitted one = {this, std::move(scheduling), std::move(next)};
   Run({&one, 1});
 }
 
@@ -147,9 +147,9 @@ std::optional<std::chrono::milliseconds> Call::RunUnlessFull(Scheduling scheduli
     Proceed(allowed, std::move(next));
     return std::nullopt;
   }
-  Ready one = {this, std::move(scheduling), std::move(next)};
+  Admitted one = {this, std::move(scheduling), std::move(next)};
   std::optional<std::chrono::milliseconds> wait;
-  Submit({&one, 1}, [&](Ready& /*shed*/, const absl::Status& why) {
+  Submit({&one, 1}, [&](Admitted& /*shed*/, const absl::Status& why) {
     wait.emplace(Hint(why, kRetryAfterMs).value_or(0));
   });
   return wait;
@@ -163,15 +163,15 @@ Scheduling Call::OwnScheduling(Scheduling scheduling) const {
 }
 
 // `full` gets those for which the queue has no room. Every other outcome goes to the call's `next`.
-void Call::Submit(std::span<Ready> group,
-                  absl::FunctionRef<void(Ready&, const absl::Status&)> full) {
+void Call::Submit(std::span<Admitted> group,
+                  absl::FunctionRef<void(Admitted&, const absl::Status&)> full) {
   Core& core = group[0].call->core_;
   absl::InlinedVector<Submission, 2> work;
-  absl::InlinedVector<Ready*, 2> owners;
-  for (Ready& ready : group) {
-    if (std::optional<Submission> prepared = ready.call->Prepare(ready)) {
+  absl::InlinedVector<Admitted*, 2> owners;
+  for (Admitted& admitted : group) {
+    if (std::optional<Submission> prepared = admitted.call->Prepare(admitted)) {
       work.push_back(*std::move(prepared));
-      owners.push_back(&ready);
+      owners.push_back(&admitted);
     }
   }
 
@@ -191,7 +191,7 @@ void Call::Submit(std::span<Ready> group,
 
   if (charged != 0) core.engine_->Submit({work.data(), charged});
   for (size_t i = 0; i < charged; ++i) {
-    const absl::Status& taken = work[i].taken;
+    const absl::Status& taken = work[i].submit_status;
     if (taken.ok()) continue;
     Call& call = *owners[i]->call;
     call.Refund(call.submitted_);
@@ -201,13 +201,13 @@ void Call::Submit(std::span<Ready> group,
 }
 
 // Nothing if the engine is not needed, and the call has gone on.
-std::optional<Submission> Call::Prepare(Ready& ready) {
+std::optional<Submission> Call::Prepare(Admitted& admitted) {
   if (change_ != nullptr) {
-    SendChange(ready);
+    SendChange(admitted);
     return std::nullopt;
   }
   if (build_reply_) {
-    RunOn(core_.large_replies_, ready, [this] {
+    RunOn(core_.large_replies_, admitted, [this] {
       build_reply_();
       return absl::OkStatus();
     });
@@ -215,49 +215,49 @@ std::optional<Submission> Call::Prepare(Ready& ready) {
   }
   std::optional<Request> request = work_ != nullptr ? work_->ForEngine() : std::nullopt;
   if (!request) {
-    Proceed(absl::OkStatus(), ready.next);
+    Proceed(absl::OkStatus(), admitted.next);
     return std::nullopt;
   }
   signs_ = std::holds_alternative<SignRequest>(*request);
   submitted_ = std::visit([](const auto& kind) { return kind.items.size(); }, *request);
   const Algorithm algorithm = std::visit([](const auto& r) { return AlgorithmOf(r); }, *request);
   // The scheduling is needed again only to verify under a further version.
-  auto done = [this, algorithm, next = ready.next,
-               again = signs_ ? nullptr : std::make_shared<Scheduling>(ready.scheduling)](
+  auto done = [this, algorithm, next = admitted.next,
+               again = signs_ ? nullptr : std::make_shared<Scheduling>(admitted.scheduling)](
                   const Outcome& outcome) mutable {
     size_t undone = submitted_;
     for (const Outcome::Share& share : outcome.shares) undone -= share.items;
     if (undone != 0) Refund(undone);
     core_.counts_.WithOwn(
         [&](Counts& own) { own.AddWork(signs_, record_.key, algorithm, undone, outcome); });
-    if (!outcome.status.ok() || !work_->Advance(outcome)) {
+    if (!outcome.status.ok() || !work_->TakeOutcome(outcome)) {
       return Proceed(outcome.status, std::exchange(next, nullptr));
     }
     executor_.Post([this, again, next = std::exchange(next, nullptr)] { Run(*again, next); });
   };
   return Submission{*std::move(request), std::move(done),
-                    OwnScheduling(std::move(ready.scheduling))};
+                    OwnScheduling(std::move(admitted.scheduling))};
 }
 
-void Call::RunOn(TaskThread& thread, const Ready& ready, std::function<absl::Status()> task) {
-  const absl::Status sent = thread.Send([this, own = ready, task = std::move(task)]() mutable {
+void Call::RunOn(TaskThread& thread, const Admitted& admitted, std::function<absl::Status()> task) {
+  const absl::Status sent = thread.Send([this, own = admitted, task = std::move(task)]() mutable {
     const bool gone = own.scheduling.cancelled && own.scheduling.cancelled();
     const absl::Status done = gone ? absl::CancelledError("the caller has gone") : task();
     Proceed(done, std::exchange(own.next, nullptr));
   });
-  if (!sent.ok()) Proceed(sent, ready.next);
+  if (!sent.ok()) Proceed(sent, admitted.next);
 }
 
 // That the log takes a line is known only once it has, so a change has one before it is made. Not
 // even a failing audit log holds up a revocation.
-void Call::SendChange(const Ready& ready) {
-  const auto send = [this, ready](bool logged) {
-    if (logged || core_.audit_->Refusal().ok()) {
-      return RunOn(core_.key_changes_, ready, [this] { return MakeChange(); });
+void Call::SendChange(const Admitted& admitted) {
+  const auto send = [this, admitted](bool logged) {
+    if (logged || core_.audit_->UnwrittenStatus().ok()) {
+      return RunOn(core_.key_changes_, admitted, [this] { return MakeChange(); });
     }
     Proceed(
         ErrorWithCause(Cause::kAuditLog, "the audit log cannot be written, so no key is changed"),
-        ready.next);
+        admitted.next);
   };
   const keys::Change& asked = change_->asked;
   if (core_.audit_ == nullptr || asked.kind == keys::Change::Kind::kDisable) return send(true);
@@ -308,7 +308,7 @@ void Call::Release(absl::Status outcome, Next next) {
   if (core_.audit_ == nullptr) return Proceed(outcome, std::move(answer));
   if (outcome.ok()) outcome = Readmit();
   auto logged = [this, outcome, answer = std::move(answer)](bool written) mutable {
-    if (signs_ && !written) outcome.Update(core_.audit_->Refusal());
+    if (signs_ && !written) outcome.Update(core_.audit_->UnwrittenStatus());
     Proceed(outcome, std::exchange(answer, nullptr));
   };
   const auto run_inline = [&executor = executor_](std::function<void()> task) {

@@ -90,14 +90,14 @@ class Call {
   // 2. Sign, or do what else was admitted, under the caller's quota. The core sets the
   // caller and deadline.
 
-  struct Ready {
+  struct Admitted {
     Call* call;
     Scheduling scheduling;
     Next next;
   };
 
   // For calls of one core that came together. They share each lock, and then the engine's lanes.
-  static void Run(std::span<Ready> group);
+  static void Run(std::span<Admitted> group);
   void Run(Scheduling scheduling, Next next);
 
   // For a door that can make its client wait. If the queue is full, nothing has happened, and this
@@ -115,12 +115,12 @@ class Call {
   template <class Kind, class... Arguments>
   Kind* Begin(const Arguments&... arguments);
   [[nodiscard]] Scheduling OwnScheduling(Scheduling scheduling) const;
-  static void Submit(std::span<Ready> group,
-                     absl::FunctionRef<void(Ready&, const absl::Status&)> full);
-  std::optional<Submission> Prepare(Ready& ready);
-  void SendChange(const Ready& ready);
+  static void Submit(std::span<Admitted> group,
+                     absl::FunctionRef<void(Admitted&, const absl::Status&)> full);
+  std::optional<Submission> Prepare(Admitted& admitted);
+  void SendChange(const Admitted& admitted);
   absl::Status MakeChange();
-  void RunOn(TaskThread& thread, const Ready& ready, std::function<absl::Status()> task);
+  void RunOn(TaskThread& thread, const Admitted& admitted, std::function<absl::Status()> task);
   absl::Status Charge();
   void Refund(size_t signatures);
   void Proceed(const absl::Status& status, Next next);

@@ -28,7 +28,7 @@ absl::Status Work::Check(const absl::StatusOr<Message>& item) {
                                                  ", so send it by SignLarge, or send its mu"));
 }
 
-absl::Status Work::Note(const absl::StatusOr<Message>& item, absl::Status verdict) {
+absl::Status Work::RecordItem(const absl::StatusOr<Message>& item, absl::Status verdict) {
   record_.count = ++noted_;  // a stream's reply may answer only a part of its request
   if (!verdict.ok()) {
     ++record_.failed;
@@ -41,7 +41,7 @@ absl::Status Work::Note(const absl::StatusOr<Message>& item, absl::Status verdic
   return verdict;
 }
 
-void Work::NoteSound(std::span<const Message> items) {
+void Work::RecordValidItems(std::span<const Message> items) {
   record_.count = noted_ += items.size();
   if (!digests_) return;
   for (const Message& item : items) record_.digests.emplace_back(Sha256(item.payload));
@@ -58,7 +58,7 @@ absl::Status Signing::AddPacked(Bytes messages, std::span<const uint32_t> length
     items_.push_back(Message::Pure(messages.first(length), context));
     messages = messages.subspan(length);
   }
-  NoteSound(items_);
+  RecordValidItems(items_);
   return absl::OkStatus();
 }
 
@@ -67,7 +67,7 @@ absl::Status Signing::Add(const absl::StatusOr<Message>& item) {
   if (verdict.ok()) verdict = grant_.Allow(*item);
   if (verdict.ok()) items_.push_back(*item);
   if (verdict.ok() && item->kind == Message::Kind::kMu) ++record_.mu;
-  return Note(item, std::move(verdict));
+  return RecordItem(item, std::move(verdict));
 }
 
 absl::Status Signing::Add(const absl::StatusOr<Message>& item, std::string& signature) {
@@ -110,7 +110,7 @@ std::optional<Request> Signing::ForEngine() {
   return SignRequest{key().pair, items_, deterministic_};
 }
 
-bool Signing::Advance(const Outcome& outcome) {
+bool Signing::TakeOutcome(const Outcome& outcome) {
   signatures_ = outcome.signatures;
   const size_t size = SignatureBytes(algorithm());
   for (size_t i = 0; i < copies_.size(); ++i)
@@ -121,7 +121,7 @@ bool Signing::Advance(const Outcome& outcome) {
 absl::Status Signing::Readmit(const Access& now) const {
   SIGMILL_ASSIGN_OR_RETURN(const SigningGrant grant,
                            now.ToSign({key().name, key().version}, deterministic_));
-  for (const Message& item : items_) SIGMILL_RETURN_IF_ERROR(grant.Allow(Judged(item)));
+  for (const Message& item : items_) SIGMILL_RETURN_IF_ERROR(grant.Allow(ItemForRules(item)));
   return CheckSamePair(key(), *grant.key);
 }
 
@@ -140,7 +140,7 @@ absl::Status Verifying::Add(const absl::StatusOr<Message>& item, Bytes signature
   absl::Status verdict = Check(item);
   if (verdict.ok()) items_.push_back({*item, signature});
   verdicts_.resize(items_.size());
-  return Note(item, std::move(verdict));
+  return RecordItem(item, std::move(verdict));
 }
 
 std::optional<Request> Verifying::ForEngine() {
@@ -148,7 +148,7 @@ std::optional<Request> Verifying::ForEngine() {
   return VerifyRequest{key_, items_};
 }
 
-bool Verifying::Advance(const Outcome& /*outcome*/) {
+bool Verifying::TakeOutcome(const Outcome& /*outcome*/) {
   const uint32_t version = versions_.empty() ? 0 : versions_[tried_++]->version;
   auto item = items_.begin();
   for (Verdict& verdict : verdicts_) {

@@ -22,8 +22,8 @@ class Work {
   Work(AuditRecord& record, bool digests) : record_(record), digests_(digests) {}
 
   // Enters an item in the audit record, and returns `verdict`.
-  absl::Status Note(const absl::StatusOr<Message>& item, absl::Status verdict);
-  void NoteSound(std::span<const Message> items);
+  absl::Status RecordItem(const absl::StatusOr<Message>& item, absl::Status verdict);
+  void RecordValidItems(std::span<const Message> items);
 
   AuditRecord& record_;
 
@@ -33,7 +33,7 @@ class Work {
   virtual std::optional<Request> ForEngine() = 0;  // nothing if no item needs it
 
   // Once the engine has done that. Returns whether there is more for it.
-  virtual bool Advance(const Outcome& outcome) = 0;
+  virtual bool TakeOutcome(const Outcome& outcome) = 0;
 
   // Whether all that was admitted would be admitted under `now` too, and under the same key pair.
   [[nodiscard]] virtual absl::Status Readmit(const Access& now) const = 0;
@@ -86,12 +86,12 @@ class Signing final : public Work {
   };
 
   // What the rules see of an item. The mu of a large message is the server's own.
-  [[nodiscard]] Message Judged(const Message& item) const {
+  [[nodiscard]] Message ItemForRules(const Message& item) const {
     return large_ ? Message::Pure({}, AsBytes(large_->context)) : item;
   }
 
   std::optional<Request> ForEngine() override;
-  bool Advance(const Outcome& outcome) override;
+  bool TakeOutcome(const Outcome& outcome) override;
   [[nodiscard]] absl::Status Readmit(const Access& now) const override;
   void Withhold() override;
 
@@ -133,7 +133,7 @@ class Verifying final : public Work {
   }
 
   std::optional<Request> ForEngine() override;
-  bool Advance(const Outcome& outcome) override;
+  bool TakeOutcome(const Outcome& outcome) override;
   [[nodiscard]] absl::Status Readmit(const Access& now) const override;
   void Withhold() override;
 

@@ -88,7 +88,7 @@ class ServingThread final : public Executor {
   void ReplaceIfBlocked();
 
   // Runs the call once those that have arrived with it have been read too. Only on this thread.
-  void Gather(Call::Ready call) { gathered_.push_back(std::move(call)); }
+  void Gather(Call::Admitted call) { gathered_.push_back(std::move(call)); }
 
   // The first two only on this thread.
   void Subscribe(Subscriber* subscriber) { subscribers_.insert(subscriber); }
@@ -108,7 +108,7 @@ class ServingThread final : public Executor {
   Listener& listener_;
   std::atomic<size_t> holds_ = 0;
   std::vector<std::function<void()>> tasks_;
-  std::vector<Call::Ready> gathered_;
+  std::vector<Call::Admitted> gathered_;
   std::set<Subscriber*> subscribers_;
   std::vector<std::function<void()>> blocking_tasks_;
 

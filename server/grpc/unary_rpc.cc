@@ -24,9 +24,9 @@ class UnaryRpc final : public Rpc {
     const absl::Status admitted = Admit();
     FreeRequest(in_, *origin);
     if (!admitted.ok()) return Release(admitted);
-    Call::Ready ready = {&*call_,
-                         {.cancelled = [this] { return cancelled(); }, .bytes = request_bytes_},
-                         Owning([this](const absl::Status& outcome) { Release(outcome); })};
+    Call::Admitted ready = {&*call_,
+                            {.cancelled = [this] { return cancelled(); }, .bytes = request_bytes_},
+                            Owning([this](const absl::Status& outcome) { Release(outcome); })};
     // A large one takes its room in the queue now, before the next is told that there is some.
     if (call_->memory().bytes() > Memory::kSmallBytes) return Call::Run({&ready, 1});
     thread_.Gather(std::move(ready));

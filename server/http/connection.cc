@@ -121,7 +121,7 @@ void HttpConnection::OnHeader(Failure failure, size_t /*bytes*/) {
       !boost::beast::iequals(header[http::field::transfer_encoding], "chunked")) {
     status = absl::InvalidArgumentError("the only transfer encoding is chunked");
   }
-  if (status.ok()) status = exchange_->Expect(parser_->content_length().value_or(0));
+  if (status.ok()) status = exchange_->CheckBodySize(parser_->content_length().value_or(0));
   if (!status.ok() || parser_->is_done()) return Finish(status);
   if (parser_->content_length().value_or(kBufferBytes) > kSmallRead) buffer_.reserve(kBufferBytes);
   if (!boost::beast::iequals(header[http::field::expect], "100-continue")) return OnBody({}, 0);
@@ -134,7 +134,7 @@ void HttpConnection::OnHeader(Failure failure, size_t /*bytes*/) {
 void HttpConnection::OnBody(Failure failure, size_t /*bytes*/) {
   const size_t received = parser_->get().body().size();
   absl::Status status = StatusOf(failure);
-  if (status.ok() && parser_->chunked()) status = exchange_->Expect(received);
+  if (status.ok() && parser_->chunked()) status = exchange_->CheckBodySize(received);
   if (!status.ok() || parser_->is_done()) return Finish(status);
   ShutAt(std::min(started_ + TimeToMove(received), Clock::now() + kGrace), SHUT_RD);
   stream_.With([&](auto& stream) {
@@ -155,7 +155,7 @@ absl::Status HttpConnection::StatusOf(Failure failure) const {
 void HttpConnection::Finish(const absl::Status& status) {
   WatchForHangUp();
   keep_ = status.ok() && parser_->keep_alive();
-  exchange_->Finish(
+  exchange_->OnBody(
       status.ok() ? absl::StatusOr<std::string>(std::move(parser_->get().body())) : status,
       [self = shared_from_this()](HttpResponse response) { self->Write(std::move(response)); });
 }

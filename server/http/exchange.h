@@ -35,7 +35,7 @@ struct HttpResponse {
 class HttpExecutor : public Executor {
  public:
   // Runs the call once those that have arrived with it have been read too.
-  virtual void Gather(Call::Ready call) = 0;
+  virtual void Gather(Call::Admitted call) = 0;
 
  protected:
   ~HttpExecutor() = default;
@@ -50,11 +50,11 @@ class HttpExchange {
 
   // Before each part of the body is read, with its size as far as that is known. An error ends the
   // reading.
-  virtual absl::Status Expect(uint64_t body_bytes) = 0;
+  virtual absl::Status CheckBodySize(uint64_t body_bytes) = 0;
 
   // With the body, or with why it was not read. `write` is called once, and keeps this object alive
   // until the response has left.
-  virtual void Finish(absl::StatusOr<std::string> body, Write write) = 0;
+  virtual void OnBody(absl::StatusOr<std::string> body, Write write) = 0;
 
   // The client has hung up while it waited for `write`.
   virtual void Cancel() {}

@@ -29,7 +29,7 @@ class HttpLoop final : public HttpExecutor {
 
   void Post(std::function<void()> task) override { boost::asio::post(context, std::move(task)); }
 
-  void Gather(Call::Ready call) override {
+  void Gather(Call::Admitted call) override {
     gathered_.push_back(std::move(call));
     if (gathered_.size() > 1) return;
     Post([this] {
@@ -45,7 +45,7 @@ class HttpLoop final : public HttpExecutor {
   bool draining = false;
 
  private:
-  std::vector<Call::Ready> gathered_;
+  std::vector<Call::Admitted> gathered_;
   std::thread thread_;
 };
 

@@ -22,7 +22,7 @@ struct ApiReply {
   unsigned status = 200;
   std::string body = {};
   std::map<std::string, std::string> headers = {};
-  HttpHandler further = {};  // in place of all that: the request needs another call
+  HttpHandler next_handler = {};  // in place of all that: the request needs another call
 };
 
 // As Call::BuildReply.
@@ -49,8 +49,8 @@ struct HttpRoute {
 
 struct HttpDoor {
   const char* content_type;
-  size_t body_bytes;  // at most
-  bool proves_body;   // so its credentials can be read only with the body
+  size_t body_bytes;     // at most
+  bool auth_needs_body;  // so its credentials can be read only with the body
   HttpRoute (*route)(const HttpRequest&);
   void (*read_credentials)(const HttpRequest&, Origin&);
   ApiReply (*refusal)(const absl::Status&);

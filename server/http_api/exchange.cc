@@ -39,10 +39,10 @@ class ProbeExchange final : public HttpExchange {
   ProbeExchange(const HttpDoor& door, absl::Status allowed, ApiReply reply)
       : door_(door), allowed_(std::move(allowed)), reply_(std::move(reply)) {}
 
-  absl::Status Expect(uint64_t body_bytes) override {
+  absl::Status CheckBodySize(uint64_t body_bytes) override {
     return body_bytes == 0 ? allowed_ : absl::InvalidArgumentError("this path takes no body");
   }
-  void Finish(absl::StatusOr<std::string> body, Write write) override {
+  void OnBody(absl::StatusOr<std::string> body, Write write) override {
     write(Respond(door_, body.status(), reply_));
   }
 
@@ -66,8 +66,8 @@ class ApiExchange final : public HttpExchange {
         call_(std::in_place, core_, executor_, route_.method, origin_) {}
 
   // The first call identifies the caller where it can, so an unknown caller's body is never read.
-  absl::Status Expect(uint64_t body_bytes) override;
-  void Finish(absl::StatusOr<std::string> body, Write write) override;
+  absl::Status CheckBodySize(uint64_t body_bytes) override;
+  void OnBody(absl::StatusOr<std::string> body, Write write) override;
   void Cancel() override { cancelled_ = true; }
 
  private:
@@ -107,8 +107,8 @@ absl::Status ApiExchange::Hold(uint64_t body_bytes) {
                                  std::min(8 * body_bytes, kMostForMembers));
 }
 
-absl::Status ApiExchange::Expect(uint64_t body_bytes) {
-  if (!door_.proves_body) SIGMILL_RETURN_IF_ERROR(Identify());
+absl::Status ApiExchange::CheckBodySize(uint64_t body_bytes) {
+  if (!door_.auth_needs_body) SIGMILL_RETURN_IF_ERROR(Identify());
   if (body_bytes > door_.body_bytes) {
     return ErrorWithCause(Cause::kTooLarge,
                           absl::StrCat("the request's body has over ", door_.body_bytes, " bytes"));
@@ -117,7 +117,7 @@ absl::Status ApiExchange::Expect(uint64_t body_bytes) {
   return hosts_.Check(request_.Header("host"));
 }
 
-void ApiExchange::Finish(absl::StatusOr<std::string> body, Write write) {
+void ApiExchange::OnBody(absl::StatusOr<std::string> body, Write write) {
   absl::Status status = body.status();
   if (status.ok()) {
     request_.body = *std::move(body);
@@ -131,9 +131,9 @@ void ApiExchange::Handle(const HttpHandler& handler, const Write& write) {
   absl::StatusOr<MakeReply> admitted = handler(*call_, request_);
   if (!admitted.ok()) return Release(admitted.status(), write);
   make_reply_ = *std::move(admitted);
-  Call::Ready ready = {&*call_,
-                       {.cancelled = [this] { return cancelled_.load(); }},
-                       [this, write](const absl::Status& done) { Release(done, write); }};
+  Call::Admitted ready = {&*call_,
+                          {.cancelled = [this] { return cancelled_.load(); }},
+                          [this, write](const absl::Status& done) { Release(done, write); }};
   // A large one takes its room in the queue now, before the next is told that there is some.
   if (call_->memory().bytes() > Memory::kSmallBytes) return Call::Run({&ready, 1});
   executor_.Gather(std::move(ready));
@@ -150,9 +150,9 @@ void ApiExchange::Answer(const absl::Status& status, const Write& write) {
   if (identified_ && !held_) held_.emplace(std::move(call_->memory()));
   call_.reset();
   make_reply_ = nullptr;
-  if (status.ok() && reply.further) {
+  if (status.ok() && reply.next_handler) {
     const absl::Status known = call_.emplace(core_, executor_, route_.method, origin_).Identify();
-    return known.ok() ? Handle(reply.further, write) : Release(known, write);
+    return known.ok() ? Handle(reply.next_handler, write) : Release(known, write);
   }
   std::string().swap(request_.body);
   HttpResponse response = Respond(door_, status, std::move(reply));

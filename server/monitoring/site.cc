@@ -18,12 +18,12 @@ class PageExchange final : public HttpExchange {
   PageExchange(RunningSite& site, Executor& executor, HttpRequest request)
       : site_(site), executor_(executor), request_(std::move(request)) {}
 
-  absl::Status Expect(uint64_t body_bytes) override {
+  absl::Status CheckBodySize(uint64_t body_bytes) override {
     has_body_ = body_bytes > 0;
     return has_body_ ? absl::InvalidArgumentError("no page reads a body") : absl::OkStatus();
   }
 
-  void Finish(absl::StatusOr<std::string> body, Write write) override {
+  void OnBody(absl::StatusOr<std::string> body, Write write) override {
     if (!body.ok() && !has_body_) return Send(Page(400, "bad request\n"), write);
     const auto route = site_.routes.find(request_.path);
     if (route == site_.routes.end()) return Send(Page(404, "not found\n"), write);

@@ -102,6 +102,9 @@ class Rotation:
             (self.pki.folder / "sigmill.toml").write_text(self.issue(name))
             self.server.reload()
             assert call(), "the first call after the change"
-        self.files.get("token_file", self.files.get("tls_key")).write_text("")
+        if self.kind == "token":
+            self.files["token_file"].write_text("")
+        else:
+            self.files["tls_key"].write_bytes(Identity().key_pem)
         time.sleep(1.1)
         assert call(), "while the files are being written"

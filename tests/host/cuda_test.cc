@@ -129,7 +129,7 @@ TEST_F(Cuda, SecretsAreWiped) {
   std::vector<Buffer> of_key = {Sample(&pair->private_key[P::kKeyOffset])};
   After<P>(
       Stage::kReject, [&](const kernels::Chunk& chunk, const kernels::Workspace<P>& workspace) {
-        for (uint32_t i = 0; i < chunk.width; ++i) {
+        for (uint32_t i = 0; i < chunk.round_attempts; ++i) {
           of_batch.push_back(Sample(workspace.masks[i] + 70));
           of_batch.push_back(Sample(workspace.slots[i].w0[P::kK - 1]));
           if (PlanOfBlock().rejected[i] == 0) of_batch.push_back(Sample(workspace.slots[i].z));

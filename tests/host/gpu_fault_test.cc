@@ -301,7 +301,7 @@ TEST_P(GpuFault, TheSelfTestReachesRequeueingAndRefillOnEveryStream) {
     After<MlDsa44>(Stage::kPlan, [&](const Chunk& chunk, const auto& /*workspace*/) {
       if (std::ranges::count(streams, chunk.words) == 0) streams.push_back(chunk.words);
       const auto [oldest, number] = PlanOfBlock().attempts[0];
-      if (streams.size() < 3 || chunk.words != streams[2] || chunk.width > 4) return;
+      if (streams.size() < 3 || chunk.words != streams[2] || chunk.round_attempts > 4) return;
       if (PlanOfBlock().slots[0] == 0 || number == 0) return;
       const auto [newest, its_number] = PlanOfBlock().attempts[3];
       if (!in_refill) chunk.seeds[oldest].rho_2[0] ^= number;

@@ -233,16 +233,16 @@ class Routing : public testing::Test {
   void StartWorkers() {
     Submission one = {work.request(), [](const Outcome&) {}};
     queue.Push({&one, 1});
-    ASSERT_EQ(one.taken, absl::OkStatus());
+    ASSERT_EQ(one.submit_status, absl::OkStatus());
     for (int n = 0; n < 16; ++n) {
       threads.emplace_back(
           [&] { running += queue.Take({false, 1, 1, 1, 1}, leave).empty() ? 0 : 1; });
     }
   }
 
-  const GpuShare gpu = {.streams = 4, .slots = 4, .min_batch = 1000};
+  const GpuCapacity gpu = {.streams = 4, .slots = 4, .min_batch = 1000};
   BufferPool buffers;
-  Scheduler queue{{.count = 16, .make_way = true}, buffers, std::chrono::hours(1)};
+  Scheduler queue{{.count = 16, .yield_to_gpus = true}, buffers, std::chrono::hours(1)};
   Work work{TestKey(1), 100};
   std::atomic<int> running = 0;
   std::atomic<bool> leave = false;

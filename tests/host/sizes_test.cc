@@ -33,9 +33,10 @@ TEST(Sizes, EveryShapeFitsTheStreamsMemoryAndGivesEachBlockAMessage) {
     for (uint32_t messages = 1; messages <= options.slots; messages += 1 + messages / 7) {
       for (const uint32_t others : {0U, 100U, 7 * options.slots}) {
         const Shape shape = ShapeFor(options, kSms, messages, messages + others);
-        ASSERT_TRUE(shape.blocks <= MostBlocks(options, kSms) && shape.held <= shape.attempts &&
+        ASSERT_TRUE(shape.blocks <= MostBlocks(options, kSms) &&
+                    shape.block_messages <= shape.attempts &&
                     shape.warps - 1 < kernels::kMaxWarps &&
-                    (shape.blocks - 1) * shape.held < messages)
+                    (shape.blocks - 1) * shape.block_messages < messages)
             << messages;
       }
     }

@@ -64,6 +64,15 @@ def test_listing_does_not_wait_for_a_server(library, monkeypatch, tmp_path):
             assert list(session.get_objects()) == []
 
 
+def test_listing_runs_no_passphrase_command(library, monkeypatch, tmp_path, keys):
+    settings = f'keys = "{keys}"\npassphrase_command = "touch {tmp_path}/ran; echo word"\n'
+    (tmp_path / "settings").write_text(settings)
+    monkeypatch.setenv("SIGMILL_SETTINGS", str(tmp_path / "settings"))
+    with library.get_token(token_label="sigmill").open() as session:
+        assert len(list(session.get_objects())) == len(LABELS)
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_new_token_fits_a_pin(cli, tmp_path):
     cli.run("token", tmp_path / "token")
     assert len((tmp_path / "token").read_text().strip()) == 32

@@ -29,14 +29,14 @@ TEST_F(Cuda, EachKappaIsTriedOnceInTurnAndNoYComesTwice) {
   std::set<Buffer> masks;
   size_t early_speculation = 0;
   After<P>(Stage::kExpandMask, [&](const Chunk& chunk, const Workspace& workspace) {
-    for (uint32_t slot = 0; slot < chunk.width; ++slot) {
+    for (uint32_t slot = 0; slot < chunk.round_attempts; ++slot) {
       const auto [message, number] = PlanOfBlock().attempts[slot];
       EXPECT_EQ(number, next_numbers[message]++);
       for (int row = 0; row < P::kL; ++row) {
         EXPECT_TRUE(masks.insert(Sample(&workspace.masks[slot][row * P::kZBytes / 8])).second);
       }
     }
-    const bool speculates = PlanOfBlock().slots[chunk.width - 1] == 0;
+    const bool speculates = PlanOfBlock().slots[chunk.round_attempts - 1] == 0;
     if (speculates && chunk.tally->taken < chunk.messages) ++early_speculation;
   });
   Work work(pair, 60);
@@ -51,7 +51,7 @@ TEST_F(Cuda, ItGivesUpAtTheStandardsLimit) {
   Open({.block_warps = 1, .block_attempts = 31});
   uint32_t furthest = 0;
   After<P>(Stage::kComputeW, [&](const Chunk& chunk, Workspace& workspace) {
-    for (uint32_t slot = 0; slot < chunk.width; ++slot) {
+    for (uint32_t slot = 0; slot < chunk.round_attempts; ++slot) {
       furthest = PlanOfBlock().attempts[slot].second;
       if (furthest < kMaxAttempts) workspace.slots[slot].w0[0][0] = P::kGamma2 + P::kBeta;
     }

@@ -284,7 +284,8 @@ TEST_F(Pkcs11, ARotationChangesNoObject) {
     return Find({Attribute(CKA_CLASS, kPrivate), Label("turning"), Id(id)});
   };
   rotate(SIGMILL_STAGE);
-  EXPECT_RV(C_SignInit(session, &pure, version("turning:v2")), CKR_KEY_FUNCTION_NOT_PERMITTED);
+  EXPECT_EQ(version("turning:v2"), CK_INVALID_HANDLE);
+  EXPECT_NE(Find(CKO_PUBLIC_KEY, "turning:v2"), CK_INVALID_HANDLE);
   rotate(SIGMILL_ACTIVATE);
   EXPECT_TRUE(IsValid("turning", Message::Pure(hello),
                       Sign(session, Find(CKO_PRIVATE_KEY, "turning"), hello), 2));

@@ -35,7 +35,7 @@ absl::Status ClientGone() {
   return absl::CancelledError("the client has gone, or has sent over 16 MiB at once");
 }
 
-template <class Form>
+template <class RequestType>
 class SignStream final : public Rpc, public OpenStreams::Stream {
  public:
   SignStream(ServingThread& thread, Core& core, const RequestStream& request)
@@ -44,10 +44,10 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
  private:
   struct Piece {
     Piece(Core& core, Executor& executor, std::shared_ptr<const Origin> origin)
-        : call(core, executor, Form::kMethod, std::move(origin)) {}
+        : call(core, executor, RequestType::kMethod, std::move(origin)) {}
 
-    std::shared_ptr<const Form> request;
-    typename Form::Reply reply;
+    std::shared_ptr<const RequestType> request;
+    typename RequestType::Reply reply;
     Encoder results;
     size_t bytes = kPieceOverheadBytes;
     std::optional<absl::Status> outcome;
@@ -74,12 +74,12 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
     absl::Status admitted = core_.streams().Admit(origin_, {shared_from_this(), this});
     memory_.emplace(core_.NewLease(*origin_));
     if (admitted.ok()) admitted = memory_->Reserve(Held());
-    if (!admitted.ok()) End(admitted);
+    if (!admitted.ok()) EndAfterWindow(admitted);
     Advance();
   }
 
   void OnRevoked(const absl::Status& why) override {
-    thread_.Post(Owning(Step([this, why] { End(why); })));
+    thread_.Post(Owning(Step([this, why] { EndAfterWindow(why); })));
   }
 
   void OnStopping(Phase phase) override {
@@ -99,32 +99,32 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
       Advance();
     } else if (ending_->ok()) {
       // A read fails alike at the orderly end and at a cancellation, which is known only now.
-      Conclude(ClientGone(), [](const absl::Status& /*status*/) {});
+      LogEnding(ClientGone(), [](const absl::Status& /*status*/) {});
     }
   }
 
   void Advance() {
     if (paused_ != nullptr) Run(std::exchange(paused_, nullptr));
     if (unparsed_) Parse();
-    while (uncut_ != nullptr && HasRoom() && Cut()) {
+    while (remaining_ != nullptr && HasRoom() && StartPiece()) {
     }
     if (!writing_ && !window_.empty() && window_.front()->outcome) Release();
     if (ending_ && window_.empty() && !HasRequest() && !writing_) {
-      Close();
+      SendStatus();
     } else if (!ending_ && !read_.pending() && !HasRequest() && HasRoom() && MayRead()) {
       stream_.Read(&incoming_, Await(read_, Step([this](bool ok) { OnRead(ok); })));
     }
     if (!aborted_) memory_->Set(Held());
   }
 
-  [[nodiscard]] bool HasRequest() const { return unparsed_ || uncut_ != nullptr; }
+  [[nodiscard]] bool HasRequest() const { return unparsed_ || remaining_ != nullptr; }
 
   [[nodiscard]] size_t Held() const {
-    return Memory::kCallBytes + window_bytes_ + (uncut_ != nullptr ? uncut_bytes_ : 0);
+    return Memory::kCallBytes + window_bytes_ + (remaining_ != nullptr ? remaining_bytes_ : 0);
   }
 
   // The next request is likely to be like the last.
-  bool MayRead() { return window_bytes_ == 0 || memory_->Reserve(Held() + uncut_bytes_).ok(); }
+  bool MayRead() { return window_bytes_ == 0 || memory_->Reserve(Held() + remaining_bytes_).ok(); }
 
   [[nodiscard]] bool HasRoom() const {
     const size_t limit =
@@ -136,32 +136,32 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   void OnRead(bool ok) {
     if (!ok || ending_) return StopReading(absl::OkStatus());
     unparsed_ = true;
-    uncut_bytes_ = 0;
+    remaining_bytes_ = 0;
   }
 
   // It first asks for what the last try lacked, so that waiting costs no parsing.
   void Parse() {
     const auto hold = [&](size_t bytes) {
-      absl::Status held = memory_->Reserve(Held() + (uncut_bytes_ = bytes));
+      absl::Status held = memory_->Reserve(Held() + (remaining_bytes_ = bytes));
       // What is too large beside the window may fit once that has emptied.
       return held.ok() || window_bytes_ == 0 ? held : WithHint(held, kRetryAfterMs, 100);
     };
-    const auto request = std::make_shared<Form>();
-    absl::Status parsed = hold(uncut_bytes_);
+    const auto request = std::make_shared<RequestType>();
+    absl::Status parsed = hold(remaining_bytes_);
     if (parsed.ok()) parsed = ParseRequest(incoming_, request->message, hold);
     if (parsed.ok()) parsed = request->Check();
     if (const auto wait = Hint(parsed, kRetryAfterMs))
       return RetryAfter(std::chrono::milliseconds(*wait));
     DropRequest();
-    uncut_ = request;
-    if (!parsed.ok()) End(parsed);
+    remaining_ = request;
+    if (!parsed.ok()) EndAfterWindow(parsed);
   }
 
   // A piece that is refused takes its place in the window, and ends the call when its turn comes.
   // Returns false if it must wait for the window to move.
-  bool Cut() {
-    int most = uncut_->Fitting(Algorithm::kMlDsa44);
-    const size_t bytes = uncut_->ReplyBytes(most, Algorithm::kMlDsa87);
+  bool StartPiece() {
+    int most = remaining_->Fitting(Algorithm::kMlDsa44);
+    const size_t bytes = remaining_->ReplyBytes(most, Algorithm::kMlDsa87);
     if (!memory_->Reserve(Held() + std::min(bytes, limits::kReplyBytes)).ok()) {
       if (window_bytes_ != 0) return false;
       most = std::min(most, kLeastPieceItems);
@@ -174,22 +174,22 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   }
 
   absl::Status Admit(Piece& piece, int most) {
-    auto& message = uncut_->message;
+    auto& message = remaining_->message;
     SIGMILL_RETURN_IF_ERROR(piece.call.Identify());
     SIGMILL_ASSIGN_OR_RETURN(Signing* const signing,
                              piece.call.AdmitSigning({message.key(), message.key_version()},
-                                                     message.deterministic(), uncut_->left()));
+                                                     message.deterministic(), remaining_->left()));
     message.set_key_version(signing->key().version);  // all of a request is signed with one version
 
-    const int count = std::min(most, uncut_->Fitting(signing->algorithm()));
-    const size_t reply_bytes = uncut_->ReplyBytes(count, signing->algorithm());
-    SIGMILL_ASSIGN_OR_RETURN(piece.results, uncut_->Take(count, *signing));
-    piece.request = uncut_;
+    const int count = std::min(most, remaining_->Fitting(signing->algorithm()));
+    const size_t reply_bytes = remaining_->ReplyBytes(count, signing->algorithm());
+    SIGMILL_ASSIGN_OR_RETURN(piece.results, remaining_->Take(count, *signing));
+    piece.request = remaining_;
     piece.reply.set_key_version(signing->key().version);
     piece.bytes += reply_bytes;
-    if (uncut_->left() == 0) {  // the request stays in memory until its last piece goes
-      piece.bytes += uncut_bytes_;
-      uncut_ = nullptr;
+    if (remaining_->left() == 0) {  // the request stays in memory until its last piece goes
+      piece.bytes += remaining_bytes_;
+      remaining_ = nullptr;
     }
     return absl::OkStatus();
   }
@@ -215,7 +215,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   void Settle(Piece& piece, const absl::Status& outcome) {
     piece.outcome = outcome;
     unsent_bytes_ += piece.bytes;
-    if (!outcome.ok()) End(outcome);
+    if (!outcome.ok()) EndAfterWindow(outcome);
   }
 
   void Release() {
@@ -251,7 +251,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   }
 
   // The call ends once the window has been written.
-  void End(const absl::Status& status) {
+  void EndAfterWindow(const absl::Status& status) {
     StopReading(status);
     ending_->Update(status);
     DropRequest();
@@ -259,7 +259,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
 
   void DropRequest() {
     if (std::exchange(unparsed_, false)) FreeRequest(incoming_, *origin_);
-    uncut_ = nullptr;
+    remaining_ = nullptr;
   }
 
   // The call ends now. Pieces that the engine has live until it is done with them.
@@ -270,17 +270,17 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
     window_.clear();
   }
 
-  void Close() {
+  void SendStatus() {
     closing_ = true;
     const auto finish = Owning([this](const absl::Status& status) {
       stream_.Finish(ToGrpc(status, context_), Await(write_, [](bool /*ok*/) {}));
     });
-    logged_ == ending_ ? finish(*ending_) : Conclude(*ending_, finish);
+    logged_ == ending_ ? finish(*ending_) : LogEnding(*ending_, finish);
   }
 
   // An ending that no piece has told of is a call of its own.
-  void Conclude(const absl::Status& ending, const Call::Next& next) {
-    const auto call = std::make_shared<Call>(core_, thread_, Form::kMethod, origin_);
+  void LogEnding(const absl::Status& ending, const Call::Next& next) {
+    const auto call = std::make_shared<Call>(core_, thread_, RequestType::kMethod, origin_);
     call->Identify().IgnoreError();  // for the caller's name
     call->Release(ending, Owning([call, next](const absl::Status& status) { next(status); }));
   }
@@ -295,8 +295,8 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
   Completion read_;
   grpc::ByteBuffer incoming_;
   bool unparsed_ = false;
-  std::shared_ptr<Form> uncut_;
-  size_t uncut_bytes_ = 0;
+  std::shared_ptr<RequestType> remaining_;
+  size_t remaining_bytes_ = 0;
 
   std::deque<std::shared_ptr<Piece>> window_;
   size_t window_bytes_ = 0;        // with the piece that is being written

@@ -27,7 +27,7 @@ struct Item {
 };
 
 // A request to sign or verify, with one item or a batch.
-struct Job {
+struct TransitRequest {
   [[nodiscard]] absl::StatusOr<Message> MessageOf(const Item& item) const {
     SIGMILL_RETURN_IF_ERROR(item.fault);
     return Message{kind, AsBytes(item.input), AsBytes(item.context ? *item.context : context),
@@ -85,7 +85,7 @@ std::optional<std::string> ReadContext(Fields& fields) {
   return fields.Base64("signature_context");
 }
 
-absl::Status ReadForm(const Path& path, Fields& fields, Job& job) {
+absl::Status ReadForm(const Path& path, Fields& fields, TransitRequest& asked) {
   const std::string hash = fields.Text("hash_algorithm").value_or(path.detail);
   if (!path.detail.empty() && hash != path.detail) {
     return absl::InvalidArgumentError("the path and hash_algorithm name different hashes");
@@ -97,38 +97,40 @@ absl::Status ReadForm(const Path& path, Fields& fields, Job& job) {
                               : absl::InvalidArgumentError("mldsa-mu goes only with prehashed");
   }
   if (hash == "none") return absl::InvalidArgumentError("prehashed needs a hash_algorithm");
-  job.kind = hash == "mldsa-mu" ? Message::Kind::kMu : Message::Kind::kPreHashed;
-  if (job.kind == Message::Kind::kMu) return absl::OkStatus();
-  SIGMILL_ASSIGN_OR_RETURN(job.hash,
+  asked.kind = hash == "mldsa-mu" ? Message::Kind::kMu : Message::Kind::kPreHashed;
+  if (asked.kind == Message::Kind::kMu) return absl::OkStatus();
+  SIGMILL_ASSIGN_OR_RETURN(asked.hash,
                            FindPreHash(hash.empty() ? "SHA2-256" : absl::AsciiStrToUpper(hash)));
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Job>> ReadJob(const Path& path, const HttpRequest& request,
-                                             bool verifying) {
+absl::StatusOr<std::shared_ptr<TransitRequest>> ReadRequest(const Path& path,
+                                                            const HttpRequest& request,
+                                                            bool verifying) {
   SIGMILL_ASSIGN_OR_RETURN(const JsonObject body, ParseBody(request.body));
   Fields fields(body);
-  auto job = std::make_shared<Job>(verifying, KeyName{path.key});
+  auto asked = std::make_shared<TransitRequest>(verifying, KeyName{path.key});
   if (fields.Text("name").value_or(path.key) != path.key) fields.Fail("name", "is not the path's");
-  if (!verifying) job->key.version = fields.Number("key_version").value_or(0);
-  SIGMILL_RETURN_IF_ERROR(ReadForm(path, fields, *job));
-  job->context = ReadContext(fields).value_or("");
+  if (!verifying) asked->key.version = fields.Number("key_version").value_or(0);
+  SIGMILL_RETURN_IF_ERROR(ReadForm(path, fields, *asked));
+  asked->context = ReadContext(fields).value_or("");
   const std::string marshaling = fields.Text("marshaling_algorithm").value_or("asn1");
-  job->jws = marshaling == "jws";
-  if (!job->jws && marshaling != "asn1") fields.Fail("marshaling_algorithm", "must be asn1 or jws");
+  asked->jws = marshaling == "jws";
+  if (!asked->jws && marshaling != "asn1")
+    fields.Fail("marshaling_algorithm", "must be asn1 or jws");
   for (const char* name : {"signature_algorithm", "salt_length"}) fields.Ignore(name);  // RSA's
 
   const auto batch = fields.List("batch_input");
-  job->batch = batch.has_value();
+  asked->batch = batch.has_value();
   if (!batch) {
-    ReadItem(fields, verifying, job->items.emplace_back());
+    ReadItem(fields, verifying, asked->items.emplace_back());
   } else {
     if (batch->empty()) fields.Fail("batch_input", "is empty");
     for (const char* name : {"input", "signature"}) fields.Forbid(name, "batch_input is there too");
-    job->items.reserve(batch->size());
+    asked->items.reserve(batch->size());
     for (const JsonObject& given : *batch) {
       Fields own(given);
-      Item& item = job->items.emplace_back();
+      Item& item = asked->items.emplace_back();
       ReadItem(own, verifying, item);
       item.context = ReadContext(own);
       item.reference = own.Text("reference").value_or("");
@@ -140,28 +142,29 @@ absl::StatusOr<std::shared_ptr<Job>> ReadJob(const Path& path, const HttpRequest
     }
   }
   SIGMILL_RETURN_IF_ERROR(fields.Finish());
-  return job;
+  return asked;
 }
 
 // Each signature names its version, and each version takes a call of its own.
-Handled VerifyUnder(const std::shared_ptr<Job>& job, std::set<uint32_t> versions, bool first,
-                    Call& call, const HttpRequest& /*request*/) {
+Handled VerifyUnder(const std::shared_ptr<TransitRequest>& asked, std::set<uint32_t> versions,
+                    bool first, Call& call, const HttpRequest& /*request*/) {
   const uint32_t version = versions.extract(versions.begin()).value();
   SIGMILL_ASSIGN_OR_RETURN(Verifying* const verifying,
-                           call.AdmitVerifying({job->key.name, version}, job->items.size()));
+                           call.AdmitVerifying({asked->key.name, version}, asked->items.size()));
   size_t added = 0;
-  for (Item& item : job->items) {
+  for (Item& item : asked->items) {
     if (item.fault.ok() ? item.version != version : !first) continue;
-    item.fault = verifying->Add(job->MessageOf(item), AsBytes(item.signature));
+    item.fault = verifying->Add(asked->MessageOf(item), AsBytes(item.signature));
     if (item.fault.ok()) item.index = added++;
   }
-  if (!job->batch) SIGMILL_RETURN_IF_ERROR(job->items[0].fault);
-  return [job, versions, verifying]() -> ApiReply {
-    for (Item& item : job->items) {
+  if (!asked->batch) SIGMILL_RETURN_IF_ERROR(asked->items[0].fault);
+  return [asked, versions, verifying]() -> ApiReply {
+    for (Item& item : asked->items) {
       if (const auto index = std::exchange(item.index, {})) item.valid = verifying->valid(*index);
     }
-    if (!versions.empty()) return {.further = std::bind_front(VerifyUnder, job, versions, false)};
-    return job->Reply(0, [](const Item& item, std::string& body) {
+    if (!versions.empty())
+      return {.next_handler = std::bind_front(VerifyUnder, asked, versions, false)};
+    return asked->Reply(0, [](const Item& item, std::string& body) {
       body += item.valid ? R"("valid":true)" : R"("valid":false)";
     });
   };
@@ -171,39 +174,41 @@ Handled VerifyUnder(const std::shared_ptr<Job>& job, std::set<uint32_t> versions
 
 Handled Sign(const Path& path, Call& call, const HttpRequest& request) {
   constexpr size_t kBytesAroundSignature = 128;
-  SIGMILL_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, ReadJob(path, request, false));
-  const size_t count = job->items.size();
-  SIGMILL_ASSIGN_OR_RETURN(Signing* const signing, call.AdmitSigning(job->key, false, count));
+  SIGMILL_ASSIGN_OR_RETURN(const std::shared_ptr<TransitRequest> asked,
+                           ReadRequest(path, request, false));
+  const size_t count = asked->items.size();
+  SIGMILL_ASSIGN_OR_RETURN(Signing* const signing, call.AdmitSigning(asked->key, false, count));
   const size_t raw_bytes = count * SignatureBytes(signing->algorithm());
   const size_t reply_bytes = raw_bytes / 3 * 4 + (count + 2) * kBytesAroundSignature;
   if (count > 1) SIGMILL_RETURN_IF_ERROR(call.CheckRoom(*signing, raw_bytes + reply_bytes));
   signing->Reserve(count);
-  for (Item& item : job->items) item.fault = signing->Add(job->MessageOf(item), item.signature);
-  if (!job->batch) SIGMILL_RETURN_IF_ERROR(job->items[0].fault);
-  return [job, reply_bytes, version = signing->key().version] {
+  for (Item& item : asked->items) item.fault = signing->Add(asked->MessageOf(item), item.signature);
+  if (!asked->batch) SIGMILL_RETURN_IF_ERROR(asked->items[0].fault);
+  return [asked, reply_bytes, version = signing->key().version] {
     const std::string start =
         absl::StrCat(R"("key_version":)", version, R"(,"signature":"vault:v)", version, ":");
-    return job->Reply(reply_bytes, [&](const Item& item, std::string& body) {
+    return asked->Reply(reply_bytes, [&](const Item& item, std::string& body) {
       const Bytes signature = AsBytes(item.signature);
       body += start;
-      job->jws ? void(body += Base64Url(signature)) : AppendBase64(signature, body);
+      asked->jws ? void(body += Base64Url(signature)) : AppendBase64(signature, body);
       body += '"';
     });
   };
 }
 
 Handled Verify(const Path& path, Call& call, const HttpRequest& request) {
-  SIGMILL_ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, ReadJob(path, request, true));
+  SIGMILL_ASSIGN_OR_RETURN(const std::shared_ptr<TransitRequest> asked,
+                           ReadRequest(path, request, true));
   // A version that cannot be used fails only its own items, unless there is no other.
   std::set<uint32_t> versions;
   uint32_t refused = 0;
-  for (Item& item : job->items) {
+  for (Item& item : asked->items) {
     if (!item.fault.ok()) continue;
     item.fault = call.access().ToUse(Permission::kVerify, {path.key, item.version}).status();
     item.fault.ok() ? void(versions.insert(item.version)) : void(refused = item.version);
   }
   if (versions.empty()) versions = {refused};
-  return VerifyUnder(job, versions, true, call, request);
+  return VerifyUnder(asked, versions, true, call, request);
 }
 
 }  // namespace sigmill::server::transit

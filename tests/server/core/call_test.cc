@@ -350,7 +350,7 @@ TEST_F(CallTest, AGroupIsOneBatchAndEachOfItHasItsOwnOutcome) {
   caller().quota = {.per_second = 1, .burst = 100};
   const std::array<Asking*, 5> calls = {&Ask(2), &Ask(101), &Ask(0), &Ask(1), &Ask(3)};
   tap.Hold();
-  std::vector<Call::Ready> group;
+  std::vector<Call::Admitted> group;
   for (Asking* asking : calls) {
     ASSERT_EQ(asking->Admit(), absl::OkStatus());
     group.push_back({&asking->call, {}, asking->Next()});

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import socket
+import ssl
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias, TypedDict
@@ -174,11 +175,23 @@ class Config:
     def pems(self) -> tuple[bytes | None, ...]:
         return self.secrets[1:]
 
+    def _check_pem_files(self) -> None:
+        """gRPC takes any, and fails only at the handshake."""
+        _, ca, key, certificate = self.sources
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if isinstance(ca, Path):
+            context.load_verify_locations(ca)
+        if isinstance(key, Path) and isinstance(certificate, Path):
+            context.load_cert_chain(certificate, key, password="")
+
     def reread(self) -> "Config":
         """A file that is faulty, as while it is being replaced, leaves all as it was."""
         try:
             if all(each.is_file() for each in self.sources if isinstance(each, Path)):
-                return replace(self, secrets=tuple(map(_read, _SECRETS, self.sources)))
+                fresh = replace(self, secrets=tuple(map(_read, _SECRETS, self.sources)))
+                if fresh.pems != self.pems:
+                    self._check_pem_files()
+                return fresh
         except (InvalidArgument, OSError):
             pass
         return self
