@@ -11,6 +11,7 @@ option(SIGMILL_PROGRAM "Build the server and the command too" ${PROJECT_IS_TOP_L
 option(SIGMILL_TESTS "Build the tests and the CUDA simulator" ${PROJECT_IS_TOP_LEVEL})
 option(SIGMILL_BENCHMARKS "Build the benchmarks" OFF)
 option(SIGMILL_STATIC_GRPC "Link Debian's gRPC, Protobuf and Abseil into the command" OFF)
+set(SIGMILL_PROMETHEUS_SOURCE "" CACHE PATH "Of the installed prometheus-cpp, for sigmill-portable")
 option(SIGMILL_WERROR "Treat compiler warnings as errors" OFF)
 option(SIGMILL_CHECK_CONSTANT_TIME "Tell the constant-time checks which values are declassified" OFF)
 set(SIGMILL_OPTIMIZE -O2 CACHE STRING "For the vector back ends, in every kind of build")

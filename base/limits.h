@@ -6,6 +6,7 @@
 namespace sigmill::limits {
 
 inline constexpr size_t kMessageBytes = size_t{1} << 20;
+inline constexpr size_t kClaimsBytes = kMessageBytes / 2;  // which grow by a third in a token
 inline constexpr size_t kIdBytes = 128;
 inline constexpr size_t kRequestBytes = size_t{16} << 20;
 inline constexpr size_t kReplyBytes = size_t{4} << 20;  // what gRPC clients accept by default

@@ -13,6 +13,7 @@ std::string Hex(Bytes bytes);
 std::string Base64(Bytes bytes);
 void AppendBase64(Bytes bytes, std::string& text);
 std::string Base64Url(Bytes bytes);  // without padding
+constexpr size_t Base64UrlSize(size_t bytes) { return (4 * bytes + 2) / 3; }
 
 // Takes either alphabet, with or without padding and line breaks, and nothing else.
 std::optional<std::string> FromBase64(std::string_view text);

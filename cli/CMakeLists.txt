@@ -4,7 +4,7 @@ sigmill_library(cli_parts
   SOURCES batch/entry.cc batch/json_lines.cc batch/pairing.cc batch/records.cc batch/sign_run.cc
           batch/source.cc batch/verify_run.cc files/accounting.cc files/file_list.cc
           files/file_walk.cc files/input_file.cc files/output_file.cc load/driver.cc
-          manifest/listing.cc manifest/run.cc manifest/tree.cc
+          manifest/listing.cc manifest/sign.cc manifest/statement.cc manifest/verify.cc manifest/tree.cc
           terminal/log.cc terminal/progress.cc terminal/server_log.cc terminal/suggest.cc
   LINKS sigmill_signer sigmill_keys absl::str_format)
 
@@ -31,3 +31,10 @@ endfunction()
 sigmill_program(sigmill sigmill_cuda)
 sigmill_link_grpc_statically(sigmill)
 install(TARGETS sigmill)
+
+# For the tarball and for gpu-check. The .deb's program takes the system's OpenSSL and its updates.
+if(SIGMILL_STATIC_GRPC AND EXISTS "${SIGMILL_PROMETHEUS_SOURCE}")
+  sigmill_program(sigmill-portable sigmill_cuda)
+  set_target_properties(sigmill-portable PROPERTIES EXCLUDE_FROM_ALL ON)
+  sigmill_link_all_statically(sigmill-portable)
+endif()

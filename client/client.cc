@@ -13,6 +13,7 @@
 #include "client/merger.h"
 #include "client/packed.h"
 #include "client/upload.h"
+#include "keys/formats/jwt.h"
 
 namespace sigmill::client {
 namespace {
@@ -261,6 +262,7 @@ absl::StatusOr<std::map<std::string, KeyVersions>> Client::ListKeys() {
                          info.key_version(),
                          AlgorithmNamed(info.algorithm()),
                          info.needs_sign_large(),
+                         info.needs_sign_jwt(),
                          info.object_id()};
   }
   return keys;
@@ -277,6 +279,13 @@ absl::StatusOr<KeyVersions> Client::ListVersions(const KeyName& key, Use use) {
 }
 
 }  // namespace
+
+absl::StatusOr<SingleCall> SingleCall::ForJwt(const KeyName& key, std::string_view claims,
+                                              const std::string& type) {
+  SIGMILL_RETURN_IF_ERROR(keys::ParseClaims(claims).status());
+  SIGMILL_RETURN_IF_ERROR(keys::CheckJwtType(type));
+  return SingleCall{.key = key, .message = Message::Pure(AsBytes(claims)), .jwt_type = type};
+}
 
 absl::StatusOr<std::unique_ptr<Remote>> Connect(Options options) {
   SIGMILL_ASSIGN_OR_RETURN(const auto channel, NewChannel(options));

@@ -16,12 +16,19 @@ struct SingleCall {
   // A fault of the item is in the Signed, as in a batch.
   using Done = std::function<void(absl::StatusOr<Signed>)>;
 
+  // For a JSON Web Token, which then takes the place of the signature. A fault is found here, since
+  // claims that are not UTF-8 would fail their whole batch.
+  static absl::StatusOr<SingleCall> ForJwt(const KeyName& key, std::string_view claims,
+                                           const std::string& type);
+
   KeyName key;
   Message message;
   bool deterministic = false;
 
   // It ends by then, with DEADLINE_EXCEEDED. The client's timeout holds as well.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+
+  std::optional<std::string> jwt_type = {};  // set by ForJwt
 };
 
 // Calls that sign one message, by Sign or SignAsync, are merged into batches while others are under

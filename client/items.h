@@ -38,6 +38,11 @@ inline Signed ToSigned(v1::SignResult& result, uint32_t key_version) {
   return {SharedBytes(std::move(*result.mutable_signature())), key_version};
 }
 
+inline Signed ToSigned(v1::SignJwtResult& result, uint32_t key_version) {
+  if (!result.has_token()) return {ToStatus(result.error())};
+  return {SharedBytes(std::move(*result.mutable_token())), key_version};
+}
+
 template <class Request>
 Request RequestFor(const KeyName& key) {
   Request request;

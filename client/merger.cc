@@ -46,6 +46,7 @@ struct Merger::Batch {
   v1::SignBatchRequest request;
   grpc::ClientContext context;
   v1::SignBatchResponse reply;
+  v1::SignJwtResponse tokens;  // in its place
   grpc::Status status;
 };
 
@@ -61,7 +62,8 @@ Merger::~Merger() {
 }
 
 Merger::Queues::iterator Merger::QueueOf(const SingleCall& call) {
-  return queues_.try_emplace({call.key.name, call.key.version, call.deterministic}).first;
+  return queues_.try_emplace({call.key.name, call.key.version, call.deterministic, call.jwt_type})
+      .first;
 }
 
 std::shared_ptr<void> Merger::TrySlot(const SingleCall& call) {
@@ -136,18 +138,27 @@ void Merger::FreeSlot(Queues::iterator queue) {
 
 // The batch lasts as long as any of its calls would, and the others end by their alarms.
 void Merger::Send(const std::shared_ptr<Batch>& batch) {
-  const auto& [name, version, deterministic] = batch->queue->first;
+  const auto& [name, version, deterministic, jwt_type] = batch->queue->first;
   v1::SignBatchRequest request = std::move(batch->request);
-  request.set_key(name);
-  request.set_key_version(version);
-  request.set_deterministic(deterministic);
   grpc::ClientContext& context = batch->context;
   context.set_deadline(ForGrpc(std::min(batch->latest, batch->deadline)));
   context.AddMetadata(limits::kMergedHeader, "1");
   const std::shared_ptr<Endpoint> used = connection_.endpoint();
   Authorize(used->options, context);
+  void* const tag = Then([this, batch](bool) { OnReply(*batch); });
+  if (jwt_type) {
+    auto of_tokens = RequestFor<v1::SignJwtRequest>({name, version});
+    of_tokens.set_typ(*jwt_type);
+    for (v1::Item& item : *request.mutable_items())
+      of_tokens.add_claims(std::move(*item.mutable_message()));
+    return used->stub.AsyncSignJwt(&context, of_tokens, &events_)
+        ->Finish(&batch->tokens, &batch->status, tag);
+  }
+  request.set_key(name);
+  request.set_key_version(version);
+  request.set_deterministic(deterministic);
   used->stub.AsyncSignBatch(&context, request, &events_)
-      ->Finish(&batch->reply, &batch->status, Then([this, batch](bool) { OnReply(*batch); }));
+      ->Finish(&batch->reply, &batch->status, tag);
 }
 
 void Merger::RunEvents() {
@@ -167,11 +178,14 @@ void Merger::OnReply(Batch& batch) {
 
   // The next batch leaves first.
   FreeSlot(batch.queue);
-  const absl::Status whole = connection_.CheckCount(batch.reply.results_size(), count);
-  for (int i = 0; const auto& call : batch.calls) {
-    Finish(*call, whole.ok() ? absl::StatusOr<Signed>(ToSigned(*batch.reply.mutable_results(i++),
-                                                               batch.reply.key_version()))
-                             : whole);
+  std::vector<Signed> results;
+  for (auto& result : *batch.reply.mutable_results())
+    results.push_back(ToSigned(result, batch.reply.key_version()));
+  for (auto& result : *batch.tokens.mutable_results())
+    results.push_back(ToSigned(result, batch.tokens.key_version()));
+  const absl::Status whole = connection_.CheckCount(results.size(), count);
+  for (size_t i = 0; i < count; ++i) {
+    Finish(*batch.calls[i], whole.ok() ? absl::StatusOr<Signed>(std::move(results[i])) : whole);
   }
 }
 

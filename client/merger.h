@@ -50,7 +50,8 @@ class Merger {
     Calls waiting;
     size_t taken_slots = 0;
   };
-  using Queues = std::map<std::tuple<std::string, uint32_t, bool>, Queue>;
+  using Queues =
+      std::map<std::tuple<std::string, uint32_t, bool, std::optional<std::string>>, Queue>;
 
   Queues::iterator QueueOf(const SingleCall& call);
   void Dispatch(Queues::iterator queue, Lock lock);

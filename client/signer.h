@@ -44,6 +44,7 @@ struct KeyVersions {
   uint32_t current = 0;                // 0 if it is disabled
   std::optional<Algorithm> algorithm;  // of the current one
   bool needs_sign_large = false;       // mu is no way to sign a large message
+  bool needs_sign_jwt = false;         // a token can be had only from the server
   std::string object_id = {};          // of version 1, if PKCS#11 has made it
 };
 

@@ -1,7 +1,6 @@
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(Boost REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
-find_library(SIGMILL_ISAL isal REQUIRED)
 find_library(SIGMILL_JEMALLOC jemalloc REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 find_file(SIGMILL_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
@@ -31,7 +30,7 @@ sigmill_library(server_grpc
           grpc/doors/signer_door.cc grpc/key_exchange.cc grpc/port.cc grpc/rpc.cc
           grpc/serving_thread.cc grpc/tls_credentials.cc grpc/unary_rpc.cc grpc/wire.cc
   LINKS sigmill_server_core sigmill_server_net sigmill_keys_proto sigmill_health_proto sigmill_kms_proto
-        sigmill_alpha_reflection_proto ${SIGMILL_ISAL})
+        sigmill_alpha_reflection_proto Boost::headers)
 
 sigmill_library(server_http
   SOURCES http/connection.cc http/server.cc http/tls.cc http_api/aws/actions.cc http_api/aws/door.cc

@@ -62,7 +62,8 @@ lint_go() {
 lint_javascript() {
   need_javascript
   local programs=$TOOLS/javascript/node_modules/.bin pages=server/monitoring/dashboard
-  "$programs/eslint" --config "$TOOLS/javascript/eslint.config.js" "$pages"/*.js tools/javascript/*.js
+  "$programs/eslint" --config "$TOOLS/javascript/eslint.config.js" "$pages"/*.js tools/javascript/*.js \
+    examples/node/*.js tests/tokens/*.js
   "$programs/tsc" --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 "$pages"/*.{js,ts}
 }
 
@@ -158,6 +159,15 @@ check_integration() {
   need_javascript
   need_python integration
   run_pytest -n 2 --dist loadfile tests/integration
+}
+
+long_tokens() {
+  configure_release
+  compile build sigmill
+  need_packages maven default-jdk-headless
+  need_conda newer-node 'nodejs>=24.7' # for ML-DSA
+  need_python integration
+  PATH=$TOOLS/newer-node/bin:$PATH run_pytest tests/tokens
 }
 
 long_packaging() {

@@ -27,10 +27,10 @@ pack_gpu_check() {
 }
 
 dev_gpu_check() {
-  configure_release "$ALL_GPUS"
-  compile build sigmill sigmill-rig
+  build_portable
+  compile build sigmill-rig
   local folder=$PWD/build/gpu-check
-  pack_gpu_check "$folder" "$BIN/sigmill" "$BIN/sigmill-rig"
+  pack_gpu_check "$folder" "$BIN/sigmill-portable" "$BIN/sigmill-rig"
   [[ $(du -sm "$folder" | cut -f1) -le 56 ]] || die "$folder has grown past 56 MiB"
   say "Copy build/gpu-check ($(du -sh "$folder" | cut -f1)) to a machine with a GPU, and run its run.sh"
 }

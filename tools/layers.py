@@ -29,7 +29,7 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "server/audit": (*ENGINE, "cpu_fallback/cpu_backends.h"),
     "server/core": CORE,
     "server/config": (*CORE, "toml++/"),
-    "server/grpc": (*CORE, *GRPC, "proto/", "server/config/", "server/net/", "isa-l/"),
+    "server/grpc": (*CORE, *GRPC, "proto/", "server/config/", "server/net/", "boost/crc"),
     "server/http": (*CORE, "server/config/", "server/net/", "boost/"),
     "server/http_api": (*CORE, "server/http/exchange.h", "server/net/host_names.h"),
     "server/net": (*COMMON, "jemalloc/", "linux/", "netinet/"),

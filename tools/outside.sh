@@ -72,3 +72,23 @@ need_go_programs() {
   (cd examples/go && go build -o "$TOOLS/bin/example")
   (cd tests/integration/circl && go build -o "$TOOLS/bin/circl")
 }
+
+# The program that needs only the C library, for every GPU. It takes Debian's source of prometheus-cpp,
+# by lists of sources that stay under build/.
+build_portable() {
+  local folder=$TOOLS/source
+  local apt=(apt-get -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=/dev/null
+    -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder/cache")
+  need_packages dpkg-dev
+  if [[ ! -d $folder/prometheus-cpp ]]; then
+    say "Fetching under build/: Debian's source of prometheus-cpp"
+    mkdir -p "$folder"/{lists/partial,cache}
+    # shellcheck disable=SC2016  # those are apt's
+    apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' \
+      'Identifier: Packages' | sort -u >"$folder/sources.list"
+    (cd "$folder" && quietly "${apt[@]}" update && quietly "${apt[@]}" source prometheus-cpp)
+    mv "$folder"/prometheus-cpp-*/ "$folder/prometheus-cpp"
+  fi
+  configure_release "$ALL_GPUS" "-DSIGMILL_PROMETHEUS_SOURCE=$folder/prometheus-cpp"
+  compile build sigmill-portable
+}

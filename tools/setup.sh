@@ -7,7 +7,7 @@ ALL_GPUS="75;80;90;100;120"
 BUILD_PACKAGES=(
   build-essential ca-certificates ccache cmake ninja-build pkg-config python3 python3-venv
   libabsl-dev libbenchmark-dev libboost-context-dev libcli11-dev
-  libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev libisal-dev libjemalloc-dev
+  libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev libjemalloc-dev
   libprotobuf-dev libjs-chart.js libp11-kit-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev
   prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
@@ -106,7 +106,7 @@ configure_release() {
   local gpus=${1:-}
   [[ -n $gpus || -f build/build.ninja ]] || gpus=$(local_gpus)
   configure release -DSIGMILL_CUDA=ON -DSIGMILL_BENCHMARKS=ON -DSIGMILL_STATIC_GRPC=ON \
-    "-DCMAKE_CUDA_COMPILER=$NVCC" ${gpus:+"-DSIGMILL_CUDA_ARCHITECTURES=$gpus"}
+    "-DCMAKE_CUDA_COMPILER=$NVCC" ${gpus:+"-DSIGMILL_CUDA_ARCHITECTURES=$gpus"} "${@:2}"
 }
 
 dev_build() {
@@ -116,8 +116,8 @@ dev_build() {
 }
 
 dev_package() {
-  need_packages dpkg-dev file
-  configure_release "$ALL_GPUS"
+  need_packages file
+  build_portable
   compile build sigmill sigmill-client sigmill-local sigmill-modules
   rm -rf build/dist
   (umask 022 && quietly cpack --config build/CPackConfig.cmake -D CPACK_CMAKE_GENERATOR=Ninja)

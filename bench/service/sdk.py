@@ -1,6 +1,7 @@
 """The provider and the Python client beside their baselines, for ML-DSA-65. Rivals take turns."""
 
 import asyncio
+import json
 import os
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ from programs import BIN, SERVE, SIGMILL, Server, Table, run, serving, turns, wo
 from sigmill.v1 import signer_pb2, signer_pb2_grpc
 
 MESSAGES = [number.to_bytes(32) for number in range(50_000)]
+CLAIMS = {"iss": "https://login.example.org", "sub": "ada", "aud": ["api"], "exp": 2_000_000_000}
 
 
 def evp_us(server: Server, key: object, provider: str) -> float:
@@ -53,6 +55,21 @@ async def by_stub(server: Server) -> float:
         )
 
 
+def server_us(server: Server, method: str) -> float:
+    """For each of 256 tokens, or of as many messages that are as long as their claims."""
+    claims = [json.dumps(CLAIMS | {"jti": f"{number:016}"}) for number in range(256)]
+    request = (
+        signer_pb2.SignJwtRequest(key="k", claims=claims, typ="JWT")
+        if method == "SignJwt"
+        else signer_pb2.SignBatchRequest(key="k", items=[{"message": c.encode()} for c in claims])
+    )
+    with grpc.insecure_channel(server.address) as channel:
+        call = getattr(signer_pb2_grpc.SignerStub(channel), method)  # type: ignore[no-untyped-call]
+        before = server.cpu_seconds()
+        made = sum(not each.HasField("error") for _ in range(120) for each in call(request).results)
+    return 1e6 * (server.cpu_seconds() - before) / made
+
+
 def compare(server: Server, keys: Path) -> None:
     table = Table("Sigmill", "Baseline", "Ratio")
     ours, theirs = turns(
@@ -81,6 +98,10 @@ def compare(server: Server, keys: Path) -> None:
     )
     name = "1,000 asyncio `sign` calls at once"
     table.row(name, f"{ours:,.0f}/s", f"the raw stub {theirs:,.0f}/s", f"{ours / theirs:.1f}×")
+
+    ours, theirs = turns(*(partial(server_us, server, each) for each in ("SignJwt", "SignBatch")))
+    name = "The server's CPU for a token, in batches of 256"
+    table.row(name, f"{ours:.1f} µs", f"a signature {theirs:.1f} µs", f"{ours / theirs:.2f}×")
 
 
 def main() -> None:

@@ -36,7 +36,8 @@ void Entry::ReplaceWithDigest(const PreHash& function, Progress& progress) {
 void Entry::PrepareAsJwsPayload(bool is_token) {
   const size_t limit = (is_token ? 2 : 1) * kMaxJwsPayloadBytes;
   if (kind == Message::Kind::kMu || !context.empty()) {
-    Fail(absl::InvalidArgumentError("a JWS has no context, and cannot be made from mu"));
+    Fail(absl::InvalidArgumentError(
+        "a JWS or an envelope has no context, and cannot be made from mu"));
   }
   if (fault.ok() && rest) {
     fault = rest->ReadPast(limit, payload);
@@ -44,7 +45,8 @@ void Entry::PrepareAsJwsPayload(bool is_token) {
   }
   rest.reset();
   if (payload.size() > limit) {
-    Fail(absl::InvalidArgumentError("it is over 16 MiB, which is too large for a JWS"));
+    Fail(absl::InvalidArgumentError(
+        "it is over 16 MiB, which is too large for a JWS or an envelope"));
   }
 }
 

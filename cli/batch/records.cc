@@ -53,6 +53,10 @@ absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureReco
     return absl::OkStatus();
   }
   SIGMILL_ASSIGN_OR_RETURN(const JsonObject object, ParseAroundSignature(line, record));
+  if (object.Find("payloadType") != nullptr) {
+    record.token = line;
+    return jws ? absl::OkStatus() : Invalid("it is a DSSE envelope; give --dsse");
+  }
   SIGMILL_ASSIGN_OR_RETURN(record.id, IdOf(object, "id"));
   if (object.Find("error") != nullptr) return Invalid("it says that signing failed");
   if (const auto file = object.Text("signature_file"); file.ok()) {
@@ -76,7 +80,8 @@ absl::Status ParseSignatureRecord(std::string_view line, bool jws, SignatureReco
 absl::Status ParseLoneToken(std::string_view line, SignatureRecord& record) {
   SIGMILL_RETURN_IF_ERROR(ParseSignatureRecord(line, true, record));
   const absl::StatusOr<JsonObject> object = JsonObject::Parse(line);
-  if (!object.ok()) return absl::OkStatus();  // it is bare
+  if (!object.ok() || object->Find("payloadType") != nullptr)
+    return absl::OkStatus();  // it is bare
   for (const std::string& name : object->names()) {
     if (name != "id" && name != "jws" && name != "key_version") {
       return NotCovered(name, "give the token alone");

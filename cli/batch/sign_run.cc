@@ -1,12 +1,14 @@
 #include "cli/batch/sign_run.h"
 
 #include <filesystem>
+#include <future>
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "cli/batch/records.h"
 #include "client/any_size.h"
-#include "keys/formats/jws.h"
+#include "client/client.h"
+#include "keys/formats/dsse.h"
 
 namespace sigmill::cli {
 namespace {
@@ -33,7 +35,16 @@ class SigningChunk {
         items_(std::move(claims)) {}
 
   absl::StatusOr<Tally> Sign() {
-    if (run_.source.jws) SIGMILL_RETURN_IF_ERROR(FrameAsTokens());
+    const bool by_server = run_.source.jws && chosen_.versions.needs_sign_jwt;
+    SIGMILL_RETURN_IF_ERROR(by_server ? HaveTokensIssued() : SignItems());
+    Tally tally;
+    for (Item& item : items_) Write(item, tally);
+    return tally;
+  }
+
+ private:
+  absl::Status SignItems() {
+    if (run_.source.enveloped()) SIGMILL_RETURN_IF_ERROR(FrameAsTokens());
     documents_.reserve(items_.size());
     for (Item& item : items_) {
       if (run_.source.prehash != nullptr) item.ReplaceWithDigest(*run_.source.prehash, progress_);
@@ -42,23 +53,53 @@ class SigningChunk {
       documents_.push_back(item.AsDocument(progress_));
     }
     if (run_.resume && !run_.deterministic) SIGMILL_RETURN_IF_ERROR(KeepValidSignatures());
-    SIGMILL_RETURN_IF_ERROR(SignPending());
-    Tally tally;
-    for (Item& item : items_) Write(item, tally);
-    return tally;
+    return SignPending();
   }
 
- private:
-  // Each payload becomes a JWS's signing input, whose header ties it to one key version.
+  // Where the caller may only send claims, the server frames them.
+  absl::Status HaveTokensIssued() {
+    if (run_.deterministic || run_.resume) {
+      return absl::PermissionDeniedError(
+          "this caller may only have the server issue this key's tokens, so leave out "
+          "--deterministic and --resume");
+    }
+    using Promise = std::promise<absl::StatusOr<client::Signed>>;
+    std::vector<std::pair<Item*, std::future<absl::StatusOr<client::Signed>>>> calls;
+    for (Item& item : items_) {
+      item.PrepareAsJwsPayload();
+      const auto call = client::SingleCall::ForJwt(key_, item.payload, run_.token_type);
+      item.Fail(call.status());
+      if (!item.fault.ok()) continue;
+      const auto promise = std::make_shared<Promise>();
+      calls.emplace_back(&item, promise->get_future());
+      dynamic_cast<client::Remote&>(signer_).SignAsync(
+          *call, [promise](auto result) { promise->set_value(std::move(result)); });
+    }
+    for (auto& [item, call] : calls) {
+      SIGMILL_ASSIGN_OR_RETURN(const client::Signed issued, call.get());
+      item->Fail(issued.signature.status());
+      if (!item->fault.ok()) continue;
+      SIGMILL_ASSIGN_OR_RETURN(keys::Jws parts, keys::ParseJws(issued.signature->view()));
+      item->payload = std::move(parts.signing_input);
+      item->record.signature = SharedBytes(std::move(parts.signature));
+      item->record.key_version = issued.key_version;
+    }
+    return absl::OkStatus();
+  }
+
+  // Each payload becomes a signing input. The kid that goes with it ties it to one key version.
   absl::Status FrameAsTokens() {
     SIGMILL_ASSIGN_OR_RETURN(const client::VersionedPublicKey key, signer_.GetPublicKey(key_));
     key_.version = key.version;
+    kid_ = keys::Thumbprint(*key.key);
     const std::string header = keys::JwsHeader(*key.key, run_.token_type);
     for (Item& item : items_) {
       item.PrepareAsJwsPayload();
-      item.payload = keys::JwsSigningInput(header, AsBytes(item.payload));
+      item.payload = run_.source.dsse ? keys::DsseSigningInput(payload_type_, AsBytes(item.payload))
+                                      : keys::JwsSigningInput(header, AsBytes(item.payload));
       if (item.record.token.empty()) continue;
-      const absl::StatusOr<keys::Jws> old = keys::ParseJws(item.record.token);
+      const absl::StatusOr<keys::Jws> old =
+          (run_.source.dsse ? keys::ParseDsse : keys::ParseJws)(item.record.token);
       if (old.ok() && old->signing_input == item.payload)
         item.record.signature = SharedBytes(old->signature);
     }
@@ -107,7 +148,10 @@ class SigningChunk {
   void Write(Item& item, Tally& tally) const {
     const std::string path = SignaturePath(run_, item);
     const Bytes signature = AsBytes(item.record.signature.view());
-    const std::string token = run_.source.jws ? keys::JwsToken(item.payload, signature) : "";
+    const std::string token = run_.source.jws ? keys::JwsToken(item.payload, signature)
+                              : run_.source.dsse
+                                  ? keys::DsseEnvelope(payload_type_, item.payload, kid_, signature)
+                                  : "";
     if (item.kept && !path.empty()) {
       unlink(Output::DraftOf(path).c_str());
     } else if (item.fault.ok() && !path.empty()) {
@@ -115,7 +159,7 @@ class SigningChunk {
         fs::create_directories(fs::path(path).parent_path(), ignored);
       }
       item.fault = Output::WriteWhole(
-          path, run_.source.jws ? token + "\n" : item.record.signature.view(),
+          path, run_.source.enveloped() ? token + "\n" : item.record.signature.view(),
           run_.out || path == "-" ? Output::Mode::kNamed : Output::Mode::kDerived);
       item.unreadable = !item.fault.ok();
     }
@@ -125,6 +169,7 @@ class SigningChunk {
     if (!item.fault.ok()) return AddErrorLine(tally.output, item.id, item.fault);
     if (!path.empty()) return AddFileLine(tally.output, item.id, path, item.record.key_version);
     if (tally.output.empty()) tally.output.reserve(items_.size() * (signature.size() * 4 / 3 + 64));
+    if (run_.source.dsse) return absl::StrAppend(&tally.output, token, "\n");
     if (run_.source.jws) return AddTokenLine(tally.output, item.id, token, item.record.key_version);
     AddSignedLine(tally.output, item.id, signature, item.record.key_version);
   }
@@ -134,6 +179,8 @@ class SigningChunk {
   client::Signer& signer_;
   Progress& progress_;
   KeyName key_;
+  const std::string payload_type_ = run_.source.payload_type.value_or("application/octet-stream");
+  std::string kid_;
   std::vector<Item> items_;
   std::vector<Item*> pending_;               // those that still need a signature
   std::vector<client::Document> documents_;  // one for each of those
@@ -162,10 +209,11 @@ class EarlierRun {
     if (!run_.resume) return;
     const std::string path = SignaturePath(run_, item);
     if (std::error_code ignored; path.empty()) {
-      ParseSignatureRecord(std::exchange(item.record_line, {}), run_.source.jws, item.record)
+      ParseSignatureRecord(std::exchange(item.record_line, {}), run_.source.enveloped(),
+                           item.record)
           .IgnoreError();
     } else if (path != "-" && fs::is_regular_file(path, ignored)) {
-      ReadSignatureFile(path, run_.source.jws, item.record).IgnoreError();
+      ReadSignatureFile(path, run_.source.enveloped(), item.record).IgnoreError();
     }
   }
 
@@ -182,7 +230,8 @@ absl::Status CheckReplaceable(const std::string& path, bool jws) {
   if (fs::is_regular_file(path, ignored)) {
     SignatureRecord old;
     const absl::Status read = ReadSignatureFile(path, jws, old);
-    if (fs::is_empty(path, ignored) || (read.ok() && (!jws || keys::ParseJws(old.token).ok()))) {
+    if (fs::is_empty(path, ignored) || (read.ok() && (!jws || keys::ParseJws(old.token).ok() ||
+                                                      keys::ParseDsse(old.token).ok()))) {
       return absl::OkStatus();
     }
   }
@@ -214,7 +263,7 @@ absl::StatusOr<Exit> SignRun::Execute(const Entries& entries, const ChosenKey& c
     for (Item& item : chunk) {
       entries.load(item);
       if (!records && !out && !force && item.fault.ok() && item.id != "-") {
-        item.fault = CheckReplaceable(item.signature_file, source.jws);
+        item.fault = CheckReplaceable(item.signature_file, source.enveloped());
       }
       earlier.Load(item);
     }

@@ -73,9 +73,9 @@ Entries OpenFiles(const Source& source) {
     entry.signature_file = std::move(step->signature);
     entry.context = source.context;
     entry.fault = step->fault;
-    const size_t most = source.jws ? Entry::kMaxJwsPayloadBytes : limits::kMessageBytes;
+    const size_t most = source.enveloped() ? Entry::kMaxJwsPayloadBytes : limits::kMessageBytes;
     entry.unread_bytes = std::min<uint64_t>(step->size.value_or(most), most);
-    if (std::error_code none; source.jws) {  // a token can be as large
+    if (std::error_code none; source.enveloped()) {  // a token can be as large
       const uint64_t size = fs::file_size(entry.signature_file, none);
       if (!none) entry.unread_bytes += size;
     }
@@ -105,7 +105,7 @@ absl::Status Source::Prepare(bool signing) {
     SIGMILL_ASSIGN_OR_RETURN(files, ReadFileList(*files_from));
   }
   if (std::ranges::count(files, "") != 0) return absl::InvalidArgumentError("a path is empty");
-  if (jws) walk.suffix = ".jws";
+  if (enveloped()) walk.suffix = jws ? ".jws" : ".dsse";
   walk.signing = signing;
   return walk.Check(files);
 }

@@ -37,13 +37,16 @@ struct Source {
   // Whether it is one file, so that a flag may name its signature.
   [[nodiscard]] bool is_one_file() const;
 
+  // Whether a signature comes wrapped up with its message. Such a thing is called a token here.
+  [[nodiscard]] bool enveloped() const { return jws || dsse; }
+
   // One of these four.
   std::vector<std::string> files;
   std::optional<std::string> files_from;
   std::optional<std::string> lines;
   std::optional<std::string> jsonl;
 
-  std::optional<std::string> manifest;  // of the one directory in `files`
+  std::optional<std::string> manifest;  // of the one directory in `files`, or that lists them
   FileWalk::Options walk;
   JsonLines::Options json;
 
@@ -51,6 +54,8 @@ struct Source {
   std::string context;
   const PreHash* prehash = nullptr;
   bool jws = false;
+  bool dsse = false;
+  std::optional<std::string> payload_type;  // of a DSSE envelope
 };
 
 }  // namespace sigmill::cli

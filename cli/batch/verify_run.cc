@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/batch/records.h"
 #include "client/any_size.h"
-#include "keys/formats/jws.h"
+#include "keys/formats/dsse.h"
 #include "keys/formats/signature_forms.h"
 
 namespace sigmill::cli {
@@ -19,17 +19,17 @@ absl::Status ReadSignatureOf(const VerifyRun& run, Item& item) {
   if (!run.signatures && std::filesystem::is_other(path, ignored)) {
     return absl::InvalidArgumentError(path + " is not a file");  // a pipe would block
   }
-  absl::Status read = ReadSignatureFile(path, run.source.jws, item.record);
+  absl::Status read = ReadSignatureFile(path, run.source.enveloped(), item.record);
   if (!absl::IsNotFound(read) || run.signatures) return read;
   return absl::NotFoundError(absl::StrCat(
-      read.message(), run.source.jws              ? "; a file of tokens takes --lines"
+      read.message(), run.source.enveloped()      ? "; a file of tokens takes --lines"
                       : item.id.ends_with(".sig") ? "; name the file, and not its signature"
                                                   : ""));
 }
 
 bool IsTokenFile(const VerifyRun& run, const std::string& path) {
-  return run.source.jws && !run.signatures && run.source.walk.signature_directory.empty() &&
-         path.ends_with(".jws");
+  return run.source.enveloped() && !run.signatures && run.source.walk.signature_directory.empty() &&
+         path.ends_with(run.source.walk.suffix);
 }
 
 // Gives each entry its signature: a file its own, and a line its record.
@@ -53,7 +53,7 @@ class ItemReader {
     const bool left_over = records_ && item.line == 0;
     if (!loads_early() && !left_over) entries_.load(item);
     const bool is_token = run_.lines_are_tokens() || IsTokenFile(run_, item.id);
-    if (run_.source.jws) item.PrepareAsJwsPayload(is_token);
+    if (run_.source.enveloped()) item.PrepareAsJwsPayload(is_token);
     if (records_) {
       records_->Parse(item);
     } else if (is_token) {
@@ -62,7 +62,7 @@ class ItemReader {
     } else if (item.fault.ok()) {
       run_.ReadOwnSignature(item);
     }
-    if (run_.source.jws && item.fault.ok()) item.Fail(OpenToken(item, !is_token));
+    if (run_.source.enveloped() && item.fault.ok()) item.Fail(OpenToken(item, !is_token));
   }
 
  private:
@@ -71,13 +71,18 @@ class ItemReader {
 
   // Makes the item one about the token's signing input.
   absl::Status OpenToken(Item& item, bool has_message) const {
-    SIGMILL_ASSIGN_OR_RETURN(keys::Jws jws, keys::ParseJws(item.record.token));
+    SIGMILL_ASSIGN_OR_RETURN(
+        keys::Jws jws, (run_.source.dsse ? keys::ParseDsse : keys::ParseJws)(item.record.token));
+    if (run_.source.payload_type.value_or(jws.payload_type) != jws.payload_type) {
+      return absl::InvalidArgumentError("the envelope's payload is of type " +
+                                        Quoted(jws.payload_type));
+    }
     if (has_message && jws.payload != item.payload) {
       return absl::InvalidArgumentError("the token's payload is not this message");
     }
     if (run_.check_claims) {
       item.token_claims = run_.token_rules.CheckAll(jws.payload, absl::Now());
-    } else if (!run_.signature_only) {
+    } else if (run_.source.jws && !run_.signature_only) {
       item.token_claims = run_.token_rules.CheckTimes(jws.payload, absl::Now());
     }
     item.kid = std::move(jws.kid);
@@ -191,8 +196,8 @@ absl::StatusOr<std::optional<Pairing>> VerifyRun::OpenRecords() const {
     if (!signatures)
       return absl::InvalidArgumentError("--lines and --jsonl need --signatures FILE");
     SIGMILL_ASSIGN_OR_RETURN(Input records, Input::Open(*signatures));
-    if (source.json.id_member) return Pairing::ById(std::move(records), source.jws);
-    return Pairing::ByPosition(std::move(records), source.jws);
+    if (source.json.id_member) return Pairing::ById(std::move(records), source.enveloped());
+    return Pairing::ByPosition(std::move(records), source.enveloped());
   }
   if (signatures && !source.is_one_file()) {
     return absl::InvalidArgumentError(

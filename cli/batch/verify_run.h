@@ -15,7 +15,7 @@ namespace sigmill::cli {
 struct VerifyRun {
   // Whether the input's lines are tokens, with no message to compare their payloads with.
   [[nodiscard]] bool lines_are_tokens() const {
-    return source.jws && source.files.empty() && !signatures;
+    return source.enveloped() && source.files.empty() && !signatures;
   }
 
   // Whoever names FILE.jws while FILE lies beside it would take the verdict to be about FILE.

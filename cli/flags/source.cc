@@ -63,6 +63,13 @@ void AddFormFlags(CLI::App& app, Source& source) {
           ->type_name("[HASH]");
   app.add_flag("--jws", source.jws, "Each message is the payload of a compact JWS")
       ->excludes(context, prehash);
+  app.add_flag("--dsse", source.dsse, "Each message is the payload of a DSSE envelope")
+      ->excludes("--context", "--prehash", "--jws");
+  AddText(app, "--payload-type", source.payload_type, "TYPE", "The type of an envelope's payload")
+      ->needs("--dsse")
+      ->check([](const std::string& type) {
+        return std::ranges::all_of(type, absl::ascii_isprint) ? "" : "it must be printable ASCII";
+      });
 }
 
 }  // namespace
@@ -72,7 +79,8 @@ void AddSourceFlags(CLI::App& app, Source& source) {
   AddFormFlags(app, source);
   AddText(app, "--manifest", source.manifest, "FILE",
           "One signed list of a directory's files, as sha512sum writes it")
-      ->excludes("--files-from", "--lines", "--jsonl", "--signature-dir", "--jws");
+      ->excludes("--files-from", "--lines", "--jsonl", "--signature-dir", "--jws",
+                 "--payload-type");
 }
 
 absl::Status CheckOneStandardInput(const std::vector<std::string>& paths) {

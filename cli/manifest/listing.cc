@@ -8,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -33,7 +34,41 @@ absl::Status NotALine(std::string_view line) {
   return absl::InvalidArgumentError("it is not a SHA-512 digest, two spaces and a path");
 }
 
+absl::Status CheckPath(std::string_view path) {
+  const std::string steps = "/" + std::string(path) + "/";
+  for (const char* step : {"//", "/./", "/../"}) {
+    if (steps.find(step) == std::string::npos) continue;
+    return absl::InvalidArgumentError(Quoted(path) + " is not a plain path below the tree");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+std::string Kind::Describe() const {
+  if (words == "link") return "a link to " + Quoted(target);
+  return words.empty() ? "a plain file" : is_file() ? "a file that is " + words : "a directory";
+}
+
+const Kind& Manifest::KindOf(std::string_view path) const {
+  static const Kind& plain = *new Kind();
+  const auto found = kinds_.find(path);
+  return found != kinds_.end() ? found->second : plain;
+}
+
+absl::Status Manifest::AddKind(std::string_view line) {
+  std::vector<std::string> fields = absl::StrSplit(std::string(line.substr(1)), '\t');
+  const bool link = fields[0] == "link";
+  bool sound = fields.size() == (link ? 3 : 2);
+  for (std::string& field : fields) sound = sound && absl::CUnescape(std::string(field), &field);
+  if (!sound)
+    return absl::InvalidArgumentError("it is not a kind and a path, with a tab between them");
+  SIGMILL_RETURN_IF_ERROR(CheckPath(fields[1]));
+  const auto [entry, fresh] = kinds_.emplace(fields[1], Kind{fields[0], link ? fields[2] : ""});
+  if (!fresh) return absl::InvalidArgumentError("it lists " + Quoted(fields[1]) + " twice");
+  if (!entry->second.is_file()) lines_.push_back({entry->first, nullptr});
+  return absl::OkStatus();
+}
 
 Sha512 Manifest::Line::digest() const {
   Sha512 bytes{};
@@ -63,17 +98,19 @@ absl::Status Manifest::Add(std::string_view line) {
     }
   }
   if (path.starts_with("./")) path.remove_prefix(2);
-  const std::string steps = "/" + std::string(path) + "/";
-  for (const char* step : {"//", "/./", "/../"}) {
-    if (steps.find(step) == std::string::npos) continue;
-    return absl::InvalidArgumentError(Quoted(path) + " is not a plain path below the tree");
-  }
+  SIGMILL_RETURN_IF_ERROR(CheckPath(path));
   lines_.push_back({path, line.data()});
   return absl::OkStatus();
 }
 
 // To sha512sum, the path `-` would be standard input.
-void AddManifestLine(std::string& text, std::string_view path, const Sha512& digest) {
+void AddManifestEntry(std::string& text, std::string_view path, const Kind& kind,
+                      const Sha512& digest) {
+  if (!kind.words.empty()) {
+    absl::StrAppend(&text, "#", kind.words, "\t", absl::Utf8SafeCEscape(std::string(path)),
+                    kind.words == "link" ? "\t" : "", absl::Utf8SafeCEscape(kind.target), "\n");
+  }
+  if (!kind.is_file()) return;
   const bool odd = path.find_first_of("\\\n\r") != std::string_view::npos;
   absl::StrAppend(&text, odd ? "\\" : "", Hex(digest), path == "-" ? "  ./" : "  ",
                   odd ? Escaped(path) : std::string(path), "\n");
@@ -89,8 +126,15 @@ absl::StatusOr<Manifest> Manifest::Parse(std::string_view text) {
     std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     if (line.ends_with('\r')) line.remove_suffix(1);
-    if (Trimmed(line).empty() || line.starts_with('#')) continue;
-    const absl::Status added = manifest.Add(line);
+    if (line.starts_with("#sigmill-manifest ")) {
+      manifest.has_kinds_ = number == 1 && line == Trimmed(kManifestHeader);
+      if (!manifest.has_kinds_)
+        return absl::InvalidArgumentError("it is of a newer release, or joins several manifests");
+    }
+    const bool comment = line.starts_with('#');
+    const bool kind = comment && manifest.has_kinds_ && line.find('\t') != std::string_view::npos;
+    if (Trimmed(line).empty() || (comment && !kind)) continue;
+    const absl::Status added = kind ? manifest.AddKind(line) : manifest.Add(line);
     if (!added.ok()) return At(absl::StrCat("line ", number), added);
   }
   if (all.empty()) return absl::InvalidArgumentError("it lists no file");

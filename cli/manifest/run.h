@@ -6,7 +6,7 @@
 
 namespace sigmill::cli {
 
-// That the operands are one directory, and the manifest a file.
+// That the operands are one directory, or for verify some files, and the manifest a file.
 absl::Status CheckManifestOperands(const Source& source);
 
 // Writes nothing unless all that the tree holds is accounted for.

@@ -79,7 +79,19 @@ class TreeWalker {
     std::error_code ignored;
     const fs::directory_entry child(tree_.Shown(path), ignored);
     const bool link = child.is_symlink(ignored);
-    if (!link && child.is_directory(ignored)) return pending_.push_back({path + "/", excluded});
+    if (!link && child.is_directory(ignored)) {
+      if (options_.kinds) tree_.files.push_back({.path = path, .kind = {"directory"}});
+      return pending_.push_back({path + "/", excluded});
+    }
+    if (link && options_.kinds) {
+      std::error_code error;
+      std::string target = fs::read_symlink(child, error);
+      const absl::Status fault =
+          error ? absl::NotFoundError("cannot read " + tree_.Shown(path) + ": " + error.message())
+                : absl::OkStatus();
+      return tree_.files.push_back(
+          {.path = std::move(path), .fault = fault, .kind = {"link", std::move(target)}});
+    }
     absl::Status fault = CheckKind(child);
     if (link) fault.Update(CheckLink(tree_.Shown(path)));
     tree_.files.push_back({std::move(path), {}, std::move(fault), link});
@@ -108,6 +120,18 @@ absl::Status HashFile(const std::string& path, Tree::File& file, Hasher& hasher,
       open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | (file.link ? 0 : O_NOFOLLOW)));
   if (!input) return FileError("read", path);
   const FileStamp stamp(input);
+  struct stat status = {};
+  if (fstat(input.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    return absl::InvalidArgumentError(path + " is not a file");
+  }
+  // Which of the three may run it depends on the umask of whoever has unpacked it.
+  for (const auto& [bits, word] :
+       {std::pair<mode_t, const char*>{S_IXUSR | S_IXGRP | S_IXOTH, "executable"},
+        {S_ISUID, "setuid"},
+        {S_ISGID, "setgid"}}) {
+    if ((status.st_mode & bits) != 0)
+      file.kind.words.append(file.kind.words.empty() ? "" : ",").append(word);
+  }
   hasher.Restart();
   while (const ssize_t got = input.Read(buffer.data(), buffer.size())) {
     if (got < 0) return FileError("read", path);
@@ -136,7 +160,7 @@ void Tree::Hash() {
     std::vector<uint8_t> buffer(size_t{256} << 10);
     for (size_t i = next++; i < files.size(); i = next++) {
       File& file = files[i];
-      if (file.wanted && file.fault.ok())
+      if (file.wanted && file.kind.is_file() && file.fault.ok())
         file.fault = HashFile(Shown(file.path), file, hasher, buffer);
     }
   };

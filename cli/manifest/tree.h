@@ -17,14 +17,18 @@ struct Tree {
 
     // What a manifest lists is never excluded. It is asked for a directory with a slash at the end.
     std::function<bool(const std::string& path)> listed = {};
+
+    // Without, there are only files, and a link to one in the tree counts as that file.
+    bool kinds = true;
   };
 
   struct File {
     std::string path;  // from the top
     Sha512 digest = {};
     absl::Status fault = {};  // INVALID_ARGUMENT unless something cannot be read
-    bool link = false;
+    bool link = false;        // which is followed
     bool wanted = true;
+    Kind kind = {};  // a file's is known once it has been hashed
   };
 
   static absl::StatusOr<Tree> Walk(const std::string& top, const Options& options);

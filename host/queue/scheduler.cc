@@ -205,7 +205,8 @@ bool Scheduler::HasWorkFor(bool gpu, const FairQueue& queue) const {
 
 // How many of the idle ones may run beside the GPUs' busy streams.
 size_t Scheduler::CpuWorkersToSpare() const {
-  const size_t allowed = cpu_.Beside(gpus_.streams - std::min(gpus_.streams, gpu_pool_.idle));
+  const size_t allowed =
+      cpu_.AllowedWhileGpusWork(gpus_.streams - std::min(gpus_.streams, gpu_pool_.idle));
   const size_t busy = cpu_.count - cpu_pool_.idle;
   return GpusStall() ? cpu_pool_.idle : allowed - std::min(allowed, busy);
 }

@@ -44,7 +44,7 @@ struct GpuCapacity {
 
 struct CpuWorkers {
   // Each busy stream gets a core. Half of the rest are for whoever brings the work.
-  [[nodiscard]] size_t Beside(size_t gpu_streams) const {
+  [[nodiscard]] size_t AllowedWhileGpusWork(size_t gpu_streams) const {
     if (!yield_to_gpus || gpu_streams == 0) return count;
     return std::max<size_t>(1, (count - std::min(count, gpu_streams)) / 2);
   }

@@ -20,7 +20,8 @@ struct Jws {
   std::string signing_input;
   std::string payload;
   std::string signature;
-  std::string kid;  // empty if there is none
+  std::string kid;           // empty if there is none
+  std::string payload_type;  // of a DSSE envelope, which has the same parts
 };
 
 // It checks the form, and that `alg` is the parameter set that has signatures of this size. So a

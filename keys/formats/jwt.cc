@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "base/json.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "keys/formats/der.h"
@@ -18,6 +19,16 @@ bool MayHaveTimes(std::string_view payload) {
   return Trimmed(WithoutBom(payload)).starts_with('{') && (has(R"("exp")") || has(R"("nbf")"));
 }
 
+// It is one name, or a list of them.
+bool NamesAudience(const JsonObject& claims, const std::string& audience) {
+  const JsonObject::Value* const named = claims.Find("aud");
+  return named != nullptr && !audience.empty() &&
+         (claims.Text("aud").value_or("") == audience ||
+          std::ranges::count(named->strings, audience) > 0);
+}
+
+}  // namespace
+
 absl::StatusOr<absl::Time> TimeOf(const JsonObject& claims, const char* name, absl::Time absent) {
   if (!claims.names().contains(name)) return absent;
   const JsonObject::Value* const value = claims.Find(name);
@@ -29,15 +40,20 @@ absl::StatusOr<absl::Time> TimeOf(const JsonObject& claims, const char* name, ab
   return absl::UnixEpoch() + absl::Seconds(seconds);
 }
 
-// It is one name, or a list of them.
-bool NamesAudience(const JsonObject& claims, const std::string& audience) {
-  const JsonObject::Value* const named = claims.Find("aud");
-  return named != nullptr && !audience.empty() &&
-         (claims.Text("aud").value_or("") == audience ||
-          std::ranges::count(named->strings, audience) > 0);
+absl::StatusOr<JsonObject> ParseClaims(std::string_view text) {
+  if (text.size() > limits::kClaimsBytes) return Invalid("the claims have over 512 KiB");
+  if (WithoutBom(text).size() != text.size())
+    return Invalid("the claims start with a byte order mark");
+  absl::StatusOr<JsonObject> claims = JsonObject::Parse(text);
+  SIGMILL_RETURN_IF_ERROR(At("the claims", claims.status()));
+  return claims;
 }
 
-}  // namespace
+absl::Status CheckJwtType(std::string_view type) {
+  if (type.size() <= limits::kIdBytes && std::ranges::all_of(type, absl::ascii_isprint))
+    return absl::OkStatus();
+  return Invalid("typ must be printable ASCII, of at most 128 bytes");
+}
 
 absl::Status JwtRules::CheckTimes(std::string_view payload, absl::Time now) const {
   const absl::StatusOr<JsonObject> claims = JsonObject::Parse(payload);

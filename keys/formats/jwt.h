@@ -7,8 +7,17 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "base/json.h"
 
 namespace sigmill::keys {
+
+// Of a token that is to be issued: one JSON object, within the limit.
+absl::StatusOr<JsonObject> ParseClaims(std::string_view text);
+
+// A header's `typ`.
+absl::Status CheckJwtType(std::string_view type);
+
+absl::StatusOr<absl::Time> TimeOf(const JsonObject& claims, const char* name, absl::Time absent);
 
 struct JwtRules {
   // `exp` and `nbf`. A payload that has neither passes, and need not be JSON.

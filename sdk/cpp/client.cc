@@ -1,5 +1,9 @@
 #include "client/client.h"
 
+#include "absl/time/clock.h"
+#include "keys/formats/jws.h"
+#include "keys/formats/jwt.h"
+#include "keys/formats/public_key.h"
 #include "sdk/cpp/items.h"
 #include "sigmill/client.h"
 
@@ -102,6 +106,42 @@ void Client::SignThen(const Key& key, const Item& item,
   const auto promise = std::make_shared<std::promise<Signature>>();
   Start(*parts_->client, key, item, options, promise,
         [promise, done = std::move(done)] { done(promise->get_future()); });
+}
+
+std::future<std::string> Client::SignJwt(const Key& key, std::string_view claims,
+                                         const std::string& typ, const CallOptions& options) {
+  const auto promise = std::make_shared<std::promise<std::string>>();
+  std::future<std::string> future = promise->get_future();
+  const auto done = [promise](absl::StatusOr<client::Signed> answer) {
+    try {
+      promise->set_value(std::string(OrThrow(OrThrow(std::move(answer)).signature).view()));
+    } catch (const Error&) {
+      promise->set_exception(std::current_exception());
+    }
+  };
+  auto call = client::SingleCall::ForJwt({key.name, key.version}, claims, typ);
+  if (options.deterministic) call = absl::InvalidArgumentError("a token is always signed hedged");
+  if (call.ok()) call->deadline = options.deadline;
+  call.ok() ? parts_->client->SignAsync(*call, done) : done(call.status());
+  return future;
+}
+
+std::string Client::VerifyJwt(const Key& key, std::string_view token, const JwtChecks& checks) {
+  keys::Jws jws = OrThrow(keys::ParseJws(token));
+  const client::SignedMessage claim = {Message::Pure(AsBytes(jws.signing_input)),
+                                       AsBytes(jws.signature)};
+  const keys::JwtRules rules = {checks.issuer, checks.audience, absl::FromChrono(checks.leeway)};
+  const bool valid =
+      OrThrow(OrThrow(parts_->client->Verify({key.name, key.version}, {&claim, 1}))[0]);
+  const absl::Status fault = valid
+                                 ? rules.CheckAll(jws.payload, absl::Now())
+                                 : absl::InvalidArgumentError("the token's signature is not valid");
+  return OrThrow(fault.ok() ? absl::StatusOr<std::string>(std::move(jws.payload)) : fault);
+}
+
+std::string PublicKey::kid() const {
+  const auto key = sigmill::PublicKey::FromRaw(AsBytes(raw));
+  return key != nullptr ? keys::Thumbprint(*key) : "";
 }
 
 std::vector<bool> Client::Verify(const Key& key, std::span<const Item> items,

@@ -40,6 +40,8 @@ type Client struct {
 
 	mutex  sync.Mutex
 	queues map[terms]*queue
+
+	published sync.Map // of *publishedKeys, by the key's name
 }
 
 // Signed is a signature, and the version of the key that made it.

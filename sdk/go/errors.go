@@ -11,6 +11,7 @@ import (
 // context ends fails with the context's error.
 var (
 	ErrInvalidArgument  = errors.New("sigmill: invalid argument")
+	ErrInvalidToken     = errors.New("sigmill: the token is not valid")
 	ErrUnauthenticated  = errors.New("sigmill: give a token that the server knows")
 	ErrPermissionDenied = errors.New("sigmill: the server's configuration does not permit this")
 	ErrKeyNotFound      = errors.New("sigmill: no such key")

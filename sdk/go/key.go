@@ -16,6 +16,7 @@ type PublicKey struct {
 	Algorithm string // ML-DSA-44, ML-DSA-65 or ML-DSA-87
 	Raw       []byte // as FIPS 204 encodes it
 	PEM       string // SubjectPublicKeyInfo
+	Kid       string // as a token's header has it
 }
 
 // Equal is as the standard library's public keys have it.
@@ -61,7 +62,7 @@ func (c *Client) Key(ctx context.Context, name string, options ...Option) (*Key,
 		return nil, err
 	}
 	s.version = reply.KeyVersion
-	public := &PublicKey{reply.Algorithm, reply.Raw, reply.Pem}
+	public := &PublicKey{reply.Algorithm, reply.Raw, reply.Pem, reply.Kid}
 	standard, err := standardKey(public)
 	if err != nil {
 		return nil, err

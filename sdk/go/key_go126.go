@@ -11,3 +11,6 @@ func standardKey(public *PublicKey) (crypto.PublicKey, error) { return public, n
 func standardContext(crypto.SignerOpts) (context []byte, known bool) { return nil, false }
 
 func isMu(crypto.Hash) bool { return false }
+
+// verifyHere is nil, so the server verifies.
+var verifyHere func(key crypto.PublicKey, message, signature []byte) bool

@@ -26,3 +26,7 @@ func standardContext(opts crypto.SignerOpts) (context []byte, known bool) {
 }
 
 func isMu(hash crypto.Hash) bool { return hash == crypto.MLDSAMu }
+
+var verifyHere = func(key crypto.PublicKey, message, signature []byte) bool {
+	return mldsa.Verify(key.(*mldsa.PublicKey), message, signature, nil) == nil
+}

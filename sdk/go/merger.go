@@ -29,6 +29,8 @@ type terms struct {
 	version       uint32
 	deterministic bool
 	bulk          bool
+	jwt           bool // the items' messages are claims, and their results tokens
+	jwtType       string
 }
 
 // limits says when a batch is full. The last item may take it past the bytes.
@@ -202,6 +204,9 @@ func (c *Client) send(ctx context.Context, timeout time.Duration, t terms, items
 		ctx = metadata.AppendToOutgoingContext(ctx, "sigmill-merged", "1")
 	} else if results, err := c.sendPacked(ctx, timeout, t, items); !errors.Is(err, errUnpacked) {
 		return results, err
+	}
+	if t.jwt {
+		return c.sendClaims(ctx, timeout, t, items)
 	}
 	request := &sigmillv1.SignBatchRequest{Key: t.key, KeyVersion: t.version, Deterministic: t.deterministic, Items: items}
 	var reply *sigmillv1.SignBatchResponse

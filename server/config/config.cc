@@ -69,6 +69,14 @@ void ReadRules(const std::string& key, TomlTable& settings, KeyRules& rules) {
   settings.Get("deterministic", rules.deterministic);
   settings.Get("short_prehash", rules.short_prehash);
   settings.Get("jwks", rules.jwks);
+  settings.Get("jwt_issuer", rules.jwt_issuer);
+  if (rules.jwt_issuer == "") settings.Fail("jwt_issuer", "it is empty");
+  if (const auto seconds = settings.Integer("jwt_lifetime_seconds", 1, INT32_MAX))
+    rules.jwt_lifetime = absl::Seconds(*seconds);
+  if (rules.pins_claims() && (!rules.context.value_or("").empty() || mode == "prehash")) {
+    settings.Fail("",
+                  "a token is signed pure and without a context, so this key could sign nothing");
+  }
   settings.Get("planned", rules.planned);
   settings.Get("external_mu", rules.external_mu);
   if (rules.external_mu && (rules.context || rules.mode)) {

@@ -251,7 +251,10 @@ void Reloader::Publish(const std::function<void(State&)>& change) {
   std::unique_lock lock(publishing_);
   State next = *state_.get();
   change(next);
-  if (next.keys != nullptr) next.stray_rules = StrayRules::Of(*next.policy, *next.keys);
+  if (next.keys != nullptr) {
+    next.stray_rules = StrayRules::Of(*next.policy, *next.keys);
+    next.jwks = Jwks::Of(*next.policy, *next.keys);
+  }
   if (observer_) observer_(*state_.get(), next);
   state_.Publish(next);
   if (next.keys == nullptr) return;

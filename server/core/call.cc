@@ -4,6 +4,7 @@
 #include "base/cause.h"
 #include "base/limits.h"
 #include "base/status.h"
+#include "keys/formats/jwt.h"
 
 namespace sigmill::server {
 namespace {
@@ -49,6 +50,16 @@ absl::StatusOr<Signing*> Call::AdmitSigning(const KeyName& key, bool determinist
   SIGMILL_ASSIGN_OR_RETURN(const SigningGrant grant, access_.value().ToSign(key, deterministic));
   record_.key_version = grant.key->version;
   return Begin<Signing>(grant, deterministic);
+}
+
+absl::StatusOr<Issuing*> Call::AdmitIssuing(const KeyName& key, const std::string& type,
+                                            size_t items) {
+  NoteKey(key);
+  record_.count = items;
+  SIGMILL_ASSIGN_OR_RETURN(const SigningGrant grant, access_.value().ToSignJwt(key));
+  record_.key_version = grant.key->version;
+  SIGMILL_RETURN_IF_ERROR(keys::CheckJwtType(type));
+  return Begin<Issuing>(grant, type);
 }
 
 absl::StatusOr<Verifying*> Call::AdmitVerifying(const KeyName& key, size_t items) {

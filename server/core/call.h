@@ -60,6 +60,7 @@ class Call {
   Memory::Lease& memory() { return memory_.value(); }
 
   absl::StatusOr<Signing*> AdmitSigning(const KeyName& key, bool deterministic, size_t items);
+  absl::StatusOr<Issuing*> AdmitIssuing(const KeyName& key, const std::string& type, size_t items);
   absl::StatusOr<Verifying*> AdmitVerifying(const KeyName& key, size_t items);
   absl::StatusOr<Verifying*> AdmitVerifying(Bytes public_key, size_t items);
   absl::StatusOr<const keys::KeyVersion*> AdmitPublicKey(const KeyName& key);

@@ -5,13 +5,31 @@
 #include <utility>
 
 #include "base/sharded.h"
+#include "base/shared_bytes.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "keys/directory/directory.h"
 #include "server/core/rules/authorities.h"
 #include "server/core/rules/policy.h"
 #include "server/core/rules/stray_rules.h"
 
 namespace sigmill::server {
+
+// The published keys. Staged versions are among them, so that verifiers have them before they sign.
+struct Jwks {
+  static Jwks Of(const Policy& policy, const keys::KeyDirectory& keys) {
+    keys::PublicKeys published;
+    for (const auto& [name, key] : keys.keys()) {
+      if (policy.RulesOf(name).jwks)
+        std::ranges::copy(key.public_keys(), std::back_inserter(published));
+    }
+    const SharedBytes text(keys::JwkSet(published) + "\n");
+    return {text, '"' + Base64Url(Sha256(AsBytes(text.view()))) + '"'};
+  }
+
+  SharedBytes text;
+  std::string etag;
+};
 
 struct State {
   [[nodiscard]] absl::StatusOr<keys::KeyVersion> SealingKey() const {
@@ -29,6 +47,7 @@ struct State {
   std::string sealing_key = {};  // the audit log's, which no caller may sign with or change
   bool any_user = false;         // is admitted while there is no caller
   StrayRules stray_rules = {};
+  Jwks jwks = {};
 };
 
 // The latest of something that one thread replaces while others read it.

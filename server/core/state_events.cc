@@ -64,6 +64,9 @@ Descriptions RulesOfKeys(const Policy& policy) {
                                                {"short_prehash", rules.short_prehash},
                                                {"jwks", rules.jwks},
                                                {"external_mu", rules.external_mu}};
+    if (rules.jwt_issuer) json["jwt_issuer"] = *rules.jwt_issuer;
+    if (rules.jwt_lifetime)
+      json["jwt_lifetime_seconds"] = absl::ToInt64Seconds(*rules.jwt_lifetime);
     if (rules.context) json["context"] = *rules.context;
     if (rules.mode) json["mode"] = rules.mode == Message::Kind::kPure ? "pure" : "prehash";
   }

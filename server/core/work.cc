@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "keys/formats/jws.h"
 
 namespace sigmill::server {
 namespace {
@@ -122,7 +123,16 @@ absl::Status Signing::Readmit(const Access& now) const {
   SIGMILL_ASSIGN_OR_RETURN(const SigningGrant grant,
                            now.ToSign({key().name, key().version}, deterministic_));
   for (const Message& item : items_) SIGMILL_RETURN_IF_ERROR(grant.Allow(ItemForRules(item)));
-  return CheckSamePair(key(), *grant.key);
+  return CheckSameKey(grant);
+}
+
+absl::Status Signing::CheckSameKey(const SigningGrant& now) const {
+  return CheckSamePair(key(), *now.key);
+}
+
+absl::Status Signing::AddAllowed(const Message& item) {
+  items_.push_back(item);
+  return RecordItem(item, absl::OkStatus());
 }
 
 SignatureBuffer Signing::NewReply(size_t bytes) {
@@ -134,6 +144,36 @@ void Signing::Withhold() {
   if (reply_ != nullptr) Wipe(reply_.get(), reply_bytes_);
   if (signatures_ != nullptr) Wipe(signatures_.get(), signature_bytes());
   for (std::string* copy : copies_) Wipe(copy->data(), copy->size());
+}
+
+Issuing::Issuing(AuditRecord& record, bool digests, const SigningGrant& grant,
+                 const std::string& type)
+    : Signing(record, digests, grant, false),
+      header_(keys::JwsHeader(grant.key->pair->public_key, type)) {}
+
+size_t Issuing::TokenBytes(std::string_view claims) const {
+  return header_.size() + Base64UrlSize(claims.size()) + 1 +
+         Base64UrlSize(SignatureBytes(algorithm()));
+}
+
+absl::Status Issuing::AddClaims(std::string_view claims) {
+  if (const absl::Status fault = rules().AllowJwt(claims, now_); !fault.ok())
+    return RecordItem(fault, fault);
+  claims_.push_back(claims);
+  signing_inputs_.push_back(keys::JwsSigningInput(header_, AsBytes(claims)));
+  return AddAllowed(Message::Pure(AsBytes(signing_inputs_.back())));
+}
+
+std::string Issuing::Token(size_t index) const {
+  const size_t size = SignatureBytes(algorithm());
+  return keys::JwsToken(signing_inputs_[index], {signatures().get() + index * size, size});
+}
+
+absl::Status Issuing::Readmit(const Access& now) const {
+  SIGMILL_ASSIGN_OR_RETURN(const SigningGrant grant, now.ToSignJwt({key().name, key().version}));
+  for (const std::string_view claims : claims_)
+    SIGMILL_RETURN_IF_ERROR(grant.rules->AllowJwt(claims, now_));
+  return CheckSameKey(grant);
 }
 
 absl::Status Verifying::Add(const absl::StatusOr<Message>& item, Bytes signature) {

@@ -2,9 +2,11 @@
 // only that item. What they point to must outlive the call.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "base/hasher.h"
 #include "server/audit/record.h"
 #include "server/core/rules/access.h"
@@ -45,7 +47,7 @@ class Work {
   size_t noted_ = 0;
 };
 
-class Signing final : public Work {
+class Signing : public Work {
  public:
   Signing(AuditRecord& record, bool digests, const SigningGrant& grant, bool deterministic)
       : Work(record, digests), grant_(grant), deterministic_(deterministic) {}
@@ -77,6 +79,11 @@ class Signing final : public Work {
   absl::Status Absorb(Bytes piece);
   absl::Status FinishLarge(std::string& signature);
 
+ protected:
+  // An item that has been judged already.
+  absl::Status AddAllowed(const Message& item);
+  [[nodiscard]] absl::Status CheckSameKey(const SigningGrant& now) const;
+
  private:
   struct Large {
     std::string context;
@@ -103,6 +110,27 @@ class Signing final : public Work {
   size_t reply_bytes_ = 0;
   absl::InlinedVector<std::string*, 1> copies_;
   std::unique_ptr<Large> large_;
+};
+
+// Signing whose items are the claims of JSON Web Tokens.
+class Issuing final : public Signing {
+ public:
+  Issuing(AuditRecord& record, bool digests, const SigningGrant& grant, const std::string& type);
+
+  [[nodiscard]] size_t TokenBytes(std::string_view claims) const;
+
+  absl::Status AddClaims(std::string_view claims);
+
+  // Once the call has run. `index` counts the items that had no fault.
+  [[nodiscard]] std::string Token(size_t index) const;
+
+ private:
+  [[nodiscard]] absl::Status Readmit(const Access& now) const override;
+
+  const std::string header_;
+  const absl::Time now_ = absl::Now();
+  std::vector<std::string_view> claims_;
+  std::deque<std::string> signing_inputs_;
 };
 
 class Verifying final : public Work {

@@ -31,6 +31,17 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;  // without a Cache-Control, it is not to be stored
 };
 
+inline constexpr char kJwksPath[] = "/.well-known/jwks.json";
+
+inline HttpResponse JwksResponse(const State& state) {
+  return {200,
+          state.jwks.text,
+          {{"Content-Type", "application/json"},
+           {"X-Content-Type-Options", "nosniff"},
+           {"ETag", state.jwks.etag},
+           {"Cache-Control", "public, max-age=60"}}};
+}
+
 // The thread of a connection.
 class HttpExecutor : public Executor {
  public:

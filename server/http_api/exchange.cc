@@ -33,23 +33,23 @@ HttpResponse Respond(const HttpDoor& door, const absl::Status& status, ApiReply 
   return {reply.status, SharedBytes(std::move(reply.body)), std::move(reply.headers)};
 }
 
-// It is neither counted nor logged, since a load balancer asks every few seconds.
+// For what anyone may ask. It is neither counted nor logged, since load balancers and verifiers ask
+// all the time.
 class ProbeExchange final : public HttpExchange {
  public:
-  ProbeExchange(const HttpDoor& door, absl::Status allowed, ApiReply reply)
-      : door_(door), allowed_(std::move(allowed)), reply_(std::move(reply)) {}
+  ProbeExchange(absl::Status allowed, HttpResponse response)
+      : allowed_(std::move(allowed)), response_(std::move(response)) {}
 
   absl::Status CheckBodySize(uint64_t body_bytes) override {
     return body_bytes == 0 ? allowed_ : absl::InvalidArgumentError("this path takes no body");
   }
   void OnBody(absl::StatusOr<std::string> body, Write write) override {
-    write(Respond(door_, body.status(), reply_));
+    write(body.ok() ? response_ : Respond(kTransitDoor, body.status(), {}));
   }
 
  private:
-  const HttpDoor& door_;
   const absl::Status allowed_;
-  const ApiReply reply_;
+  const HttpResponse response_;
 };
 
 class ApiExchange final : public HttpExchange {
@@ -168,9 +168,14 @@ ExchangeFactory ApiExchanges(Core& core, HostNames hosts, std::function<bool()> 
              HttpRequest request) -> std::unique_ptr<HttpExchange> {
     const HttpDoor& door = request.headers.contains("x-amz-target") ? kAwsDoor : kTransitDoor;
     HttpRoute route = door.route(request);
+    if (request.path == kJwksPath && (request.verb == "GET" || request.verb == "HEAD")) {
+      return std::make_unique<ProbeExchange>(absl::OkStatus(), JwksResponse(*core.state()));
+    }
     if (route.probe != nullptr) {
-      return std::make_unique<ProbeExchange>(door, hosts.Check(request.Header("host")),
-                                             route.probe(serving()));
+      absl::Status allowed = hosts.Check(request.Header("host"));
+      allowed.Update(CheckHeaders(request));
+      return std::make_unique<ProbeExchange>(
+          allowed, Respond(door, absl::OkStatus(), route.probe(serving())));
     }
     return std::make_unique<ApiExchange>(core, hosts, executor, origin, std::move(request), door,
                                          std::move(route));

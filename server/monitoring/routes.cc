@@ -10,33 +10,13 @@
 #include "server/monitoring/scrape.h"
 
 namespace sigmill::server {
-namespace {
-
-// Staged versions are in it, so that verifiers have them before they sign.
-HttpResponse JwksOf(const State& state) {
-  keys::PublicKeys published;
-  for (const auto& [name, key] : state.keys->keys()) {
-    if (!state.policy->RulesOf(name).jwks) continue;
-    std::ranges::copy(key.public_keys(), std::back_inserter(published));
-  }
-  HttpResponse page = Page(200, keys::JwkSet(published) + "\n", "application/json");
-  page.headers["ETag"] = '"' + Base64Url(Sha256(AsBytes(page.body.view()))) + '"';
-  page.headers["Cache-Control"] = "public, max-age=60";
-  return page;
-}
-
-}  // namespace
 
 Site::Routes MonitoringRoutes(const MonitoredParts& server) {
   const auto metrics = [server](std::string_view /*query*/) {
     return Page(200, Scrape(server), "text/plain; version=0.0.4; charset=utf-8");
   };
-  // It may be large, so all who ask under one state share one copy.
-  const auto jwks = [&core = server.core, made_of = std::weak_ptr<const State>(),
-                     page = std::optional<HttpResponse>()](std::string_view /*query*/) mutable {
-    const std::shared_ptr<const State> state = core.state();
-    if (std::exchange(made_of, state).lock() != state) page = JwksOf(*state);
-    return *page;
+  const auto jwks = [&core = server.core](std::string_view /*query*/) {
+    return JwksResponse(*core.state());
   };
   Site::Routes routes = DashboardRoutes();
   const auto report = [server](std::string_view query) {
@@ -50,7 +30,7 @@ Site::Routes MonitoringRoutes(const MonitoredParts& server) {
   };
   routes["/metrics"] = {.make = metrics, .slow = true};
   routes["/static/report.json"] = {.make = report, .slow = true};
-  routes["/.well-known/jwks.json"] = {.make = jwks, .slow = true, .open = true};
+  routes[kJwksPath] = {.make = jwks, .open = true};
   routes["/healthz"] = {.make = health, .open = true};
   routes["/readyz"] = {.make = readiness, .open = true};
   return routes;

@@ -149,8 +149,8 @@ void ReadCallers(const Policy& policy, const Counts& counts, Readings& readings)
 void ReadCalls(const Counts& counts, Readings& readings) {
   // rate() misses the event that creates a series, and these are the ones to be woken for.
   auto calls = counts.calls;
-  for (const Method method :
-       {Method::kSign, Method::kSignBatch, Method::kSignStream, Method::kSignPacked}) {
+  for (const Method method : {Method::kSign, Method::kSignBatch, Method::kSignStream,
+                              Method::kSignPacked, Method::kSignJwt}) {
     using enum absl::StatusCode;
     for (const absl::StatusCode code : {kOk, kInternal, kUnavailable}) calls[{method, code}];
   }

@@ -160,3 +160,26 @@ def test_the_kid_is_the_same_everywhere(api, cli, keys, server):
         "sign", "--jws", "--key", "k65", "--keys", keys, "--lines", "-", stdin=b"x"
     )
     assert json.loads(decode(signed["jws"].split(".")[0]))["kid"] == kid != ""
+
+
+def test_dsse_envelopes_of_files_and_lines(cli, keys, tmp_path):
+    (file := tmp_path / "m").write_text("one\ntwo words\n")
+    sign, verify = ([word, "--key", "k44", "--keys", keys, "--dsse"] for word in ("sign", "verify"))
+    for _ in range(2):
+        cli.run(*sign, file, "--payload-type", "text/plain; a b")
+    assert "1 kept" in cli.run(*sign, file, "--payload-type", "text/plain; a b", "--resume").stderr
+    cli.run(*verify, file, "--payload-type", "text/plain; a b")
+    assert "is of type" in cli.run(*verify, file, "--payload-type", "other", status=1).stderr
+    assert "no in-toto" in cli.run(*verify, file, "--manifest", f"{file}.dsse", status=2).stderr
+
+    cli.run(*sign, "--lines", file, "--out", bundle := tmp_path / "bundle")
+    assert len(cli.records(*verify, "--lines", bundle)) == 2
+    cli.run(*verify, "--lines", file, "--signatures", bundle)
+    assert (
+        "give --dsse"
+        in cli.run(*verify[:-1], "--lines", file, "--signatures", bundle, status=1).stderr
+    )
+    file.write_text("one\nthree\n")
+    cli.run(*verify, "--lines", file, "--signatures", bundle, status=1)
+    for named in (file, f"{file}.dsse"):
+        assert "not this message" in cli.run(*verify, named, status=1).stderr

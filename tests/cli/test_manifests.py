@@ -2,7 +2,10 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from harness import BIN, skip_if_sanitized
@@ -56,17 +59,19 @@ def test_coreutils_and_another_verifier_accept_it(run, tree, pyca):
         (tree / name).write_bytes(os.fsencode(name))
     (tree / "large").write_bytes(os.urandom(700_001))
     (tree / "empty").touch()
-    (tree / "link").symlink_to("sub/a")
+    (tree / "link\t\n\udcff").symlink_to('a\t"b\\\n')
+    (tree / "new\nline").chmod(0o4755)
     assert run("sign") == run("verify") == {"SUMS": None}
     text = (tree.parent / "SUMS").read_bytes()
     pyca("k44").public_key().verify((tree.parent / "SUMS.sig").read_bytes(), text)
     checked = subprocess.check_output(["sha512sum", "--strict", "-c", "../SUMS"], cwd=tree)
-    assert checked.count(b": OK\n") == len(ODD) + 7
+    assert checked.count(b": OK\n") == len(ODD) + 6
     names = sorted(
         os.fsencode(path.relative_to(tree)) for path in tree.rglob("*") if path.is_file()
     )
     names[names.index(b"-")] = b"./-"
-    assert text == subprocess.check_output(["sha512sum", "--", *names], cwd=tree)
+    digests = b"".join(each + b"\n" for each in text.split(b"\n")[:-1] if each[:1] != b"#")
+    assert digests == subprocess.check_output(["sha512sum", "--", *names], cwd=tree)
 
 
 def test_each_difference_is_named(run, tree):
@@ -102,7 +107,7 @@ def test_it_may_lie_in_its_tree(run, tree, top):
     (tree.parent / "alias").symlink_to("tree")
     for command in ("sign", "sign", "verify"):
         run(command, top=top, manifest="tree/SUMS")
-    assert len((tree / "SUMS").read_text().splitlines()) == 4
+    assert len((tree / "SUMS").read_text().splitlines()) == 6
 
 
 def test_a_link_leads_to_it_but_hides_nothing(run, tree):
@@ -125,7 +130,113 @@ STRANGERS = {
 
 
 @pytest.mark.parametrize("cause", STRANGERS)
-def test_what_cannot_be_listed_fails_both(run, tree, cause):
+def test_under_a_list_of_files_alone_a_link_must_lead_to_one(cli, keys, run, tree, cause):
+    (tree.parent / "outside").write_text("x")
+    (tree / "link").symlink_to("toc")
+    lines = [*map(line, ("sub.txt", "sub/a", "sub/b.log", "toc")), line("toc", "link")]
+    sign_as_typed(cli, keys, tree.parent / "SUMS", b"".join(lines))
+    run("verify")
+    STRANGERS[cause](tree / "odd")
+    assert cause in run("verify", status=1)["tree/odd"]
+
+
+def replace_with_a_script(path):
+    path.unlink()
+    path.write_text("#!/bin/sh\n")
+    path.chmod(0o755)
+
+
+def point_elsewhere(path):
+    path.unlink()
+    path.symlink_to("/bin/sh")
+
+
+@pytest.mark.parametrize("form", [[], ["--dsse"]])
+def test_each_kind_of_change_to_a_venv_is_named(run, tree, form):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tree], check=True)
+    (tree / "bin/tool").write_text("#!/bin/sh\n")
+    (tree / "bin/tool").chmod(0o755)
+    for name in ("void", "hollow"):
+        (tree / name).mkdir()
+    assert run("sign", *form) == run("sign", *form) == run("verify") == {"SUMS": None}
+    (tree / "bin/tool").chmod(0o700)
+    run("verify")
+    changes = {
+        "bin/python3": (replace_with_a_script, "is a file that is executable, and was a link to"),
+        "bin/python": (point_elsewhere, "is a link to '/bin/sh', and was a link to"),
+        "bin/tool": (
+            lambda path: path.chmod(0o4755),
+            "executable,setuid, and was a file that is executable",
+        ),
+        "toc": (lambda path: path.chmod(0o755), "and was a plain file"),
+        "sub.txt": (point_elsewhere, "is a link"),
+        "void": (Path.rmdir, "missing"),
+        "hollow": (
+            lambda path: (path.rmdir(), path.touch()),
+            "is a plain file, and was a directory",
+        ),
+        "fresh": (Path.mkdir, "added"),
+        "alias": (lambda path: path.symlink_to("toc"), "added"),
+    }
+    for name, (change, _) in changes.items():
+        change(tree / name)
+    errors = run("verify", status=1)
+    assert len(errors) == len(changes) + 1
+    assert [
+        name for name, (_, words) in changes.items() if words not in errors[f"tree/{name}"]
+    ] == []
+
+
+def test_the_systems_documents_are_signed_whole(run, tree):
+    shutil.copytree("/usr/share/doc", tree / "doc", symlinks=True)
+    assert run("sign") == run("verify") == {"SUMS": None}
+    link = next(path for path in (tree / "doc").iterdir() if path.is_symlink())
+    point_elsewhere(link)
+    assert list(run("verify", status=1)) == [f"tree/doc/{link.name}", "SUMS"]
+
+
+@pytest.mark.parametrize("form", [[], ["--dsse"]])
+def test_downloaded_files_are_checked_against_the_whole_list(cli, keys, run, tree, form):
+    (tree / "toc").chmod(0o755)
+    (tree / "link").symlink_to("sub.txt")
+    run("sign", *form, manifest="tree/SUMS")
+    (tree / "sub/b.log").unlink()
+    (tree / "toc").chmod(0o644)
+
+    def check(*files, status=0):
+        words = ["verify", "--key", "k44", "--keys", keys, *files, "--manifest", "../SUMS"]
+        return [
+            each.get("error", "") for each in cli.records(*words, cwd=tree / "sub", status=status)
+        ]
+
+    assert check("a", tree / "toc") == ["", ""]
+    (tree / "sub/new").write_text("sub/a")
+    (tree / "sub.txt").write_text("changed")
+    (tree / "toc").chmod(0o4755)
+    errors = check("a", "new", "../sub.txt", "../toc", "../link", status=1)
+    assert [each.split(":")[0] for each in errors] == ["", "not listed", *["changed"] * 3]
+    check("b.log", status=2)
+    check("a", "..", status=2)
+
+
+@pytest.mark.parametrize("call", ["unlink", "rename"])
+@pytest.mark.parametrize("which", [1, 2])
+def test_a_kill_never_leaves_a_manifest_with_anothers_signature(run, keys, pyca, tree, call, which):
+    run("sign")
+    (tree / "toc").write_text("newer")
+    sums, calls = tree.parent / "SUMS", f"?{call},?{call}at,?{call}at2".replace(",?unlinkat2", "")
+    killing = ["strace", "-o", "/dev/null", "-e", f"inject={calls}:signal=KILL:when={which}"]
+    sign = [BIN / "sigmill", "sign", "--key", "k44", "--keys", keys, tree, "--manifest", sums]
+    killed = subprocess.run([*killing, *sign], capture_output=True, check=False).returncode != 0
+    assert killed or (call, which) == ("unlink", 2)
+    if (signature := tree.parent / "SUMS.sig").exists():
+        pyca("k44").public_key().verify(signature.read_bytes(), sums.read_bytes())
+    assert run("sign") == run("verify")
+    assert sorted(os.listdir(tree.parent)) == ["SUMS", "SUMS.sig", "tree"]
+
+
+def test_what_cannot_be_listed_fails_both(run, tree):
+    cause = "a pipe"
     (tree.parent / "outside").write_text("x")
     run("sign")
     before = (tree.parent / "SUMS.sig").read_bytes()
@@ -173,8 +284,10 @@ def test_a_list_from_other_tools_is_read(cli, keys, run, tree):
         (line("toc").replace(b"\n", b"\r") * 2, "carriage return"),
         (b"\\" + line("toc", "a\\x"), "an escape"),
         (b"", "lists no file"),
+        (b"#sigmill-manifest 3\n" + line("toc"), "a newer release"),
+        (b"#sigmill-manifest 2\n#link\ttoc\tx\n" + line("toc"), "twice"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_signed_list_that_is_unsound_is_refused(cli, keys, tree, text, cause):
     sign_as_typed(cli, keys, tree.parent / "SUMS", text)

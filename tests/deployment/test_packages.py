@@ -128,3 +128,35 @@ def test_fetch_content(server, tmp_path):
     """It builds the last commit."""
     commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
     run_examples(tmp_path, server, f"-DSIGMILL_GIT=file://{ROOT}", f"-DSIGMILL_GIT_TAG={commit}")
+
+
+def test_the_tarballs_program_runs_in_a_root_with_only_the_c_library(api, keys, tmp_path):
+    root, program = tmp_path / "bare", unpack("tar.gz", tmp_path / "root") / "bin/sigmill"
+    libraries = re.findall(r"(/\S+) \(0x", run("ldd", program))
+    assert all(re.search(r"/(libc|libm|ld-linux.*)\.so", each) for each in libraries), libraries
+    for library in libraries:
+        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library[1:])
+    shutil.copy(program, root)
+    shutil.copytree(keys, root / "keys")
+    inside = ["unshare", "--map-root-user", f"--root={root}", "/sigmill"]
+    run(*inside, "key", "create", "new", "--keys", "/keys")
+    (root / "sigmill.toml").write_text('keys = "keys"\nallow_insecure = true\n')
+    serve = [
+        *inside,
+        "serve",
+        "--config",
+        "/sigmill.toml",
+        "--listen",
+        "127.0.0.1:0",
+        "--http",
+        "127.0.0.1:0",
+    ]
+    server = Server(api, tmp_path / "log", serve, {})
+    try:
+        release = ["--key", "new", "/keys", "--manifest", "/SUMS"]
+        run(*inside, "sign", *release, "--server", server.address)
+        assert '"valid":true' in run(*inside, "verify", *release, "--keys", "/keys")
+        assert server.metric("signatures_total") == 1
+    finally:
+        server.stop()

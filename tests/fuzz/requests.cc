@@ -45,6 +45,10 @@ std::vector<std::string> Seeds() {
   packed.set_messages("onethree");
   for (const uint32_t length : {3, 0, 5}) packed.add_lengths(length);
   seeds.push_back(Seed(Method::kSignPacked, packed));
+  v1::SignJwtRequest tokens;
+  tokens.set_key("k");
+  tokens.add_claims(R"({"iss":"me","exp":1,"aud":["a"]})");
+  seeds.push_back(Seed(Method::kSignJwt, tokens));
   batch.mutable_items()->DeleteSubrange(0, 2);  // one item, which is also a SignRequest
   for (const Method method : {Method::kSign, Method::kVerify, Method::kGetPublicKey,
                               Method::kRotateKey, Method::kDescribeKeys}) {

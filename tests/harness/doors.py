@@ -86,6 +86,12 @@ def sign_packed(server, token, key, version, message):
     return reply.signatures
 
 
+def sign_jwt(server, token, key, version):
+    request = server.api.SignJwtRequest(key=key, key_version=version, claims=["{}"])
+    with asking(token) as options:
+        return only(server.stub.SignJwt(request, **options)).token
+
+
 def sign_large(server, token, key, version, message):
     request = server.api.SignLargeRequest(key=key, key_version=version, data=message, last=True)
     with asking(token) as options:
@@ -203,6 +209,12 @@ SIGNING = {
 }
 WITHOUT_MU = {"SignLarge", "SignPacked"}
 WITH_OWN_SIZES = {"aws.Sign"}  # which it checks before the core does
+ISSUING = {
+    "SignJwt": sign_jwt,
+    "transit.SignJwt": lambda server, token, key, version: transit(
+        server, token, "POST", f"jwt/{key}/{version}", {}
+    )["token"],
+}
 VERIFYING = {
     "Verify": verify,
     "VerifyBatch": verify_batch,

@@ -257,8 +257,9 @@ TEST_F(Routing, FewCpuWorkersRunWhileAGpuIsAtWork) {
   queue.GpuLeft(gpu);
   EXPECT_TRUE(Eventually([&] { return running == 16; }));
 
-  EXPECT_EQ((CpuWorkers{2, true}.Beside(4)), 1U);
-  EXPECT_EQ((CpuWorkers{16, false}.Beside(4)), 16U) << "--threads is taken at its word";
+  EXPECT_EQ((CpuWorkers{2, true}.AllowedWhileGpusWork(4)), 1U);
+  EXPECT_EQ((CpuWorkers{16, false}.AllowedWhileGpusWork(4)), 16U)
+      << "--threads is taken at its word";
 }
 
 TEST_F(Routing, AllRunWhileItsStreamsAreIdle) {

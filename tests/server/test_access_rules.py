@@ -196,6 +196,17 @@ def test_signing(server, folder, pyca, method):
     assert eventually(lambda: refusal("sign"))[0] == StatusCode.UNAVAILABLE
 
 
+@pytest.mark.parametrize("method", doors.ISSUING)
+def test_issuing(server, folder, method):
+    door = doors.ISSUING[method]
+    rules = {
+        name: rule for name, rule in SIGNING_RULES.items() if rule.item == MESSAGE
+    } | rules_for("sign_jwt")
+    del rules["sign alone"]  # which allows it
+    check(rules, method, server, folder, lambda r: door(server, *r[2:5]))
+    assert door(server, "sign", "k44", 1).count(".") == 2
+
+
 @pytest.mark.parametrize("method", doors.VERIFYING)
 def test_verifying(server, folder, pyca, method):
     door = doors.VERIFYING[method]

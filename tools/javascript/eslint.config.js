@@ -4,7 +4,7 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   {
-    languageOptions: { globals: { ...globals.browser, Chart: "readonly" } },
+    languageOptions: { globals: { ...globals.browser, ...globals.node, Chart: "readonly" } },
     rules: { eqeqeq: "error", "prefer-const": "error", "no-shadow": "error" },
   },
 ];

@@ -934,6 +934,221 @@ func (x *SignLargeRequest) GetLast() bool {
 
 // Give either key or public_key. Without key_version, a signature is valid under any version of the
 // key that is not disabled.
+type SignJwtRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// 0 is the current version.
+	KeyVersion uint32 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	// Each is one JSON object of at most 512 KiB, and is signed as it is given.
+	Claims []string `protobuf:"bytes,3,rep,name=claims,proto3" json:"claims,omitempty"`
+	// The header's typ, such as at+jwt, of at most 128 bytes. If it is empty, the header has none.
+	Typ           string `protobuf:"bytes,4,opt,name=typ,proto3" json:"typ,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignJwtRequest) Reset() {
+	*x = SignJwtRequest{}
+	mi := &file_sigmill_v1_signer_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignJwtRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignJwtRequest) ProtoMessage() {}
+
+func (x *SignJwtRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sigmill_v1_signer_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignJwtRequest.ProtoReflect.Descriptor instead.
+func (*SignJwtRequest) Descriptor() ([]byte, []int) {
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SignJwtRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *SignJwtRequest) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+func (x *SignJwtRequest) GetClaims() []string {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
+func (x *SignJwtRequest) GetTyp() string {
+	if x != nil {
+		return x.Typ
+	}
+	return ""
+}
+
+type SignJwtResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Result:
+	//
+	//	*SignJwtResult_Token
+	//	*SignJwtResult_Error
+	Result        isSignJwtResult_Result `protobuf_oneof:"result"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignJwtResult) Reset() {
+	*x = SignJwtResult{}
+	mi := &file_sigmill_v1_signer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignJwtResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignJwtResult) ProtoMessage() {}
+
+func (x *SignJwtResult) ProtoReflect() protoreflect.Message {
+	mi := &file_sigmill_v1_signer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignJwtResult.ProtoReflect.Descriptor instead.
+func (*SignJwtResult) Descriptor() ([]byte, []int) {
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SignJwtResult) GetResult() isSignJwtResult_Result {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *SignJwtResult) GetToken() string {
+	if x != nil {
+		if x, ok := x.Result.(*SignJwtResult_Token); ok {
+			return x.Token
+		}
+	}
+	return ""
+}
+
+func (x *SignJwtResult) GetError() *Error {
+	if x != nil {
+		if x, ok := x.Result.(*SignJwtResult_Error); ok {
+			return x.Error
+		}
+	}
+	return nil
+}
+
+type isSignJwtResult_Result interface {
+	isSignJwtResult_Result()
+}
+
+type SignJwtResult_Token struct {
+	// In the compact form.
+	Token string `protobuf:"bytes,1,opt,name=token,proto3,oneof"`
+}
+
+type SignJwtResult_Error struct {
+	Error *Error `protobuf:"bytes,2,opt,name=error,proto3,oneof"`
+}
+
+func (*SignJwtResult_Token) isSignJwtResult_Result() {}
+
+func (*SignJwtResult_Error) isSignJwtResult_Result() {}
+
+type SignJwtResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the order of the claims.
+	Results       []*SignJwtResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	KeyVersion    uint32           `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	Kid           string           `protobuf:"bytes,3,opt,name=kid,proto3" json:"kid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignJwtResponse) Reset() {
+	*x = SignJwtResponse{}
+	mi := &file_sigmill_v1_signer_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignJwtResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignJwtResponse) ProtoMessage() {}
+
+func (x *SignJwtResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sigmill_v1_signer_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignJwtResponse.ProtoReflect.Descriptor instead.
+func (*SignJwtResponse) Descriptor() ([]byte, []int) {
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *SignJwtResponse) GetResults() []*SignJwtResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+func (x *SignJwtResponse) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+func (x *SignJwtResponse) GetKid() string {
+	if x != nil {
+		return x.Kid
+	}
+	return ""
+}
+
 type VerifyRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Key        string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -948,7 +1163,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[13]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1175,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[13]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1188,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{13}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *VerifyRequest) GetKey() string {
@@ -1022,7 +1237,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[14]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1249,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[14]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1262,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{14}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *VerifyResponse) GetValid() bool {
@@ -1074,7 +1289,7 @@ type SignedItem struct {
 
 func (x *SignedItem) Reset() {
 	*x = SignedItem{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[15]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1086,7 +1301,7 @@ func (x *SignedItem) String() string {
 func (*SignedItem) ProtoMessage() {}
 
 func (x *SignedItem) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[15]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1099,7 +1314,7 @@ func (x *SignedItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignedItem.ProtoReflect.Descriptor instead.
 func (*SignedItem) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{15}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SignedItem) GetItem() *Item {
@@ -1129,7 +1344,7 @@ type VerifyBatchRequest struct {
 
 func (x *VerifyBatchRequest) Reset() {
 	*x = VerifyBatchRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[16]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1356,7 @@ func (x *VerifyBatchRequest) String() string {
 func (*VerifyBatchRequest) ProtoMessage() {}
 
 func (x *VerifyBatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[16]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1369,7 @@ func (x *VerifyBatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBatchRequest.ProtoReflect.Descriptor instead.
 func (*VerifyBatchRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{16}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *VerifyBatchRequest) GetKey() string {
@@ -1199,7 +1414,7 @@ type VerifyResult struct {
 
 func (x *VerifyResult) Reset() {
 	*x = VerifyResult{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[17]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1426,7 @@ func (x *VerifyResult) String() string {
 func (*VerifyResult) ProtoMessage() {}
 
 func (x *VerifyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[17]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1439,7 @@ func (x *VerifyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResult.ProtoReflect.Descriptor instead.
 func (*VerifyResult) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{17}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *VerifyResult) GetId() string {
@@ -1265,7 +1480,7 @@ type VerifyBatchResponse struct {
 
 func (x *VerifyBatchResponse) Reset() {
 	*x = VerifyBatchResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[18]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1277,7 +1492,7 @@ func (x *VerifyBatchResponse) String() string {
 func (*VerifyBatchResponse) ProtoMessage() {}
 
 func (x *VerifyBatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[18]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1290,7 +1505,7 @@ func (x *VerifyBatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyBatchResponse.ProtoReflect.Descriptor instead.
 func (*VerifyBatchResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{18}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *VerifyBatchResponse) GetResults() []*VerifyResult {
@@ -1310,7 +1525,7 @@ type GetPublicKeyRequest struct {
 
 func (x *GetPublicKeyRequest) Reset() {
 	*x = GetPublicKeyRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[19]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1537,7 @@ func (x *GetPublicKeyRequest) String() string {
 func (*GetPublicKeyRequest) ProtoMessage() {}
 
 func (x *GetPublicKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[19]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1550,7 @@ func (x *GetPublicKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPublicKeyRequest.ProtoReflect.Descriptor instead.
 func (*GetPublicKeyRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{19}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetPublicKeyRequest) GetKey() string {
@@ -1370,7 +1585,7 @@ type GetPublicKeyResponse struct {
 
 func (x *GetPublicKeyResponse) Reset() {
 	*x = GetPublicKeyResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[20]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1597,7 @@ func (x *GetPublicKeyResponse) String() string {
 func (*GetPublicKeyResponse) ProtoMessage() {}
 
 func (x *GetPublicKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[20]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1610,7 @@ func (x *GetPublicKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPublicKeyResponse.ProtoReflect.Descriptor instead.
 func (*GetPublicKeyResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{20}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetPublicKeyResponse) GetAlgorithm() string {
@@ -1448,7 +1663,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[21]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1675,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[21]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1688,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{21}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{24}
 }
 
 type KeyInfo struct {
@@ -1490,14 +1705,16 @@ type KeyInfo struct {
 	// 1 MiB must go to SignLarge.
 	NeedsSignLarge bool `protobuf:"varint,5,opt,name=needs_sign_large,json=needsSignLarge,proto3" json:"needs_sign_large,omitempty"`
 	// The object_id that the key was created with, which is version 1's.
-	ObjectId      []byte `protobuf:"bytes,6,opt,name=object_id,json=objectId,proto3" json:"object_id,omitempty"`
+	ObjectId []byte `protobuf:"bytes,6,opt,name=object_id,json=objectId,proto3" json:"object_id,omitempty"`
+	// The caller may issue tokens with this key, but only by SignJwt.
+	NeedsSignJwt  bool `protobuf:"varint,7,opt,name=needs_sign_jwt,json=needsSignJwt,proto3" json:"needs_sign_jwt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyInfo) Reset() {
 	*x = KeyInfo{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[22]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1726,7 @@ func (x *KeyInfo) String() string {
 func (*KeyInfo) ProtoMessage() {}
 
 func (x *KeyInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[22]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1739,7 @@ func (x *KeyInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyInfo.ProtoReflect.Descriptor instead.
 func (*KeyInfo) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{22}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *KeyInfo) GetName() string {
@@ -1567,6 +1784,13 @@ func (x *KeyInfo) GetObjectId() []byte {
 	return nil
 }
 
+func (x *KeyInfo) GetNeedsSignJwt() bool {
+	if x != nil {
+		return x.NeedsSignJwt
+	}
+	return false
+}
+
 type ListKeysResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By name: those on which the caller has any permission.
@@ -1577,7 +1801,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[23]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1813,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[23]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1826,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{23}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListKeysResponse) GetKeys() []*KeyInfo {
@@ -1624,7 +1848,7 @@ type DescribeKeysRequest struct {
 
 func (x *DescribeKeysRequest) Reset() {
 	*x = DescribeKeysRequest{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[24]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1860,7 @@ func (x *DescribeKeysRequest) String() string {
 func (*DescribeKeysRequest) ProtoMessage() {}
 
 func (x *DescribeKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[24]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1873,7 @@ func (x *DescribeKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeKeysRequest.ProtoReflect.Descriptor instead.
 func (*DescribeKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{24}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DescribeKeysRequest) GetKey() string {
@@ -1678,7 +1902,7 @@ type DescribeKeysResponse struct {
 
 func (x *DescribeKeysResponse) Reset() {
 	*x = DescribeKeysResponse{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[25]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1914,7 @@ func (x *DescribeKeysResponse) String() string {
 func (*DescribeKeysResponse) ProtoMessage() {}
 
 func (x *DescribeKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[25]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1927,7 @@ func (x *DescribeKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeKeysResponse.ProtoReflect.Descriptor instead.
 func (*DescribeKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{25}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DescribeKeysResponse) GetKeys() []*Key {
@@ -1734,7 +1958,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[26]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +1970,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[26]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +1983,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{26}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Key) GetName() string {
@@ -1807,7 +2031,7 @@ type KeyVersion struct {
 
 func (x *KeyVersion) Reset() {
 	*x = KeyVersion{}
-	mi := &file_sigmill_v1_signer_proto_msgTypes[27]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1819,7 +2043,7 @@ func (x *KeyVersion) String() string {
 func (*KeyVersion) ProtoMessage() {}
 
 func (x *KeyVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_signer_proto_msgTypes[27]
+	mi := &file_sigmill_v1_signer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,7 +2056,7 @@ func (x *KeyVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyVersion.ProtoReflect.Descriptor instead.
 func (*KeyVersion) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{27}
+	return file_sigmill_v1_signer_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *KeyVersion) GetKeyVersion() uint32 {
@@ -1953,7 +2177,22 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"\rdeterministic\x18\x03 \x01(\bR\rdeterministic\x12\x18\n" +
 	"\acontext\x18\x04 \x01(\fR\acontext\x12\x12\n" +
 	"\x04data\x18\x05 \x01(\fR\x04data\x12\x12\n" +
-	"\x04last\x18\x06 \x01(\bR\x04last\"\xb9\x01\n" +
+	"\x04last\x18\x06 \x01(\bR\x04last\"m\n" +
+	"\x0eSignJwtRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\x12\x16\n" +
+	"\x06claims\x18\x03 \x03(\tR\x06claims\x12\x10\n" +
+	"\x03typ\x18\x04 \x01(\tR\x03typ\"\\\n" +
+	"\rSignJwtResult\x12\x16\n" +
+	"\x05token\x18\x01 \x01(\tH\x00R\x05token\x12)\n" +
+	"\x05error\x18\x02 \x01(\v2\x11.sigmill.v1.ErrorH\x00R\x05errorB\b\n" +
+	"\x06result\"y\n" +
+	"\x0fSignJwtResponse\x123\n" +
+	"\aresults\x18\x01 \x03(\v2\x19.sigmill.v1.SignJwtResultR\aresults\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\x12\x10\n" +
+	"\x03kid\x18\x03 \x01(\tR\x03kid\"\xb9\x01\n" +
 	"\rVerifyRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1f\n" +
 	"\vkey_version\x18\x02 \x01(\rR\n" +
@@ -1999,7 +2238,7 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"\x03pem\x18\x04 \x01(\tR\x03pem\x12\x10\n" +
 	"\x03kid\x18\x05 \x01(\tR\x03kid\x12 \n" +
 	"\vcertificate\x18\x06 \x01(\fR\vcertificate\"\x11\n" +
-	"\x0fListKeysRequest\"\xbf\x01\n" +
+	"\x0fListKeysRequest\"\xe5\x01\n" +
 	"\aKeyInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\talgorithm\x18\x02 \x01(\tR\talgorithm\x12\x1f\n" +
@@ -2007,7 +2246,8 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"keyVersion\x12\x1a\n" +
 	"\bversions\x18\x04 \x03(\rR\bversions\x12(\n" +
 	"\x10needs_sign_large\x18\x05 \x01(\bR\x0eneedsSignLarge\x12\x1b\n" +
-	"\tobject_id\x18\x06 \x01(\fR\bobjectId\";\n" +
+	"\tobject_id\x18\x06 \x01(\fR\bobjectId\x12$\n" +
+	"\x0eneeds_sign_jwt\x18\a \x01(\bR\fneedsSignJwt\";\n" +
 	"\x10ListKeysResponse\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.sigmill.v1.KeyInfoR\x04keys\"=\n" +
 	"\x13DescribeKeysRequest\x12\x10\n" +
@@ -2030,7 +2270,7 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"\talgorithm\x18\x03 \x01(\tR\talgorithm\x12\x10\n" +
 	"\x03kid\x18\x04 \x01(\tR\x03kid\x12\x1c\n" +
 	"\tencrypted\x18\x05 \x01(\bR\tencrypted\x12\x18\n" +
-	"\acreated\x18\x06 \x01(\tR\acreated2\xf4\x05\n" +
+	"\acreated\x18\x06 \x01(\tR\acreated2\xb8\x06\n" +
 	"\x06Signer\x129\n" +
 	"\x04Sign\x12\x17.sigmill.v1.SignRequest\x1a\x18.sigmill.v1.SignResponse\x12H\n" +
 	"\tSignBatch\x12\x1c.sigmill.v1.SignBatchRequest\x1a\x1d.sigmill.v1.SignBatchResponse\x12O\n" +
@@ -2038,7 +2278,8 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"SignStream\x12\x1d.sigmill.v1.SignStreamRequest\x1a\x1e.sigmill.v1.SignStreamResponse(\x010\x01\x12O\n" +
 	"\n" +
 	"SignPacked\x12\x1d.sigmill.v1.SignPackedRequest\x1a\x1e.sigmill.v1.SignPackedResponse(\x010\x01\x12E\n" +
-	"\tSignLarge\x12\x1c.sigmill.v1.SignLargeRequest\x1a\x18.sigmill.v1.SignResponse(\x01\x12?\n" +
+	"\tSignLarge\x12\x1c.sigmill.v1.SignLargeRequest\x1a\x18.sigmill.v1.SignResponse(\x01\x12B\n" +
+	"\aSignJwt\x12\x1a.sigmill.v1.SignJwtRequest\x1a\x1b.sigmill.v1.SignJwtResponse\x12?\n" +
 	"\x06Verify\x12\x19.sigmill.v1.VerifyRequest\x1a\x1a.sigmill.v1.VerifyResponse\x12N\n" +
 	"\vVerifyBatch\x12\x1e.sigmill.v1.VerifyBatchRequest\x1a\x1f.sigmill.v1.VerifyBatchResponse\x12Q\n" +
 	"\fGetPublicKey\x12\x1f.sigmill.v1.GetPublicKeyRequest\x1a .sigmill.v1.GetPublicKeyResponse\x12E\n" +
@@ -2057,7 +2298,7 @@ func file_sigmill_v1_signer_proto_rawDescGZIP() []byte {
 	return file_sigmill_v1_signer_proto_rawDescData
 }
 
-var file_sigmill_v1_signer_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_sigmill_v1_signer_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_sigmill_v1_signer_proto_goTypes = []any{
 	(*Item)(nil),                 // 0: sigmill.v1.Item
 	(*Prehash)(nil),              // 1: sigmill.v1.Prehash
@@ -2072,21 +2313,24 @@ var file_sigmill_v1_signer_proto_goTypes = []any{
 	(*SignPackedRequest)(nil),    // 10: sigmill.v1.SignPackedRequest
 	(*SignPackedResponse)(nil),   // 11: sigmill.v1.SignPackedResponse
 	(*SignLargeRequest)(nil),     // 12: sigmill.v1.SignLargeRequest
-	(*VerifyRequest)(nil),        // 13: sigmill.v1.VerifyRequest
-	(*VerifyResponse)(nil),       // 14: sigmill.v1.VerifyResponse
-	(*SignedItem)(nil),           // 15: sigmill.v1.SignedItem
-	(*VerifyBatchRequest)(nil),   // 16: sigmill.v1.VerifyBatchRequest
-	(*VerifyResult)(nil),         // 17: sigmill.v1.VerifyResult
-	(*VerifyBatchResponse)(nil),  // 18: sigmill.v1.VerifyBatchResponse
-	(*GetPublicKeyRequest)(nil),  // 19: sigmill.v1.GetPublicKeyRequest
-	(*GetPublicKeyResponse)(nil), // 20: sigmill.v1.GetPublicKeyResponse
-	(*ListKeysRequest)(nil),      // 21: sigmill.v1.ListKeysRequest
-	(*KeyInfo)(nil),              // 22: sigmill.v1.KeyInfo
-	(*ListKeysResponse)(nil),     // 23: sigmill.v1.ListKeysResponse
-	(*DescribeKeysRequest)(nil),  // 24: sigmill.v1.DescribeKeysRequest
-	(*DescribeKeysResponse)(nil), // 25: sigmill.v1.DescribeKeysResponse
-	(*Key)(nil),                  // 26: sigmill.v1.Key
-	(*KeyVersion)(nil),           // 27: sigmill.v1.KeyVersion
+	(*SignJwtRequest)(nil),       // 13: sigmill.v1.SignJwtRequest
+	(*SignJwtResult)(nil),        // 14: sigmill.v1.SignJwtResult
+	(*SignJwtResponse)(nil),      // 15: sigmill.v1.SignJwtResponse
+	(*VerifyRequest)(nil),        // 16: sigmill.v1.VerifyRequest
+	(*VerifyResponse)(nil),       // 17: sigmill.v1.VerifyResponse
+	(*SignedItem)(nil),           // 18: sigmill.v1.SignedItem
+	(*VerifyBatchRequest)(nil),   // 19: sigmill.v1.VerifyBatchRequest
+	(*VerifyResult)(nil),         // 20: sigmill.v1.VerifyResult
+	(*VerifyBatchResponse)(nil),  // 21: sigmill.v1.VerifyBatchResponse
+	(*GetPublicKeyRequest)(nil),  // 22: sigmill.v1.GetPublicKeyRequest
+	(*GetPublicKeyResponse)(nil), // 23: sigmill.v1.GetPublicKeyResponse
+	(*ListKeysRequest)(nil),      // 24: sigmill.v1.ListKeysRequest
+	(*KeyInfo)(nil),              // 25: sigmill.v1.KeyInfo
+	(*ListKeysResponse)(nil),     // 26: sigmill.v1.ListKeysResponse
+	(*DescribeKeysRequest)(nil),  // 27: sigmill.v1.DescribeKeysRequest
+	(*DescribeKeysResponse)(nil), // 28: sigmill.v1.DescribeKeysResponse
+	(*Key)(nil),                  // 29: sigmill.v1.Key
+	(*KeyVersion)(nil),           // 30: sigmill.v1.KeyVersion
 }
 var file_sigmill_v1_signer_proto_depIdxs = []int32{
 	1,  // 0: sigmill.v1.Item.prehash:type_name -> sigmill.v1.Prehash
@@ -2096,39 +2340,43 @@ var file_sigmill_v1_signer_proto_depIdxs = []int32{
 	3,  // 4: sigmill.v1.SignBatchResponse.results:type_name -> sigmill.v1.SignResult
 	0,  // 5: sigmill.v1.SignStreamRequest.items:type_name -> sigmill.v1.Item
 	3,  // 6: sigmill.v1.SignStreamResponse.results:type_name -> sigmill.v1.SignResult
-	0,  // 7: sigmill.v1.VerifyRequest.item:type_name -> sigmill.v1.Item
-	0,  // 8: sigmill.v1.SignedItem.item:type_name -> sigmill.v1.Item
-	15, // 9: sigmill.v1.VerifyBatchRequest.items:type_name -> sigmill.v1.SignedItem
-	2,  // 10: sigmill.v1.VerifyResult.error:type_name -> sigmill.v1.Error
-	17, // 11: sigmill.v1.VerifyBatchResponse.results:type_name -> sigmill.v1.VerifyResult
-	22, // 12: sigmill.v1.ListKeysResponse.keys:type_name -> sigmill.v1.KeyInfo
-	26, // 13: sigmill.v1.DescribeKeysResponse.keys:type_name -> sigmill.v1.Key
-	27, // 14: sigmill.v1.Key.versions:type_name -> sigmill.v1.KeyVersion
-	4,  // 15: sigmill.v1.Signer.Sign:input_type -> sigmill.v1.SignRequest
-	6,  // 16: sigmill.v1.Signer.SignBatch:input_type -> sigmill.v1.SignBatchRequest
-	8,  // 17: sigmill.v1.Signer.SignStream:input_type -> sigmill.v1.SignStreamRequest
-	10, // 18: sigmill.v1.Signer.SignPacked:input_type -> sigmill.v1.SignPackedRequest
-	12, // 19: sigmill.v1.Signer.SignLarge:input_type -> sigmill.v1.SignLargeRequest
-	13, // 20: sigmill.v1.Signer.Verify:input_type -> sigmill.v1.VerifyRequest
-	16, // 21: sigmill.v1.Signer.VerifyBatch:input_type -> sigmill.v1.VerifyBatchRequest
-	19, // 22: sigmill.v1.Signer.GetPublicKey:input_type -> sigmill.v1.GetPublicKeyRequest
-	21, // 23: sigmill.v1.Signer.ListKeys:input_type -> sigmill.v1.ListKeysRequest
-	24, // 24: sigmill.v1.Signer.DescribeKeys:input_type -> sigmill.v1.DescribeKeysRequest
-	5,  // 25: sigmill.v1.Signer.Sign:output_type -> sigmill.v1.SignResponse
-	7,  // 26: sigmill.v1.Signer.SignBatch:output_type -> sigmill.v1.SignBatchResponse
-	9,  // 27: sigmill.v1.Signer.SignStream:output_type -> sigmill.v1.SignStreamResponse
-	11, // 28: sigmill.v1.Signer.SignPacked:output_type -> sigmill.v1.SignPackedResponse
-	5,  // 29: sigmill.v1.Signer.SignLarge:output_type -> sigmill.v1.SignResponse
-	14, // 30: sigmill.v1.Signer.Verify:output_type -> sigmill.v1.VerifyResponse
-	18, // 31: sigmill.v1.Signer.VerifyBatch:output_type -> sigmill.v1.VerifyBatchResponse
-	20, // 32: sigmill.v1.Signer.GetPublicKey:output_type -> sigmill.v1.GetPublicKeyResponse
-	23, // 33: sigmill.v1.Signer.ListKeys:output_type -> sigmill.v1.ListKeysResponse
-	25, // 34: sigmill.v1.Signer.DescribeKeys:output_type -> sigmill.v1.DescribeKeysResponse
-	25, // [25:35] is the sub-list for method output_type
-	15, // [15:25] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	2,  // 7: sigmill.v1.SignJwtResult.error:type_name -> sigmill.v1.Error
+	14, // 8: sigmill.v1.SignJwtResponse.results:type_name -> sigmill.v1.SignJwtResult
+	0,  // 9: sigmill.v1.VerifyRequest.item:type_name -> sigmill.v1.Item
+	0,  // 10: sigmill.v1.SignedItem.item:type_name -> sigmill.v1.Item
+	18, // 11: sigmill.v1.VerifyBatchRequest.items:type_name -> sigmill.v1.SignedItem
+	2,  // 12: sigmill.v1.VerifyResult.error:type_name -> sigmill.v1.Error
+	20, // 13: sigmill.v1.VerifyBatchResponse.results:type_name -> sigmill.v1.VerifyResult
+	25, // 14: sigmill.v1.ListKeysResponse.keys:type_name -> sigmill.v1.KeyInfo
+	29, // 15: sigmill.v1.DescribeKeysResponse.keys:type_name -> sigmill.v1.Key
+	30, // 16: sigmill.v1.Key.versions:type_name -> sigmill.v1.KeyVersion
+	4,  // 17: sigmill.v1.Signer.Sign:input_type -> sigmill.v1.SignRequest
+	6,  // 18: sigmill.v1.Signer.SignBatch:input_type -> sigmill.v1.SignBatchRequest
+	8,  // 19: sigmill.v1.Signer.SignStream:input_type -> sigmill.v1.SignStreamRequest
+	10, // 20: sigmill.v1.Signer.SignPacked:input_type -> sigmill.v1.SignPackedRequest
+	12, // 21: sigmill.v1.Signer.SignLarge:input_type -> sigmill.v1.SignLargeRequest
+	13, // 22: sigmill.v1.Signer.SignJwt:input_type -> sigmill.v1.SignJwtRequest
+	16, // 23: sigmill.v1.Signer.Verify:input_type -> sigmill.v1.VerifyRequest
+	19, // 24: sigmill.v1.Signer.VerifyBatch:input_type -> sigmill.v1.VerifyBatchRequest
+	22, // 25: sigmill.v1.Signer.GetPublicKey:input_type -> sigmill.v1.GetPublicKeyRequest
+	24, // 26: sigmill.v1.Signer.ListKeys:input_type -> sigmill.v1.ListKeysRequest
+	27, // 27: sigmill.v1.Signer.DescribeKeys:input_type -> sigmill.v1.DescribeKeysRequest
+	5,  // 28: sigmill.v1.Signer.Sign:output_type -> sigmill.v1.SignResponse
+	7,  // 29: sigmill.v1.Signer.SignBatch:output_type -> sigmill.v1.SignBatchResponse
+	9,  // 30: sigmill.v1.Signer.SignStream:output_type -> sigmill.v1.SignStreamResponse
+	11, // 31: sigmill.v1.Signer.SignPacked:output_type -> sigmill.v1.SignPackedResponse
+	5,  // 32: sigmill.v1.Signer.SignLarge:output_type -> sigmill.v1.SignResponse
+	15, // 33: sigmill.v1.Signer.SignJwt:output_type -> sigmill.v1.SignJwtResponse
+	17, // 34: sigmill.v1.Signer.Verify:output_type -> sigmill.v1.VerifyResponse
+	21, // 35: sigmill.v1.Signer.VerifyBatch:output_type -> sigmill.v1.VerifyBatchResponse
+	23, // 36: sigmill.v1.Signer.GetPublicKey:output_type -> sigmill.v1.GetPublicKeyResponse
+	26, // 37: sigmill.v1.Signer.ListKeys:output_type -> sigmill.v1.ListKeysResponse
+	28, // 38: sigmill.v1.Signer.DescribeKeys:output_type -> sigmill.v1.DescribeKeysResponse
+	28, // [28:39] is the sub-list for method output_type
+	17, // [17:28] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_sigmill_v1_signer_proto_init() }
@@ -2145,15 +2393,19 @@ func file_sigmill_v1_signer_proto_init() {
 		(*SignResult_Signature)(nil),
 		(*SignResult_Error)(nil),
 	}
-	file_sigmill_v1_signer_proto_msgTypes[13].OneofWrappers = []any{}
+	file_sigmill_v1_signer_proto_msgTypes[14].OneofWrappers = []any{
+		(*SignJwtResult_Token)(nil),
+		(*SignJwtResult_Error)(nil),
+	}
 	file_sigmill_v1_signer_proto_msgTypes[16].OneofWrappers = []any{}
+	file_sigmill_v1_signer_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sigmill_v1_signer_proto_rawDesc), len(file_sigmill_v1_signer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

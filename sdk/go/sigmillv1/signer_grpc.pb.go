@@ -24,6 +24,7 @@ const (
 	Signer_SignStream_FullMethodName   = "/sigmill.v1.Signer/SignStream"
 	Signer_SignPacked_FullMethodName   = "/sigmill.v1.Signer/SignPacked"
 	Signer_SignLarge_FullMethodName    = "/sigmill.v1.Signer/SignLarge"
+	Signer_SignJwt_FullMethodName      = "/sigmill.v1.Signer/SignJwt"
 	Signer_Verify_FullMethodName       = "/sigmill.v1.Signer/Verify"
 	Signer_VerifyBatch_FullMethodName  = "/sigmill.v1.Signer/VerifyBatch"
 	Signer_GetPublicKey_FullMethodName = "/sigmill.v1.Signer/GetPublicKey"
@@ -53,6 +54,9 @@ type SignerClient interface {
 	// Signs one message of any size, which comes in pieces, with pure ML-DSA. The server computes mu
 	// itself, so this needs only the permission to sign, and works with a pinned context.
 	SignLarge(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[SignLargeRequest, SignResponse], error)
+	// Issues JSON Web Tokens, whose headers name the version that has really signed. Like SignBatch,
+	// it fails before signing anything if the reply could pass 4 MiB.
+	SignJwt(ctx context.Context, in *SignJwtRequest, opts ...grpc.CallOption) (*SignJwtResponse, error)
 	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error)
 	VerifyBatch(ctx context.Context, in *VerifyBatchRequest, opts ...grpc.CallOption) (*VerifyBatchResponse, error)
 	GetPublicKey(ctx context.Context, in *GetPublicKeyRequest, opts ...grpc.CallOption) (*GetPublicKeyResponse, error)
@@ -128,6 +132,16 @@ func (c *signerClient) SignLarge(ctx context.Context, opts ...grpc.CallOption) (
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Signer_SignLargeClient = grpc.ClientStreamingClient[SignLargeRequest, SignResponse]
 
+func (c *signerClient) SignJwt(ctx context.Context, in *SignJwtRequest, opts ...grpc.CallOption) (*SignJwtResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SignJwtResponse)
+	err := c.cc.Invoke(ctx, Signer_SignJwt_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *signerClient) Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(VerifyResponse)
@@ -200,6 +214,9 @@ type SignerServer interface {
 	// Signs one message of any size, which comes in pieces, with pure ML-DSA. The server computes mu
 	// itself, so this needs only the permission to sign, and works with a pinned context.
 	SignLarge(grpc.ClientStreamingServer[SignLargeRequest, SignResponse]) error
+	// Issues JSON Web Tokens, whose headers name the version that has really signed. Like SignBatch,
+	// it fails before signing anything if the reply could pass 4 MiB.
+	SignJwt(context.Context, *SignJwtRequest) (*SignJwtResponse, error)
 	Verify(context.Context, *VerifyRequest) (*VerifyResponse, error)
 	VerifyBatch(context.Context, *VerifyBatchRequest) (*VerifyBatchResponse, error)
 	GetPublicKey(context.Context, *GetPublicKeyRequest) (*GetPublicKeyResponse, error)
@@ -230,6 +247,9 @@ func (UnimplementedSignerServer) SignPacked(grpc.BidiStreamingServer[SignPackedR
 }
 func (UnimplementedSignerServer) SignLarge(grpc.ClientStreamingServer[SignLargeRequest, SignResponse]) error {
 	return status.Error(codes.Unimplemented, "method SignLarge not implemented")
+}
+func (UnimplementedSignerServer) SignJwt(context.Context, *SignJwtRequest) (*SignJwtResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SignJwt not implemented")
 }
 func (UnimplementedSignerServer) Verify(context.Context, *VerifyRequest) (*VerifyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Verify not implemented")
@@ -323,6 +343,24 @@ func _Signer_SignLarge_Handler(srv interface{}, stream grpc.ServerStream) error 
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Signer_SignLargeServer = grpc.ClientStreamingServer[SignLargeRequest, SignResponse]
+
+func _Signer_SignJwt_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SignJwtRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SignerServer).SignJwt(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Signer_SignJwt_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SignerServer).SignJwt(ctx, req.(*SignJwtRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Signer_Verify_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(VerifyRequest)
@@ -428,6 +466,10 @@ var Signer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SignBatch",
 			Handler:    _Signer_SignBatch_Handler,
+		},
+		{
+			MethodName: "SignJwt",
+			Handler:    _Signer_SignJwt_Handler,
 		},
 		{
 			MethodName: "Verify",

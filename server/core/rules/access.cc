@@ -86,10 +86,26 @@ bool Access::Seals(const keys::KeyVersion& version) const {
 }
 
 absl::StatusOr<SigningGrant> Access::ToSign(const KeyName& key, bool deterministic) const {
+  if (!caller_->May(Permission::kSignMu, key.name))
+    SIGMILL_RETURN_IF_ERROR(Check(Permission::kSign, key.name));
+  return Grant(key, deterministic);
+}
+
+absl::StatusOr<SigningGrant> Access::ToSignJwt(const KeyName& key) const {
+  if (!caller_->May(Permission::kSign, key.name))
+    SIGMILL_RETURN_IF_ERROR(Check(Permission::kSignJwt, key.name));
+  return Grant(key, false);
+}
+
+bool Access::MustSendClaims(const std::string& key) const {
+  if (!caller_->May(Permission::kSign, key)) return caller_->May(Permission::kSignJwt, key);
+  return !caller_->May(Permission::kPublicKey, key) || state_->policy->RulesOf(key).pins_claims();
+}
+
+absl::StatusOr<SigningGrant> Access::Grant(const KeyName& key, bool deterministic) const {
   SIGMILL_RETURN_IF_ERROR(CheckNamed(key.name));
   const bool messages = caller_->May(Permission::kSign, key.name);
   const bool mu = caller_->May(Permission::kSignMu, key.name);
-  if (!messages && !mu) return caller_->Denial(Permission::kSign, key.name);
   if (const auto held = state_->stray_rules.held_keys.find(key.name);
       held != state_->stray_rules.held_keys.end()) {
     return ErrorWithCause(Cause::kKeyRule,

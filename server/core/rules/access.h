@@ -53,6 +53,12 @@ class Access {
 
   [[nodiscard]] absl::StatusOr<SigningGrant> ToSign(const KeyName& key, bool deterministic) const;
 
+  // `sign` allows it too. Each item must still pass the rules' AllowJwt.
+  [[nodiscard]] absl::StatusOr<SigningGrant> ToSignJwt(const KeyName& key) const;
+
+  // Whether the caller may issue tokens with the key, but could not frame and sign one itself.
+  [[nodiscard]] bool MustSendClaims(const std::string& key) const;
+
   // Whether the caller may sign messages with the key, but could not compute and sign their mu.
   [[nodiscard]] bool MustSendWholeMessages(const std::string& key) const;
 
@@ -77,6 +83,7 @@ class Access {
       : state_(std::move(state)), caller_(caller), credential_(credential) {}
 
   [[nodiscard]] absl::Status Check(Permission permission, const std::string& key) const;
+  [[nodiscard]] absl::StatusOr<SigningGrant> Grant(const KeyName& key, bool deterministic) const;
   [[nodiscard]] bool Seals(const keys::KeyVersion& version) const;
 
   std::shared_ptr<const State> state_;

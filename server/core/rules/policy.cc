@@ -2,16 +2,40 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/cause.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "keys/formats/jwt.h"
 
 namespace sigmill::server {
 namespace {
 
 bool Covers(const std::vector<std::string>& patterns, std::string_view key) {
   return std::ranges::any_of(patterns, [&](const auto& pattern) { return Fits(pattern, key); });
+}
+
+absl::Status CheckPins(const KeyRules& rules, const Message& message) {
+  const auto& context = rules.context;
+  const auto& mode = rules.mode;
+  if (message.kind == Message::Kind::kMu && (context || mode)) {
+    return ErrorWithCause(
+        Cause::kKeyRule,
+        "the key has a pinned context or mode, which mu would bypass; send the message itself, "
+        "by SignLarge if it is over 1 MiB");
+  }
+  if (mode && message.kind != mode) {
+    return ErrorWithCause(Cause::kKeyRule,
+                          mode == Message::Kind::kPure
+                              ? "the key is pinned to pure signing, so it takes no pre-hash"
+                              : "the key is pinned to pre-hashes");
+  }
+  if (context && AsText(message.context) != *context) {
+    return ErrorWithCause(Cause::kKeyRule, "the key is pinned to the context " + Quoted(*context));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -37,22 +61,36 @@ absl::Status Caller::Denial(Permission permission, std::string_view key) const {
 }
 
 absl::Status KeyRules::Allow(const Message& message) const {
-  if (message.kind == Message::Kind::kMu && (context || mode)) {
-    return ErrorWithCause(
-        Cause::kKeyRule,
-        "the key has a pinned context or mode, which mu would bypass; send the message itself, "
-        "by SignLarge if it is over 1 MiB");
+  if (!pins_claims()) return CheckPins(*this, message);
+  return ErrorWithCause(
+      Cause::kKeyRule,
+      "the key has rules for its tokens, which any other signing would bypass; use SignJwt");
+}
+
+absl::Status KeyRules::AllowJwt(std::string_view claims, absl::Time now) const {
+  constexpr absl::Duration kClockSkew = absl::Seconds(30);
+  SIGMILL_RETURN_IF_ERROR(CheckPins(*this, Message::Pure({})));
+  SIGMILL_ASSIGN_OR_RETURN(const JsonObject object, keys::ParseClaims(claims));
+  if (!pins_claims()) return absl::OkStatus();
+  // Go's parser ignores case, even that of the long s, and takes the last of two such names.
+  for (const std::string& name : object.names()) {
+    const std::string folded = absl::AsciiStrToLower(absl::StrReplaceAll(name, {{"\u017f", "s"}}));
+    if (folded != name && (folded == "iss" || folded == "exp")) {
+      return ErrorWithCause(Cause::kKeyRule,
+                            "some verifiers would take " + Quoted(name) + " for " + folded);
+    }
   }
-  if (mode && message.kind != mode) {
+  if (jwt_issuer && object.Text("iss").value_or("") != *jwt_issuer) {
     return ErrorWithCause(Cause::kKeyRule,
-                          mode == Message::Kind::kPure
-                              ? "the key is pinned to pure signing, so it takes no pre-hash"
-                              : "the key is pinned to pre-hashes");
+                          "the key's tokens must have the iss " + Quoted(*jwt_issuer));
   }
-  if (context && AsText(message.context) != *context) {
-    return ErrorWithCause(Cause::kKeyRule, "the key is pinned to the context " + Quoted(*context));
-  }
-  return absl::OkStatus();
+  if (!jwt_lifetime) return absl::OkStatus();
+  SIGMILL_ASSIGN_OR_RETURN(const absl::Time end,
+                           keys::TimeOf(object, "exp", absl::InfiniteFuture()));
+  if (end <= now + *jwt_lifetime + kClockSkew) return absl::OkStatus();
+  return ErrorWithCause(Cause::kKeyRule,
+                        absl::StrCat("the key's tokens must have an exp within ",
+                                     absl::ToInt64Seconds(*jwt_lifetime), " seconds from now"));
 }
 
 const Caller& Policy::Anyone() {

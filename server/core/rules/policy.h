@@ -18,11 +18,11 @@
 
 namespace sigmill::server {
 
-enum class Permission : uint8_t { kSign, kSignMu, kVerify, kPublicKey, kManage };
+enum class Permission : uint8_t { kSign, kSignMu, kVerify, kPublicKey, kManage, kSignJwt };
 
 // As the configuration spells them, in the same order.
-inline constexpr std::array kPermissionNames = {"sign", "sign_mu", "verify", "public_key",
-                                                "manage"};
+inline constexpr std::array kPermissionNames = {"sign",       "sign_mu", "verify",
+                                                "public_key", "manage",  "sign_jwt"};
 
 struct Quota {
   int64_t per_second;
@@ -45,9 +45,13 @@ struct Caller {
 
 struct KeyRules {
   [[nodiscard]] absl::Status Allow(const Message& message) const;
+  [[nodiscard]] absl::Status AllowJwt(std::string_view claims, absl::Time now) const;
+  [[nodiscard]] bool pins_claims() const { return jwt_issuer || jwt_lifetime; }
 
   std::optional<std::string> context;
   std::optional<Message::Kind> mode;
+  std::optional<std::string> jwt_issuer = {};
+  std::optional<absl::Duration> jwt_lifetime = {};
   bool deterministic = true;
   bool short_prehash = false;
   bool jwks = false;

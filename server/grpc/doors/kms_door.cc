@@ -1,4 +1,4 @@
-#include <isa-l/crc.h>
+#include <boost/crc.hpp>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -41,8 +41,9 @@ absl::StatusOr<KeyName> ParseName(const std::string& name, bool with_version) {
 }
 
 int64_t Crc32c(const std::string& bytes) {
-  auto* const data = const_cast<uint8_t*>(AsBytes(bytes).data());
-  return ~crc32_iscsi(data, static_cast<int>(bytes.size()), ~0U);
+  boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return crc.checksum();
 }
 
 // In the API's own words, which its clients look for.

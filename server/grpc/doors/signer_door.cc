@@ -88,6 +88,39 @@ Handled HandleVerifyBatch(Call& call, const v1::VerifyBatchRequest& request,
   }};
 }
 
+Handled HandleSignJwt(Call& call, const v1::SignJwtRequest& request, v1::SignJwtResponse& reply) {
+  constexpr size_t kBytesAround = 64;  // a token, or all of them
+  SIGMILL_ASSIGN_OR_RETURN(Issuing* const issuing,
+                           call.AdmitIssuing(KeyOf(request), request.typ(), request.claims_size()));
+  size_t bytes = kBytesAround;
+  for (int fit = 0; const std::string& claims : request.claims()) {
+    // One that is too large gets an error.
+    bytes +=
+        kBytesAround +
+        issuing->TokenBytes(claims.size() <= limits::kClaimsBytes ? claims : std::string_view());
+    if (bytes > limits::kReplyBytes) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the reply would pass 4 MiB; only the first ", fit, " of these claims fit"));
+    }
+    ++fit;
+  }
+  SIGMILL_RETURN_IF_ERROR(
+      call.CheckRoom(*issuing, 3 * bytes));  // signed, as tokens, and serialised
+  reply.set_key_version(issuing->key().version);
+  reply.set_kid(keys::Thumbprint(issuing->key().pair->public_key));
+  for (const std::string& claims : request.claims()) {
+    v1::SignJwtResult& result = *reply.add_results();
+    if (const absl::Status added = issuing->AddClaims(claims); !added.ok())
+      SetError(added, *result.mutable_error());
+  }
+  return ReplyParts{.complete = [&reply, issuing] {
+    size_t next = 0;
+    for (v1::SignJwtResult& result : *reply.mutable_results()) {
+      if (!result.has_error()) result.set_token(issuing->Token(next++));
+    }
+  }};
+}
+
 Handled HandleGetPublicKey(Call& call, const v1::GetPublicKeyRequest& request,
                            v1::GetPublicKeyResponse& reply) {
   SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* key, call.AdmitPublicKey(KeyOf(request)));
@@ -114,6 +147,7 @@ Handled HandleListKeys(Call& call, const v1::ListKeysRequest& /*request*/,
           info.set_name(listed->first);
           info.mutable_versions()->Add(enabled.begin(), enabled.end());
           info.set_object_id(key->first_object_id());
+          info.set_needs_sign_jwt(call.access().MustSendClaims(info.name()));
           info.set_needs_sign_large(call.access().MustSendWholeMessages(info.name()));
           if (const keys::KeyVersion* const current = key->current()) {
             info.set_algorithm(std::string(Name(current->pair->algorithm())));
@@ -170,9 +204,10 @@ class SignerDoor final : public Door {
   using Api = v1::Signer;
   using Raw = RawService<Api::Service, Api::WithRawMethod_Sign, Api::WithRawMethod_SignBatch,
                          Api::WithRawMethod_SignStream, Api::WithRawMethod_SignPacked,
-                         Api::WithRawMethod_SignLarge, Api::WithRawMethod_Verify,
-                         Api::WithRawMethod_VerifyBatch, Api::WithRawMethod_GetPublicKey,
-                         Api::WithRawMethod_ListKeys, Api::WithRawMethod_DescribeKeys>;
+                         Api::WithRawMethod_SignLarge, Api::WithRawMethod_SignJwt,
+                         Api::WithRawMethod_Verify, Api::WithRawMethod_VerifyBatch,
+                         Api::WithRawMethod_GetPublicKey, Api::WithRawMethod_ListKeys,
+                         Api::WithRawMethod_DescribeKeys>;
 
   Core& core_;
   Raw service_;
@@ -182,6 +217,7 @@ class SignerDoor final : public Door {
   const std::vector<UnaryMethod> unary_ = {
       {Method::kSign, service_, &Raw::RequestSign, HandleSign},
       {Method::kSignBatch, service_, &Raw::RequestSignBatch, HandleSignBatch},
+      {Method::kSignJwt, service_, &Raw::RequestSignJwt, HandleSignJwt},
       {Method::kVerify, service_, &Raw::RequestVerify, HandleVerify},
       {Method::kVerifyBatch, service_, &Raw::RequestVerifyBatch, HandleVerifyBatch},
       {Method::kGetPublicKey, service_, &Raw::RequestGetPublicKey, HandleGetPublicKey},

@@ -22,6 +22,8 @@ constexpr Endpoint kEndpoints[] = {
     {"POST", "sign/KEY/DETAIL", Method::kTransitSign, Sign},
     {"POST", "verify/KEY", Method::kTransitVerify, Verify},
     {"POST", "verify/KEY/DETAIL", Method::kTransitVerify, Verify},
+    {"POST", "jwt/KEY", Method::kTransitSignJwt, SignJwt},
+    {"POST", "jwt/KEY/DETAIL", Method::kTransitSignJwt, SignJwt},
     {"LIST", "keys", Method::kTransitListKeys, ListKeys},
     {"GET", "keys/KEY", Method::kTransitReadKey, ReadKey},
     {"POST", "keys/KEY", Method::kTransitCreateKey, CreateKey},
@@ -38,7 +40,7 @@ constexpr std::pair<std::string_view, ApiReply (*)(bool)> kProbes[] = {
 
 // What follows the mount, which may have any name, and so may the namespaces before it.
 std::vector<std::string> AfterMount(const std::string& path) {
-  constexpr std::array kFirstWords = {"sign", "verify", "keys", "export"};
+  constexpr std::array kFirstWords = {"sign", "verify", "jwt", "keys", "export"};
   const std::vector<std::string> parts = absl::StrSplit(path, '/', absl::SkipEmpty());
   if (parts.size() < 3 || parts[0] != "v1" || parts[1] == "sys" || parts[1] == "auth") return {};
   return {

@@ -17,6 +17,7 @@ struct Path {
 using Handled = absl::StatusOr<MakeReply>;
 
 Handled Sign(const Path& path, Call& call, const HttpRequest& request);
+Handled SignJwt(const Path& path, Call& call, const HttpRequest& request);
 Handled Verify(const Path& path, Call& call, const HttpRequest& request);
 
 Handled ReadKey(const Path& path, Call& call, const HttpRequest& request);

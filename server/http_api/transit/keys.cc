@@ -34,6 +34,7 @@ Data Describe(const keys::KeySummary& key, const keys::Key* with_public_keys) {
     if (!version.algorithm || version.state == "disabled") continue;
     Data& json = data["keys"][std::to_string(version.number)];
     json["name"] = absl::AsciiStrToLower(std::string(Name(*version.algorithm)));
+    json["kid"] = version.kid;
     if (version.created) json["creation_time"] = keys::TimeText(*version.created);
     if (with_public_keys != nullptr) {
       json["public_key"] =
@@ -90,6 +91,7 @@ Handled ExportPublicKey(const Path& path, Call& call, const HttpRequest& /*reque
     Data data = {{"name", path.key}, {"type", path.format.empty() ? "ml-dsa" : "mldsa-" + set}};
     for (const keys::KeyVersion* const version : versions) {
       const PublicKey& key = version->pair->public_key;
+      data["kids"][std::to_string(version->version)] = keys::Thumbprint(key);
       data["keys"][std::to_string(version->version)] =
           path.format == "pem"   ? keys::PublicKeyPem(key)
           : path.format == "der" ? Base64(AsBytes(keys::PublicKeyDer(key)))

@@ -1,4 +1,5 @@
-// Transit's sign and verify.
+// Transit's sign and verify, and the issuing of tokens.
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -9,6 +10,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "keys/formats/public_key.h"
 #include "server/http_api/fields.h"
 #include "server/http_api/transit/handlers.h"
 
@@ -193,6 +195,22 @@ Handled Sign(const Path& path, Call& call, const HttpRequest& request) {
       asked->jws ? void(body += Base64Url(signature)) : AppendBase64(signature, body);
       body += '"';
     });
+  };
+}
+
+// The body is the claims themselves, so that they are signed as they were written.
+Handled SignJwt(const Path& path, Call& call, const HttpRequest& request) {
+  KeyName key = {path.key};
+  if (!path.detail.empty() && !absl::SimpleAtoi(path.detail, &key.version)) {
+    return absl::InvalidArgumentError("the version must be a number");
+  }
+  SIGMILL_ASSIGN_OR_RETURN(Issuing* const issuing,
+                           call.AdmitIssuing(key, std::string(request.Header("sigmill-typ")), 1));
+  SIGMILL_RETURN_IF_ERROR(issuing->AddClaims(request.body));
+  return [issuing] {
+    return WithData({{"token", issuing->Token(0)},
+                     {"key_version", issuing->key().version},
+                     {"kid", keys::Thumbprint(issuing->key().pair->public_key)}});
   };
 }
 

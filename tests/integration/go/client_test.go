@@ -9,6 +9,7 @@ import (
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/sha512"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -105,6 +107,50 @@ func TestALargeMessageIsHashedOnlyForTheVersionsThatItNeeds(t *testing.T) {
 		if !must(client.VerifyReader(t.Context(), "two", bytes.NewBuffer(message), signed.Signature)) {
 			t.Errorf("version %d is not valid from a reader that cannot seek", version)
 		}
+	}
+}
+
+// With Go 1.27 it verifies here, and before that on the server.
+func TestStandardTokens(t *testing.T) {
+	s := serve(t, "127.0.0.1:0")
+	client, checks := s.as(t, "all"), sigmill.JWTChecks{Issuer: "me", Audience: "b"}
+	issue := func(key string, claims any) string {
+		return must(client.SignJWT(t.Context(), key, claims, sigmill.WithType("JWT")))
+	}
+	var all sync.WaitGroup
+	for n := range 300 {
+		all.Go(func() {
+			claims := json.RawMessage(fmt.Sprintf(`{"iss": "me", "aud": ["a", "b"], "n": %d}`, n))
+			if got := must(client.VerifyJWT(t.Context(), "two", issue("two", claims), checks)); !bytes.Equal(got, claims) {
+				t.Errorf("%s came back as %s", claims, got)
+			}
+		})
+	}
+	all.Wait()
+	here := strings.HasPrefix(runtime.Version(), "go1.27")
+	if audit := s.audit(); strings.Count(audit, `"SignJwt"`) == 300 || strings.Contains(audit, `"Verify"`) == here {
+		t.Errorf("the calls were not merged, or not verified in the right place")
+	}
+	must(client.RotateKey(t.Context(), "two", sigmill.Rotation{}))
+	good := issue("two", map[string]any{"iss": "me", "aud": "b"})
+	must(client.VerifyJWT(t.Context(), "two", good, checks))
+	parts := strings.Split(good, ".")
+	for _, token := range []string{
+		"", good + "=", parts[0] + ".e30." + parts[2], "eyJhbGciOiJub25lIn0." + parts[1] + ".",
+		issue("k65", map[string]any{"iss": "me", "aud": "b"}),
+		issue("two", map[string]any{"ISS": "me", "aud": "b"}),
+		issue("two", map[string]any{"iss": "me", "aud": []any{map[string]any{}}}),
+		issue("two", map[string]any{"iss": "me", "aud": "b", "exp": 1}),
+		issue("two", map[string]any{"iss": "me", "aud": "b", "nbf": 1e12}),
+	} {
+		_, err := client.VerifyJWT(t.Context(), "two", token, checks)
+		expect(t, err, sigmill.ErrInvalidToken)
+	}
+	_, err := client.VerifyJWT(t.Context(), "two", good, sigmill.JWTChecks{})
+	expect(t, err, sigmill.ErrInvalidToken)
+	for _, claims := range []any{1, json.RawMessage("\xff"), func() {}} {
+		_, err = client.SignJWT(t.Context(), "two", claims)
+		expect(t, err, sigmill.ErrInvalidArgument)
 	}
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -73,6 +74,8 @@ struct Signatures {
 };
 
 struct PublicKey {
+  [[nodiscard]] std::string kid() const;  // as a token's header has it
+
   std::string algorithm;
   uint32_t version = 0;
   std::string raw;
@@ -83,6 +86,13 @@ struct CallOptions {
 
   // The call ends by then, with DEADLINE_EXCEEDED. The client's timeout holds as well.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+};
+
+// What VerifyJwt asks of a token's claims, beside its exp and nbf.
+struct JwtChecks {
+  std::optional<std::string> issuer = {};
+  std::optional<std::string> audience = {};  // without it, a token may name none
+  std::chrono::seconds leeway{0};            // for clocks that differ
 };
 
 // Batches may have any size, and results keep their order. Any number of threads may share one.
@@ -109,6 +119,14 @@ class Client {
   // returns. It must not throw, destroy the client, or wait for another future.
   void SignThen(const Key& key, const Item& item, std::function<void(std::future<Signature>)> done,
                 const CallOptions& options = {});
+
+  // `claims` is one JSON object. It is merged as SignAsync is, and the future's get() gives the
+  // token, or throws. `options.deterministic` must be false.
+  std::future<std::string> SignJwt(const Key& key, std::string_view claims,
+                                   const std::string& typ = {}, const CallOptions& options = {});
+
+  // Returns the claims, or throws with INVALID_ARGUMENT. The server checks the signature.
+  std::string VerifyJwt(const Key& key, std::string_view token, const JwtChecks& checks = {});
 
   // A faulty item is not valid.
   std::vector<bool> Verify(const Key& key, std::span<const Item> items,

@@ -111,6 +111,8 @@ class Client:
 
     sign = _blocking(aio.Client.sign)
     verify = _blocking(aio.Client.verify)
+    sign_jwt = _blocking(aio.Client.sign_jwt)
+    verify_jwt = _blocking(aio.Client.verify_jwt)
     public_key = _blocking(aio.Client.public_key)
     create_key = _blocking(aio.Client.create_key)
     rotate_key = _blocking(aio.Client.rotate_key)

@@ -70,3 +70,7 @@ _KINDS: dict[int, type[Error]] = {
 def error_of(code: int, text: str) -> Error:
     """For a status of gRPC that is final."""
     return _KINDS.get(code, Error)(text)
+
+
+class InvalidToken(Error):
+    """A JSON Web Token is malformed, forged, out of date, or meant for someone else."""

@@ -152,9 +152,19 @@ class Merger:
                     if not call.done():
                         call.set_result(Signed(signatures[at : at + size], packed.key_version))
                 return
-        request = api.SignBatchRequest(**terms.fields(), items=items)
+        request: object
+        if terms.jwt_type is None:
+            method, request = "SignBatch", api.SignBatchRequest(**terms.fields(), items=items)
+        else:
+            claims = [item["message"].decode() for item in items]
+            method, request = (
+                "SignJwt",
+                api.SignJwtRequest(
+                    key=terms.key, key_version=terms.version, claims=claims, typ=terms.jwt_type
+                ),
+            )
         reply = await self._connection.unary(
-            "SignBatch", request, timeout, len(calls), merged=not terms.bulk
+            method, request, timeout, len(calls), merged=not terms.bulk
         )
         if len(reply.results) != len(calls):
             raise Error("the server's reply has the wrong number of results")
@@ -162,7 +172,7 @@ class Merger:
         for call, result in zip(calls, reply.results, strict=True):
             if call.done():
                 continue
-            if signature := result.signature:
+            if signature := result.signature if method == "SignBatch" else result.token.encode():
                 call.set_result(Signed(signature, version))
             else:
                 call.fail(error_of(result.error.code, result.error.message))

@@ -46,6 +46,7 @@ class PublicKey:
     key_version: int
     raw: bytes = field(repr=False)
     pem: str = field(repr=False)
+    kid: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +79,7 @@ class Terms(NamedTuple):
     version: int
     deterministic: bool
     bulk: bool
+    jwt_type: str | None = None  # the items are claims, and their results tokens
 
     @classmethod
     def of(cls, key: str, version: int, deterministic: bool, bulk: bool = False) -> "Terms":

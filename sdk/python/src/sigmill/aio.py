@@ -2,17 +2,17 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from math import ceil
-from typing import IO, Self, TypeVar, Unpack
+from typing import IO, Any, Self, TypeVar, Unpack
 
-from sigmill import _values
+from sigmill import _jwt, _values
 from sigmill._config import Config, Options
 from sigmill._connection import Connection, discard
 from sigmill._document import Document
-from sigmill._errors import DeadlineExceeded, InvalidArgument
+from sigmill._errors import DeadlineExceeded, InvalidArgument, InvalidToken
 from sigmill._merger import Merger
 from sigmill._retry import MAX_BATCH_ITEMS
 from sigmill._values import (
@@ -46,6 +46,7 @@ class Client:
     def _open(self, config: Config) -> Self:
         self._connection = Connection(config)
         self._merger = Merger(self._connection)
+        self._published: dict[str, _jwt.PublishedKeys] = {}
         return self
 
     async def __aenter__(self) -> Self:
@@ -154,13 +155,52 @@ class Client:
         context = _values.checked_context(context)
         return await _within(timeout, self._verify(key, key_version, *claim, context))
 
+    async def sign_jwt(
+        self,
+        key: str,
+        claims: Mapping[str, Any] | str,
+        *,
+        typ: str = "",
+        key_version: int = 0,
+        timeout: float | None = None,
+    ) -> str:
+        """Issues a JSON Web Token. Calls made at once go as one batch."""
+        if not isinstance(typ, str) or not typ.isascii():
+            raise InvalidArgument("typ is a str in ASCII")
+        terms = Terms.of(key, key_version, False)._replace(jwt_type=typ)
+        result = self._merger.sign(terms, {"message": _jwt.encode_claims(claims)})
+        return (await _within(timeout, result)).signature.decode()
+
+    async def verify_jwt(
+        self,
+        key: str,
+        token: str,
+        *,
+        issuer: str | None = None,
+        audience: str | None = None,
+        leeway: float = 0,
+        timeout: float | None = None,
+    ) -> dict[str, Any]:
+        """Returns the claims, or raises InvalidToken. Without `audience`, it may name none."""
+        _values.check_key(key, 0)
+        parsed = _jwt.Token.parse(token)
+        if _jwt.mldsa is None:
+            verdict = self._verify(key, 0, parsed.signing_input, parsed.signature, b"")
+        else:
+            published = self._published.setdefault(key, _jwt.PublishedKeys(self._connection, key))
+            verdict = published.verifies(parsed)
+        if not await _within(timeout, verdict):
+            raise InvalidToken(f"no enabled version of key {key!r} has signed the token")
+        parsed.check_claims(issuer, audience, leeway)
+        return parsed.claims
+
     async def public_key(
         self, key: str, *, key_version: int = 0, timeout: float | None = None
     ) -> PublicKey:
         _values.check_key(key, key_version)
         request = api.GetPublicKeyRequest(key=key, key_version=key_version)
         reply = await _within(timeout, self._connection.call("GetPublicKey", request))
-        return PublicKey(reply.algorithm, reply.key_version, reply.raw, reply.pem)
+        return PublicKey(reply.algorithm, reply.key_version, reply.raw, reply.pem, reply.kid)
 
     async def create_key(self, key: str, algorithm: str = "ML-DSA-65") -> KeyChange:
         """This and the next three need the permission `manage`, and a server with --manage-keys."""

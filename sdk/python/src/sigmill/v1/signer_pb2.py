@@ -13,7 +13,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17sigmill/v1/signer.proto\x12\nsigmill.v1\"w\n\x04Item\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontext\x18\x02 \x01(\x0c\x12\x11\n\x07message\x18\x03 \x01(\x0cH\x00\x12\x0c\n\x02mu\x18\x04 \x01(\x0cH\x00\x12&\n\x07prehash\x18\x05 \x01(\x0b\x32\x13.sigmill.v1.PrehashH\x00\x42\t\n\x07payload\"\'\n\x07Prehash\x12\x0c\n\x04hash\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\x0c\"&\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"\\\n\nSignResult\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\tsignature\x18\x02 \x01(\x0cH\x00\x12\"\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x11.sigmill.v1.ErrorH\x00\x42\t\n\x07outcome\"f\n\x0bSignRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x1e\n\x04item\x18\x04 \x01(\x0b\x32\x10.sigmill.v1.Item\"6\n\x0cSignResponse\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"l\n\x10SignBatchRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x1f\n\x05items\x18\x04 \x03(\x0b\x32\x10.sigmill.v1.Item\"Q\n\x11SignBatchResponse\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.sigmill.v1.SignResult\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"m\n\x11SignStreamRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x1f\n\x05items\x18\x04 \x03(\x0b\x32\x10.sigmill.v1.Item\"R\n\x12SignStreamResponse\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.sigmill.v1.SignResult\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"\x80\x01\n\x11SignPackedRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x0f\n\x07\x63ontext\x18\x04 \x01(\x0c\x12\x10\n\x08messages\x18\x05 \x01(\x0c\x12\x0f\n\x07lengths\x18\x06 \x03(\r\"=\n\x12SignPackedResponse\x12\x12\n\nsignatures\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"x\n\x10SignLargeRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x0f\n\x07\x63ontext\x18\x04 \x01(\x0c\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x12\x0c\n\x04last\x18\x06 \x01(\x08\"\x8c\x01\n\rVerifyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x17\n\npublic_key\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x1e\n\x04item\x18\x04 \x01(\x0b\x32\x10.sigmill.v1.Item\x12\x11\n\tsignature\x18\x05 \x01(\x0c\x42\r\n\x0b_public_key\"4\n\x0eVerifyResponse\x12\r\n\x05valid\x18\x01 \x01(\x08\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"?\n\nSignedItem\x12\x1e\n\x04item\x18\x01 \x01(\x0b\x32\x10.sigmill.v1.Item\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"\x85\x01\n\x12VerifyBatchRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x17\n\npublic_key\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12%\n\x05items\x18\x04 \x03(\x0b\x32\x16.sigmill.v1.SignedItemB\r\n\x0b_public_key\"`\n\x0cVerifyResult\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05valid\x18\x02 \x01(\x08\x12 \n\x05\x65rror\x18\x03 \x01(\x0b\x32\x11.sigmill.v1.Error\x12\x13\n\x0bkey_version\x18\x04 \x01(\r\"@\n\x13VerifyBatchResponse\x12)\n\x07results\x18\x01 \x03(\x0b\x32\x18.sigmill.v1.VerifyResult\"7\n\x13GetPublicKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"z\n\x14GetPublicKeyResponse\x12\x11\n\talgorithm\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x0b\n\x03raw\x18\x03 \x01(\x0c\x12\x0b\n\x03pem\x18\x04 \x01(\t\x12\x0b\n\x03kid\x18\x05 \x01(\t\x12\x13\n\x0b\x63\x65rtificate\x18\x06 \x01(\x0c\"\x11\n\x0fListKeysRequest\"~\n\x07KeyInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\talgorithm\x18\x02 \x01(\t\x12\x13\n\x0bkey_version\x18\x03 \x01(\r\x12\x10\n\x08versions\x18\x04 \x03(\r\x12\x18\n\x10needs_sign_large\x18\x05 \x01(\x08\x12\x11\n\tobject_id\x18\x06 \x01(\x0c\"5\n\x10ListKeysResponse\x12!\n\x04keys\x18\x01 \x03(\x0b\x32\x13.sigmill.v1.KeyInfo\"1\n\x13\x44\x65scribeKeysRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\"C\n\x14\x44\x65scribeKeysResponse\x12\x1d\n\x04keys\x18\x01 \x03(\x0b\x32\x0f.sigmill.v1.Key\x12\x0c\n\x04more\x18\x02 \x01(\x08\"j\n\x03Key\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x16\n\x0ewhy_none_signs\x18\x03 \x01(\t\x12(\n\x08versions\x18\x04 \x03(\x0b\x32\x16.sigmill.v1.KeyVersion\"t\n\nKeyVersion\x12\x13\n\x0bkey_version\x18\x01 \x01(\r\x12\r\n\x05state\x18\x02 \x01(\t\x12\x11\n\talgorithm\x18\x03 \x01(\t\x12\x0b\n\x03kid\x18\x04 \x01(\t\x12\x11\n\tencrypted\x18\x05 \x01(\x08\x12\x0f\n\x07\x63reated\x18\x06 \x01(\t2\xf4\x05\n\x06Signer\x12\x39\n\x04Sign\x12\x17.sigmill.v1.SignRequest\x1a\x18.sigmill.v1.SignResponse\x12H\n\tSignBatch\x12\x1c.sigmill.v1.SignBatchRequest\x1a\x1d.sigmill.v1.SignBatchResponse\x12O\n\nSignStream\x12\x1d.sigmill.v1.SignStreamRequest\x1a\x1e.sigmill.v1.SignStreamResponse(\x01\x30\x01\x12O\n\nSignPacked\x12\x1d.sigmill.v1.SignPackedRequest\x1a\x1e.sigmill.v1.SignPackedResponse(\x01\x30\x01\x12\x45\n\tSignLarge\x12\x1c.sigmill.v1.SignLargeRequest\x1a\x18.sigmill.v1.SignResponse(\x01\x12?\n\x06Verify\x12\x19.sigmill.v1.VerifyRequest\x1a\x1a.sigmill.v1.VerifyResponse\x12N\n\x0bVerifyBatch\x12\x1e.sigmill.v1.VerifyBatchRequest\x1a\x1f.sigmill.v1.VerifyBatchResponse\x12Q\n\x0cGetPublicKey\x12\x1f.sigmill.v1.GetPublicKeyRequest\x1a .sigmill.v1.GetPublicKeyResponse\x12\x45\n\x08ListKeys\x12\x1b.sigmill.v1.ListKeysRequest\x1a\x1c.sigmill.v1.ListKeysResponse\x12Q\n\x0c\x44\x65scribeKeys\x12\x1f.sigmill.v1.DescribeKeysRequest\x1a .sigmill.v1.DescribeKeysResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17sigmill/v1/signer.proto\x12\nsigmill.v1\"w\n\x04Item\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontext\x18\x02 \x01(\x0c\x12\x11\n\x07message\x18\x03 \x01(\x0cH\x00\x12\x0c\n\x02mu\x18\x04 \x01(\x0cH\x00\x12&\n\x07prehash\x18\x05 \x01(\x0b\x32\x13.sigmill.v1.PrehashH\x00\x42\t\n\x07payload\"\'\n\x07Prehash\x12\x0c\n\x04hash\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\x0c\"&\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"\\\n\nSignResult\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\tsignature\x18\x02 \x01(\x0cH\x00\x12\"\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x11.sigmill.v1.ErrorH\x00\x42\t\n\x07outcome\"f\n\x0bSignRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x1e\n\x04item\x18\x04 \x01(\x0b\x32\x10.sigmill.v1.Item\"6\n\x0cSignResponse\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"l\n\x10SignBatchRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x1f\n\x05items\x18\x04 \x03(\x0b\x32\x10.sigmill.v1.Item\"Q\n\x11SignBatchResponse\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.sigmill.v1.SignResult\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"m\n\x11SignStreamRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x1f\n\x05items\x18\x04 \x03(\x0b\x32\x10.sigmill.v1.Item\"R\n\x12SignStreamResponse\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.sigmill.v1.SignResult\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"\x80\x01\n\x11SignPackedRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x0f\n\x07\x63ontext\x18\x04 \x01(\x0c\x12\x10\n\x08messages\x18\x05 \x01(\x0c\x12\x0f\n\x07lengths\x18\x06 \x03(\r\"=\n\x12SignPackedResponse\x12\x12\n\nsignatures\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"x\n\x10SignLargeRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x15\n\rdeterministic\x18\x03 \x01(\x08\x12\x0f\n\x07\x63ontext\x18\x04 \x01(\x0c\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x12\x0c\n\x04last\x18\x06 \x01(\x08\"O\n\x0eSignJwtRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x0e\n\x06\x63laims\x18\x03 \x03(\t\x12\x0b\n\x03typ\x18\x04 \x01(\t\"N\n\rSignJwtResult\x12\x0f\n\x05token\x18\x01 \x01(\tH\x00\x12\"\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x11.sigmill.v1.ErrorH\x00\x42\x08\n\x06result\"_\n\x0fSignJwtResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.sigmill.v1.SignJwtResult\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x0b\n\x03kid\x18\x03 \x01(\t\"\x8c\x01\n\rVerifyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x17\n\npublic_key\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x1e\n\x04item\x18\x04 \x01(\x0b\x32\x10.sigmill.v1.Item\x12\x11\n\tsignature\x18\x05 \x01(\x0c\x42\r\n\x0b_public_key\"4\n\x0eVerifyResponse\x12\r\n\x05valid\x18\x01 \x01(\x08\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"?\n\nSignedItem\x12\x1e\n\x04item\x18\x01 \x01(\x0b\x32\x10.sigmill.v1.Item\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"\x85\x01\n\x12VerifyBatchRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x17\n\npublic_key\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12%\n\x05items\x18\x04 \x03(\x0b\x32\x16.sigmill.v1.SignedItemB\r\n\x0b_public_key\"`\n\x0cVerifyResult\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05valid\x18\x02 \x01(\x08\x12 \n\x05\x65rror\x18\x03 \x01(\x0b\x32\x11.sigmill.v1.Error\x12\x13\n\x0bkey_version\x18\x04 \x01(\r\"@\n\x13VerifyBatchResponse\x12)\n\x07results\x18\x01 \x03(\x0b\x32\x18.sigmill.v1.VerifyResult\"7\n\x13GetPublicKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"z\n\x14GetPublicKeyResponse\x12\x11\n\talgorithm\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x0b\n\x03raw\x18\x03 \x01(\x0c\x12\x0b\n\x03pem\x18\x04 \x01(\t\x12\x0b\n\x03kid\x18\x05 \x01(\t\x12\x13\n\x0b\x63\x65rtificate\x18\x06 \x01(\x0c\"\x11\n\x0fListKeysRequest\"\x96\x01\n\x07KeyInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\talgorithm\x18\x02 \x01(\t\x12\x13\n\x0bkey_version\x18\x03 \x01(\r\x12\x10\n\x08versions\x18\x04 \x03(\r\x12\x18\n\x10needs_sign_large\x18\x05 \x01(\x08\x12\x11\n\tobject_id\x18\x06 \x01(\x0c\x12\x16\n\x0eneeds_sign_jwt\x18\x07 \x01(\x08\"5\n\x10ListKeysResponse\x12!\n\x04keys\x18\x01 \x03(\x0b\x32\x13.sigmill.v1.KeyInfo\"1\n\x13\x44\x65scribeKeysRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\"C\n\x14\x44\x65scribeKeysResponse\x12\x1d\n\x04keys\x18\x01 \x03(\x0b\x32\x0f.sigmill.v1.Key\x12\x0c\n\x04more\x18\x02 \x01(\x08\"j\n\x03Key\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x16\n\x0ewhy_none_signs\x18\x03 \x01(\t\x12(\n\x08versions\x18\x04 \x03(\x0b\x32\x16.sigmill.v1.KeyVersion\"t\n\nKeyVersion\x12\x13\n\x0bkey_version\x18\x01 \x01(\r\x12\r\n\x05state\x18\x02 \x01(\t\x12\x11\n\talgorithm\x18\x03 \x01(\t\x12\x0b\n\x03kid\x18\x04 \x01(\t\x12\x11\n\tencrypted\x18\x05 \x01(\x08\x12\x0f\n\x07\x63reated\x18\x06 \x01(\t2\xb8\x06\n\x06Signer\x12\x39\n\x04Sign\x12\x17.sigmill.v1.SignRequest\x1a\x18.sigmill.v1.SignResponse\x12H\n\tSignBatch\x12\x1c.sigmill.v1.SignBatchRequest\x1a\x1d.sigmill.v1.SignBatchResponse\x12O\n\nSignStream\x12\x1d.sigmill.v1.SignStreamRequest\x1a\x1e.sigmill.v1.SignStreamResponse(\x01\x30\x01\x12O\n\nSignPacked\x12\x1d.sigmill.v1.SignPackedRequest\x1a\x1e.sigmill.v1.SignPackedResponse(\x01\x30\x01\x12\x45\n\tSignLarge\x12\x1c.sigmill.v1.SignLargeRequest\x1a\x18.sigmill.v1.SignResponse(\x01\x12\x42\n\x07SignJwt\x12\x1a.sigmill.v1.SignJwtRequest\x1a\x1b.sigmill.v1.SignJwtResponse\x12?\n\x06Verify\x12\x19.sigmill.v1.VerifyRequest\x1a\x1a.sigmill.v1.VerifyResponse\x12N\n\x0bVerifyBatch\x12\x1e.sigmill.v1.VerifyBatchRequest\x1a\x1f.sigmill.v1.VerifyBatchResponse\x12Q\n\x0cGetPublicKey\x12\x1f.sigmill.v1.GetPublicKeyRequest\x1a .sigmill.v1.GetPublicKeyResponse\x12\x45\n\x08ListKeys\x12\x1b.sigmill.v1.ListKeysRequest\x1a\x1c.sigmill.v1.ListKeysResponse\x12Q\n\x0c\x44\x65scribeKeys\x12\x1f.sigmill.v1.DescribeKeysRequest\x1a .sigmill.v1.DescribeKeysResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sigmill.v1.signer_pb2', globals())
@@ -46,36 +46,42 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _SIGNPACKEDRESPONSE._serialized_end=1075
   _SIGNLARGEREQUEST._serialized_start=1077
   _SIGNLARGEREQUEST._serialized_end=1197
-  _VERIFYREQUEST._serialized_start=1200
-  _VERIFYREQUEST._serialized_end=1340
-  _VERIFYRESPONSE._serialized_start=1342
-  _VERIFYRESPONSE._serialized_end=1394
-  _SIGNEDITEM._serialized_start=1396
-  _SIGNEDITEM._serialized_end=1459
-  _VERIFYBATCHREQUEST._serialized_start=1462
-  _VERIFYBATCHREQUEST._serialized_end=1595
-  _VERIFYRESULT._serialized_start=1597
-  _VERIFYRESULT._serialized_end=1693
-  _VERIFYBATCHRESPONSE._serialized_start=1695
-  _VERIFYBATCHRESPONSE._serialized_end=1759
-  _GETPUBLICKEYREQUEST._serialized_start=1761
-  _GETPUBLICKEYREQUEST._serialized_end=1816
-  _GETPUBLICKEYRESPONSE._serialized_start=1818
-  _GETPUBLICKEYRESPONSE._serialized_end=1940
-  _LISTKEYSREQUEST._serialized_start=1942
-  _LISTKEYSREQUEST._serialized_end=1959
-  _KEYINFO._serialized_start=1961
-  _KEYINFO._serialized_end=2087
-  _LISTKEYSRESPONSE._serialized_start=2089
-  _LISTKEYSRESPONSE._serialized_end=2142
-  _DESCRIBEKEYSREQUEST._serialized_start=2144
-  _DESCRIBEKEYSREQUEST._serialized_end=2193
-  _DESCRIBEKEYSRESPONSE._serialized_start=2195
-  _DESCRIBEKEYSRESPONSE._serialized_end=2262
-  _KEY._serialized_start=2264
-  _KEY._serialized_end=2370
-  _KEYVERSION._serialized_start=2372
-  _KEYVERSION._serialized_end=2488
-  _SIGNER._serialized_start=2491
-  _SIGNER._serialized_end=3247
+  _SIGNJWTREQUEST._serialized_start=1199
+  _SIGNJWTREQUEST._serialized_end=1278
+  _SIGNJWTRESULT._serialized_start=1280
+  _SIGNJWTRESULT._serialized_end=1358
+  _SIGNJWTRESPONSE._serialized_start=1360
+  _SIGNJWTRESPONSE._serialized_end=1455
+  _VERIFYREQUEST._serialized_start=1458
+  _VERIFYREQUEST._serialized_end=1598
+  _VERIFYRESPONSE._serialized_start=1600
+  _VERIFYRESPONSE._serialized_end=1652
+  _SIGNEDITEM._serialized_start=1654
+  _SIGNEDITEM._serialized_end=1717
+  _VERIFYBATCHREQUEST._serialized_start=1720
+  _VERIFYBATCHREQUEST._serialized_end=1853
+  _VERIFYRESULT._serialized_start=1855
+  _VERIFYRESULT._serialized_end=1951
+  _VERIFYBATCHRESPONSE._serialized_start=1953
+  _VERIFYBATCHRESPONSE._serialized_end=2017
+  _GETPUBLICKEYREQUEST._serialized_start=2019
+  _GETPUBLICKEYREQUEST._serialized_end=2074
+  _GETPUBLICKEYRESPONSE._serialized_start=2076
+  _GETPUBLICKEYRESPONSE._serialized_end=2198
+  _LISTKEYSREQUEST._serialized_start=2200
+  _LISTKEYSREQUEST._serialized_end=2217
+  _KEYINFO._serialized_start=2220
+  _KEYINFO._serialized_end=2370
+  _LISTKEYSRESPONSE._serialized_start=2372
+  _LISTKEYSRESPONSE._serialized_end=2425
+  _DESCRIBEKEYSREQUEST._serialized_start=2427
+  _DESCRIBEKEYSREQUEST._serialized_end=2476
+  _DESCRIBEKEYSRESPONSE._serialized_start=2478
+  _DESCRIBEKEYSRESPONSE._serialized_end=2545
+  _KEY._serialized_start=2547
+  _KEY._serialized_end=2653
+  _KEYVERSION._serialized_start=2655
+  _KEYVERSION._serialized_end=2771
+  _SIGNER._serialized_start=2774
+  _SIGNER._serialized_end=3598
 # @@protoc_insertion_point(module_scope)

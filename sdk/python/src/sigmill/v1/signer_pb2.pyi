@@ -80,20 +80,22 @@ class Key(_message.Message):
     def __init__(self, name: _Optional[str] = ..., key_version: _Optional[int] = ..., why_none_signs: _Optional[str] = ..., versions: _Optional[_Iterable[_Union[KeyVersion, _Mapping]]] = ...) -> None: ...
 
 class KeyInfo(_message.Message):
-    __slots__ = ["algorithm", "key_version", "name", "needs_sign_large", "object_id", "versions"]
+    __slots__ = ["algorithm", "key_version", "name", "needs_sign_jwt", "needs_sign_large", "object_id", "versions"]
     ALGORITHM_FIELD_NUMBER: _ClassVar[int]
     KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_SIGN_JWT_FIELD_NUMBER: _ClassVar[int]
     NEEDS_SIGN_LARGE_FIELD_NUMBER: _ClassVar[int]
     OBJECT_ID_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
     algorithm: str
     key_version: int
     name: str
+    needs_sign_jwt: bool
     needs_sign_large: bool
     object_id: bytes
     versions: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, name: _Optional[str] = ..., algorithm: _Optional[str] = ..., key_version: _Optional[int] = ..., versions: _Optional[_Iterable[int]] = ..., needs_sign_large: bool = ..., object_id: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., algorithm: _Optional[str] = ..., key_version: _Optional[int] = ..., versions: _Optional[_Iterable[int]] = ..., needs_sign_large: bool = ..., object_id: _Optional[bytes] = ..., needs_sign_jwt: bool = ...) -> None: ...
 
 class KeyVersion(_message.Message):
     __slots__ = ["algorithm", "created", "encrypted", "key_version", "kid", "state"]
@@ -148,6 +150,36 @@ class SignBatchResponse(_message.Message):
     key_version: int
     results: _containers.RepeatedCompositeFieldContainer[SignResult]
     def __init__(self, results: _Optional[_Iterable[_Union[SignResult, _Mapping]]] = ..., key_version: _Optional[int] = ...) -> None: ...
+
+class SignJwtRequest(_message.Message):
+    __slots__ = ["claims", "key", "key_version", "typ"]
+    CLAIMS_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    TYP_FIELD_NUMBER: _ClassVar[int]
+    claims: _containers.RepeatedScalarFieldContainer[str]
+    key: str
+    key_version: int
+    typ: str
+    def __init__(self, key: _Optional[str] = ..., key_version: _Optional[int] = ..., claims: _Optional[_Iterable[str]] = ..., typ: _Optional[str] = ...) -> None: ...
+
+class SignJwtResponse(_message.Message):
+    __slots__ = ["key_version", "kid", "results"]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    KID_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    key_version: int
+    kid: str
+    results: _containers.RepeatedCompositeFieldContainer[SignJwtResult]
+    def __init__(self, results: _Optional[_Iterable[_Union[SignJwtResult, _Mapping]]] = ..., key_version: _Optional[int] = ..., kid: _Optional[str] = ...) -> None: ...
+
+class SignJwtResult(_message.Message):
+    __slots__ = ["error", "token"]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    error: Error
+    token: str
+    def __init__(self, token: _Optional[str] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
 
 class SignLargeRequest(_message.Message):
     __slots__ = ["context", "data", "deterministic", "key", "key_version", "last"]

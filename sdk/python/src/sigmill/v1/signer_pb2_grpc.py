@@ -44,6 +44,11 @@ class SignerStub(object):
                 request_serializer=sigmill_dot_v1_dot_signer__pb2.SignLargeRequest.SerializeToString,
                 response_deserializer=sigmill_dot_v1_dot_signer__pb2.SignResponse.FromString,
                 )
+        self.SignJwt = channel.unary_unary(
+                '/sigmill.v1.Signer/SignJwt',
+                request_serializer=sigmill_dot_v1_dot_signer__pb2.SignJwtRequest.SerializeToString,
+                response_deserializer=sigmill_dot_v1_dot_signer__pb2.SignJwtResponse.FromString,
+                )
         self.Verify = channel.unary_unary(
                 '/sigmill.v1.Signer/Verify',
                 request_serializer=sigmill_dot_v1_dot_signer__pb2.VerifyRequest.SerializeToString,
@@ -116,6 +121,14 @@ class SignerServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SignJwt(self, request, context):
+        """Issues JSON Web Tokens, whose headers name the version that has really signed. Like SignBatch,
+        it fails before signing anything if the reply could pass 4 MiB.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Verify(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -174,6 +187,11 @@ def add_SignerServicer_to_server(servicer, server):
                     servicer.SignLarge,
                     request_deserializer=sigmill_dot_v1_dot_signer__pb2.SignLargeRequest.FromString,
                     response_serializer=sigmill_dot_v1_dot_signer__pb2.SignResponse.SerializeToString,
+            ),
+            'SignJwt': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignJwt,
+                    request_deserializer=sigmill_dot_v1_dot_signer__pb2.SignJwtRequest.FromString,
+                    response_serializer=sigmill_dot_v1_dot_signer__pb2.SignJwtResponse.SerializeToString,
             ),
             'Verify': grpc.unary_unary_rpc_method_handler(
                     servicer.Verify,
@@ -297,6 +315,23 @@ class Signer(object):
         return grpc.experimental.stream_unary(request_iterator, target, '/sigmill.v1.Signer/SignLarge',
             sigmill_dot_v1_dot_signer__pb2.SignLargeRequest.SerializeToString,
             sigmill_dot_v1_dot_signer__pb2.SignResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SignJwt(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sigmill.v1.Signer/SignJwt',
+            sigmill_dot_v1_dot_signer__pb2.SignJwtRequest.SerializeToString,
+            sigmill_dot_v1_dot_signer__pb2.SignJwtResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
