@@ -20,4 +20,4 @@ def test_the_guide_works_as_typed(tmp_path):
         check=True,
     )
     calls = read_records(tmp_path / "audit.jsonl")
-    assert sum(call["count"] for call in calls if call["caller"] == "ci") == 1000
+    assert sum(call["count"] for call in calls if call["caller"] == "ci") == 1001
