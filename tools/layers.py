@@ -44,13 +44,26 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "sdk/cpp": (*ENGINE, "sigmill/client.h", "sigmill/local.h", "client/"),
     "sdk/c": (*GUEST, "base/limits.h", "cpu_fallback/cpu_backends.h", "host/self_test.h"),
     "sdk/agent": (*ENGINE, "client/", "sdk/c/protocol.h", "server/config/toml_table.h"),
-    "sdk/pkcs11": (*MODULE, "base/hasher.h", "base/openssl.h", "base/text.h", "openssl/", "p11-kit/"),
+    "sdk/pkcs11": (
+        *MODULE,
+        "base/hasher.h",
+        "base/openssl.h",
+        "base/text.h",
+        "openssl/",
+        "p11-kit/",
+    ),
     "sdk/openssl": (*MODULE, "base/openssl.h", "openssl/"),
     "cli": (*ENGINE, "client/", "server/", "sdk/agent/", "CLI/"),
     "cli/batch": (*ENGINE, "client/", "cli/files/", "cli/terminal/", "cli/exit.h"),
     "cli/files": (*COMMON, "cli/terminal/"),
     "cli/load": (*ENGINE, "client/", "cli/terminal/"),
-    "cli/manifest": (*COMMON, "client/any_size.h", "keys/formats/dsse.h", "cli/batch/", "cli/files/"),
+    "cli/manifest": (
+        *COMMON,
+        "client/any_size.h",
+        "keys/formats/dsse.h",
+        "cli/batch/",
+        "cli/files/",
+    ),
     "cli/terminal": COMMON,
 }
 

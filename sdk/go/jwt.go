@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 
 	"sigmill/sigmillv1"
 )
@@ -67,16 +66,8 @@ func (c *Client) sendClaims(ctx context.Context, timeout time.Duration, t terms,
 	if err != nil {
 		return nil, err
 	}
-	if len(reply.Results) != len(items) {
-		return nil, fmt.Errorf("%w: its reply has the wrong number of results", ErrServer)
-	}
-	results := make([]result, len(items))
-	for i, each := range reply.Results {
-		if results[i].signed = (Signed{[]byte(each.GetToken()), reply.KeyVersion}); each.GetToken() == "" {
-			results[i].err = errorOf(codes.Code(each.GetError().GetCode()), each.GetError().GetMessage())
-		}
-	}
-	return results, nil
+	token := func(each *sigmillv1.SignJwtResult) []byte { return []byte(each.GetToken()) }
+	return resultsOf(reply.Results, len(items), reply.KeyVersion, token)
 }
 
 // JWTChecks is what [Client.VerifyJWT] asks of a token's claims, beside its exp and nbf.

@@ -217,13 +217,17 @@ func (c *Client) send(ctx context.Context, timeout time.Duration, t terms, items
 	if err != nil {
 		return nil, err
 	}
-	if len(reply.Results) != len(items) {
+	return resultsOf(reply.Results, len(items), reply.KeyVersion, (*sigmillv1.SignResult).GetSignature)
+}
+
+func resultsOf[R interface{ GetError() *sigmillv1.Error }](given []R, items int, version uint32, value func(R) []byte) ([]result, error) {
+	if len(given) != items {
 		return nil, fmt.Errorf("%w: its reply has the wrong number of results", ErrServer)
 	}
-	results := make([]result, len(items))
-	for i, each := range reply.Results {
-		if signature := each.GetSignature(); len(signature) > 0 {
-			results[i].signed = Signed{signature, reply.KeyVersion}
+	results := make([]result, items)
+	for i, each := range given {
+		if signature := value(each); len(signature) > 0 {
+			results[i].signed = Signed{signature, version}
 		} else {
 			results[i].err = errorOf(codes.Code(each.GetError().GetCode()), each.GetError().GetMessage())
 		}
