@@ -61,7 +61,7 @@ def print_peers(times: Times, items: int) -> None:
             for a in ALGORITHMS
         )
         print(f"| {title} |", " | ".join(cells), "|")
-    names = [name for name in times["keygen"] if name != best]
+    names = [name for name in times["keygen"] if name not in (best, "reference")]
     print("\n| Microseconds for ML-DSA-65 |", " | ".join(PEERS.get(n, n) for n in names), "|")
     print("|---|" + "--:|" * len(names))
     for operation, title in TITLES.items():

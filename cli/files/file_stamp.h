@@ -17,6 +17,9 @@ class FileStamp {
   // Before the first read.
   explicit FileStamp(const Descriptor& file) : before_(Of(file)) {}
 
+  // 0 unless it is a regular file.
+  [[nodiscard]] mode_t mode() const { return before_.back(); }
+
   // After the last. What is no regular file always passes.
   [[nodiscard]] absl::Status CheckUnchanged(const Descriptor& file, const std::string& name) const {
     if (Of(file) == before_) return absl::OkStatus();
@@ -25,12 +28,12 @@ class FileStamp {
 
  private:
   // A writer can set the time of modification back, but not that of the last change.
-  using Stamp = std::array<int64_t, 3>;
+  using Stamp = std::array<int64_t, 4>;
 
   static Stamp Of(const Descriptor& file) {
     struct stat status = {};
     if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-    return {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+    return {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec, status.st_mode};
   }
 
   Stamp before_;

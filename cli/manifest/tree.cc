@@ -120,16 +120,13 @@ absl::Status HashFile(const std::string& path, Tree::File& file, Hasher& hasher,
       open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | (file.link ? 0 : O_NOFOLLOW)));
   if (!input) return FileError("read", path);
   const FileStamp stamp(input);
-  struct stat status = {};
-  if (fstat(input.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
-    return absl::InvalidArgumentError(path + " is not a file");
-  }
+  if (stamp.mode() == 0) return absl::InvalidArgumentError(path + " is not a file");
   // Which of the three may run it depends on the umask of whoever has unpacked it.
   for (const auto& [bits, word] :
        {std::pair<mode_t, const char*>{S_IXUSR | S_IXGRP | S_IXOTH, "executable"},
         {S_ISUID, "setuid"},
         {S_ISGID, "setgid"}}) {
-    if ((status.st_mode & bits) != 0)
+    if ((stamp.mode() & bits) != 0)
       file.kind.words.append(file.kind.words.empty() ? "" : ",").append(word);
   }
   hasher.Restart();
