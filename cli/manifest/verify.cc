@@ -136,6 +136,10 @@ void CheckFiles(const VerifyRun& run, const Manifest& manifest, Differences& dif
     const std::string path = (folder_of(file.path) / std::filesystem::path(file.path).filename())
                                  .lexically_relative(top);
     const Manifest::Line* const line = LineFrom(manifest, path);
+    if (!file.fault.ok()) {
+      differences.Fails(file.path, file.fault);
+      continue;
+    }
     if (line == nullptr || line->path != path) {
       differences.Differs(file.path, "not listed",
                           " is " + Quoted(path) + " from the manifest's folder");

@@ -216,6 +216,7 @@ def test_downloaded_files_are_checked_against_the_whole_list(cli, keys, run, tre
     errors = check("a", "new", "../sub.txt", "../toc", "../link", status=1)
     assert [each.split(":")[0] for each in errors] == ["", "not listed", *["changed"] * 3]
     check("b.log", status=2)
+    check("absent/", status=2)
     check("a", "..", status=2)
 
 

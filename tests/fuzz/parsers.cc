@@ -132,8 +132,8 @@ Target JsonLines() {
               cli::SignatureRecord slow;
               const bool ok = cli::ParseSignatureRecord(text, false, quick).ok();
               Require(ok == cli::ParseSignatureRecord(text + " ", false, slow).ok() &&
-                          (!ok || std::tie(quick.id, quick.signature, quick.key_version) ==
-                                      std::tie(slow.id, slow.signature, slow.key_version)),
+                          (!ok || std::tuple(quick.id, quick.signature.view(), quick.key_version) ==
+                                      std::tuple(slow.id, slow.signature.view(), slow.key_version)),
                       "both ways read a record alike");
               cli::ParseSignatureRecord(text, true, slow).IgnoreError();
             }

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "keys/directory/editor.h"
 #include "kms/service.pb.h"
-#include "server/core/counting/metrics.h"
+#include "server/core/method.h"
 #include "server/server.h"
 #include "sigmill/v1/signer.pb.h"
 #include "tests/fuzz/target.h"
