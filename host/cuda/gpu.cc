@@ -148,7 +148,7 @@ class CudaGpu final : public Gpu {
     return true;
   }
 
-  // Stations outlive their workers, because freeing one would wait for all the others.
+  // Resources outlive their workers, because freeing one would wait for all the others.
   template <class Kind, class... Arguments>
   Kind& Add(Arguments&&... arguments) {
     const std::lock_guard lock(mutex_);
