@@ -28,18 +28,17 @@ class Differences {
     Fails(id, absl::InvalidArgumentError(how + ": " + id + detail));
   }
 
-  // Returns whether it is as listed. `kind` is what to take it for.
+  // Returns whether a file that was read is as listed. `kind` is what to take it for.
   bool Compare(const std::string& id, const Tree::File& file, const Kind& kind,
                const Manifest& manifest, const Manifest::Line& line) {
     const Kind& listed = manifest.KindOf(line.path);
-    if (!file.fault.ok()) {
-      Fails(id, file.fault);
-    } else if (kind != listed) {
+    if (kind != listed) {
       Differs(id, "changed", " is " + file.kind.Describe() + ", and was " + listed.Describe());
     } else if (kind.is_file() && file.digest != line.digest()) {
       Differs(id, "changed");
     } else {
-      return ++tally.good > 0;
+      ++tally.good;
+      return true;
     }
     return false;
   }
@@ -87,11 +86,13 @@ void CompareTree(Tree& tree, const Manifest& manifest, Differences& differences)
   for (size_t i = 0; i < partners.size(); ++i) {
     const Tree::File& file = tree.files[i];
     const std::string id = tree.Shown(file.path);
-    if (partners[i] != nullptr) {
+    if (!file.fault.ok()) {
+      differences.Fails(id, file.fault);
+    } else if (partners[i] == nullptr) {
+      differences.Differs(id, "added");
+    } else {
       differences.Compare(id, file, manifest.has_kinds() ? file.kind : Kind(), manifest,
                           *partners[i]);
-    } else {
-      file.fault.ok() ? differences.Differs(id, "added") : differences.Fails(id, file.fault);
     }
   }
 }
