@@ -1,21 +1,22 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(LibArchive REQUIRED)
 
 sigmill_library(cli_parts
   SOURCES batch/entry.cc batch/json_lines.cc batch/pairing.cc batch/records.cc batch/sign_run.cc
-          batch/source.cc batch/verify_run.cc files/accounting.cc files/file_list.cc
-          files/file_walk.cc files/input_file.cc files/output_file.cc load/driver.cc
+          batch/source.cc batch/verify_run.cc files/accounting.cc files/decompressor.cc
+          files/file_list.cc files/file_walk.cc files/input_file.cc files/output_file.cc load/driver.cc
           manifest/listing.cc manifest/sign.cc manifest/statement.cc manifest/verify.cc manifest/tree.cc
           terminal/log.cc terminal/progress.cc terminal/server_log.cc terminal/suggest.cc
-  LINKS sigmill_signer sigmill_keys absl::str_format)
+  LINKS sigmill_signer sigmill_keys absl::str_format LibArchive::LibArchive)
 
 sigmill_library(cli
-  SOURCES command_line.cc
+  SOURCES command_line.cc audit/logs.cc audit/search.cc
           commands/agent.cc commands/audit.cc commands/backends.cc commands/bench.cc commands/info.cc
           commands/selftest.cc commands/serve.cc commands/sign.cc commands/token.cc commands/verify.cc
-          commands/key/create.cc commands/key/destroy.cc commands/key/disable.cc
-          commands/key/enable.cc commands/key/export.cc commands/key/import.cc
+          commands/key/backup.cc commands/key/create.cc commands/key/destroy.cc
+          commands/key/export.cc commands/key/import.cc
           commands/key/key_command.cc commands/key/list.cc commands/key/public.cc
-          commands/key/rekey.cc commands/key/rotate.cc
+          commands/key/rekey.cc commands/key/rotate.cc commands/key/state.cc
           flags/engine.cc flags/key.cc flags/server.cc flags/source.cc flags/values.cc
   LINKS sigmill_agent sigmill_cli_parts sigmill_client sigmill_local_signer sigmill_server CLI11::CLI11)
 target_compile_definitions(sigmill_cli PRIVATE SIGMILL_VERSION="${PROJECT_VERSION}")

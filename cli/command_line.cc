@@ -131,17 +131,20 @@ std::vector<std::unique_ptr<Command>> AddCommands(CLI::App& app) {
   key.footer(
       Examples({"sigmill key create release --keys keyring", "sigmill key list --keys keyring"}));
   std::vector<std::unique_ptr<Command>> commands;
-  for (const auto add : {NewKeyCreate, NewKeyImport, NewKeyRotate, NewKeyDisable, NewKeyEnable,
-                         NewKeyDestroy, NewKeyList, NewKeyPublic, NewKeyExport, NewKeyRekey}) {
+  for (const auto add : {NewKeyCreate, NewKeyImport, NewKeyRotate, NewKeyRetire, NewKeyDisable,
+                         NewKeyEnable, NewKeyDestroy, NewKeyList, NewKeyPublic, NewKeyExport,
+                         NewKeyRekey, NewKeyBackup, NewKeyRestore}) {
     commands.push_back(add(key));
   }
   for (const auto add :
        {NewSign, NewVerify, NewServe, NewToken, NewBench, NewSelfTest, NewInfo, NewAgent}) {
     commands.push_back(add(app));
   }
-  CLI::App& audit = *app.add_subcommand("audit", "Check the audit log")->require_subcommand(1);
+  CLI::App& audit =
+      *app.add_subcommand("audit", "Check and search the audit log")->require_subcommand(1);
   audit.footer(Examples({"sigmill audit verify audit.jsonl --public-key audit.pem"}));
   commands.push_back(NewAuditVerify(audit));
+  commands.push_back(NewAuditFind(audit));
   return commands;
 }
 

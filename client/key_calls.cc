@@ -19,7 +19,7 @@ keys::KeySummary ToSummary(const v1::Key& key) {
   for (const v1::KeyVersion& described : key.versions()) {
     summary.versions.push_back({described.key_version(), described.state(), described.encrypted(),
                                 AlgorithmNamed(described.algorithm()), described.kid(),
-                                keys::TimeFromText(described.created())});
+                                keys::TimeFromText(described.created()), described.destroyed()});
   }
   return summary;
 }
@@ -66,6 +66,9 @@ absl::StatusOr<keys::Changed> ChangeKey(Connection& connection, const keys::Chan
   }
   if (change.kind == Kind::kEnable) {
     return Ask(connection, RequestFor<v1::EnableKeyRequest>(key), &KeysStub::EnableKey);
+  }
+  if (change.kind == Kind::kRetire) {
+    return Ask(connection, RequestFor<v1::RetireKeyRequest>(key), &KeysStub::RetireKey);
   }
   if (change.kind == Kind::kCreate) {
     SIGMILL_ASSIGN_OR_RETURN(auto request, ToMakeVersion<v1::CreateKeyRequest>(change));

@@ -26,7 +26,7 @@ absl::StatusOr<LocalSigner::Key> LocalSigner::Find(const KeyName& key, keys::Use
   if (nameless_.empty()) {
     SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* const found,
                              directory_.Find(key.name, key.version, use));
-    return Key::Of(found->pair, found->version);
+    return Key{found->public_key, found->pair, found->version};
   }
   const Key& found = nameless_.at(key.version);
   if (use != keys::Use::kSign || found.pair != nullptr) return found;

@@ -12,7 +12,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} 
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
   DESTINATION ${CMAKE_INSTALL_DOCDIR})
 if(SIGMILL_STATIC_GRPC)
-  foreach(library absl grpc protobuf)
+  foreach(library absl grpc protobuf archive lzma zstd bz2)
     install(FILES /usr/share/doc/lib${library}-dev/copyright
       DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.${library})
   endforeach()

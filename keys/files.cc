@@ -1,6 +1,7 @@
 #include "keys/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -18,12 +19,13 @@ namespace fs = std::filesystem;
 namespace {
 
 absl::Status WriteThroughDraft(const fs::path& path, Bytes contents,
-                               int (*place)(const char*, const char*)) {
+                               int (*place)(const char*, const char*), bool secret = true) {
   std::string draft = path.parent_path() / (std::string(kDraftPrefix) + "XXXXXX");
   const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
   if (!file) return FileError("write", path);
   absl::Status status;
-  if (file.Write(AsText(contents)) != contents.size() || fsync(file.get()) != 0) {
+  if ((!secret && fchmod(file.get(), 0644) != 0) ||
+      file.Write(AsText(contents)) != contents.size() || fsync(file.get()) != 0) {
     status = FileError("write", path);
   } else if (place(draft.c_str(), path.c_str()) != 0) {
     status = FileError("create", path);
@@ -78,6 +80,19 @@ absl::Status WriteNewFile(const fs::path& path, Bytes contents) {
 
 absl::Status ReplaceFile(const fs::path& path, Bytes contents) {
   return WriteThroughDraft(path, contents, rename);
+}
+
+absl::Status ReplacePublicFile(const fs::path& path, std::string_view contents) {
+  return WriteThroughDraft(path, AsBytes(contents), rename, false);
+}
+
+absl::Status CreateDirectory(const fs::path& directory) {
+  std::error_code error;
+  if (!fs::create_directories(directory, error) && !error) return absl::OkStatus();
+  if (!error) fs::permissions(directory, fs::perms::owner_all, error);
+  if (!error) return SyncDirectory(directory / "..");
+  return absl::FailedPreconditionError("cannot create " + directory.string() + ": " +
+                                       error.message());
 }
 
 bool IsWorldReadable(const fs::path& path) {

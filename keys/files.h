@@ -31,11 +31,17 @@ absl::Status WriteNewFile(const std::filesystem::path& path, Bytes contents);
 // The same, but it takes the place of a file that exists.
 absl::Status ReplaceFile(const std::filesystem::path& path, Bytes contents);
 
+// The same with mode 0644, for what is no secret. A service can then read what root has written.
+absl::Status ReplacePublicFile(const std::filesystem::path& path, std::string_view contents);
+
 // Their drafts start with this. One is left only if the process is killed.
 inline constexpr char kDraftPrefix[] = ".sigmill-draft-";
 
 // It is gone from the disk when this returns. A file that is absent is no error.
 absl::Status RemoveFile(const std::filesystem::path& path);
+
+// With mode 0700, unless it exists.
+absl::Status CreateDirectory(const std::filesystem::path& directory);
 
 bool IsWorldReadable(const std::filesystem::path& path);
 

@@ -7,8 +7,8 @@ find_file(SIGMILL_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQ
 
 # These two link no transport, so their tests need no socket.
 sigmill_library(server_audit
-  SOURCES audit/chain.cc audit/chained_file.cc audit/checker.cc audit/log.cc audit/log_file.cc
-          audit/record.cc audit/seal.cc audit/unauthenticated.cc
+  SOURCES audit/chain.cc audit/chained_file.cc audit/checker.cc audit/key_memory.cc audit/log.cc
+          audit/log_file.cc audit/record.cc audit/seal.cc audit/unauthenticated.cc
   LINKS sigmill_cpu sigmill_self_test sigmill_keys absl::function_ref absl::time)
 
 sigmill_library(server_core

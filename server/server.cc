@@ -91,6 +91,7 @@ class RunningServer final : public Server {
     if (config_.manage_keys) options.change_key = std::bind_front(&Reloader::ChangeKey, reloader_);
     SIGMILL_ASSIGN_OR_RETURN(core_, Core::Start(reloader_->state(), std::move(options)));
     reloader_->Observe(std::bind_front(&Core::NoteReload, core_.get()));
+    reloader_->StartRemembering();
     SIGMILL_ASSIGN_OR_RETURN(
         monitoring_listener_,
         Listener::Open(*Address::Parse(config_.monitoring),

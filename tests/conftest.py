@@ -9,6 +9,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from harness import BIN, PORTS, ROOT, Cli, Server
 from harness.pki import Pki, tokens
+from harness.web import access_key
 from sigmill.v1 import signer_pb2, signer_pb2_grpc
 
 
@@ -82,14 +83,15 @@ def serve(api, keys, tmp_path):
 
 
 @pytest.fixture
-def guarded(serve, own_keys):
+def guarded(serve, own_keys, tmp_path):
     """Starts a server that demands a token, over own_keys. The token `all` may do everything, and
     `sign` may only sign messages. A second start takes the first one's address."""
     grants = "".join(
         f'{name} = ["*"]\n' for name in ("sign", "sign_mu", "verify", "public_key", "manage")
     )
     config = (
-        f'[caller.all]\n{tokens("all")}\n{grants}[caller.sign]\n{tokens("sign")}\nsign = ["*"]\n'
+        f"[caller.all]\n{tokens('all')}\n{access_key(tmp_path, 'all')}\n{grants}"
+        f'[caller.sign]\n{tokens("sign")}\nsign = ["*"]\n'
     )
     address = "127.0.0.1:0"
 

@@ -123,7 +123,7 @@ bench_sdk() {
 
 bench_organisation() {
   need_packages time
-  compile build sigmill sigmill-chain-cost sigmill-history-cost >&2
+  compile build sigmill sigmill-null sigmill-chain-cost sigmill-history-cost >&2
   python3 -B bench/service/organisation.py
 }
 

@@ -20,7 +20,7 @@ run_ctest() { ctest --parallel "$(nproc)" --output-on-failure --timeout 900 --te
 
 # service_tests BIN_FOLDER [MORE_TESTS...]
 service_tests() {
-  need_packages logrotate openssl strace zsh
+  need_packages bzip2 logrotate opensc openssl softhsm2 strace xz-utils zsh zstd
   SIGMILL_BIN=$1 run_pytest -n 3 tests/{keys,server,client,cli} "${@:2}"  # they mostly wait
 }
 

@@ -6,7 +6,7 @@ ALL_GPUS="75;80;90;100;120"
 
 BUILD_PACKAGES=(
   build-essential ca-certificates ccache cmake ninja-build pkg-config python3 python3-venv
-  libabsl-dev libbenchmark-dev libboost-context-dev libcli11-dev
+  libabsl-dev libarchive-dev libbenchmark-dev libboost-context-dev libbz2-dev libcli11-dev liblzma-dev libzstd-dev
   libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev libjemalloc-dev
   libprotobuf-dev libjs-chart.js libp11-kit-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev
   prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev

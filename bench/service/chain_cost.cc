@@ -1,9 +1,13 @@
-// Prints the nanoseconds of CPU that the chain adds to a line which is written alone, and those
-// that a seal takes. The argument is a folder for the logs.
+// Prints nanoseconds of CPU: what the chain adds to a line which is written alone, what a seal
+// takes, and what a signature's prefix takes of the serving thread and of the log's writer. The
+// argument is a folder that has keys/seal.v1.pem. It leaves `million` there, a sealed log of that
+// many calls.
 #include <cstdio>
 
+#include "base/status.h"
 #include "bench/service/stopwatch.h"
 #include "keys/formats/private_key.h"
+#include "keys/formats/public_key.h"
 #include "server/audit/chained_file.h"
 #include "server/audit/record.h"
 #include "server/audit/seal.h"
@@ -27,6 +31,50 @@ AuditRecord Typical() {
   return record;
 }
 
+// The signatures are far more than the caches hold, as those that come from a GPU are not in them.
+std::pair<double, double> PrefixNanoseconds(ChainedFile& file) {
+  constexpr size_t kItems = 1024;
+  constexpr size_t kBatches = 256;
+  const size_t size = SignatureBytes(Algorithm::kMlDsa65);
+  const std::vector<uint8_t> signatures(kBatches * kItems * size, 1);
+  AuditRecord record = Typical();
+  std::string open;
+  size_t turn = 0;
+  const double serving = Nanoseconds(10'000, [&] {
+    const Bytes batch = Bytes(signatures).subspan(turn++ % kBatches * kItems * size, kItems * size);
+    record.signature_prefixes = SignaturePrefixes(batch, size);
+    open = CallLine(record);
+    return absl::OkStatus();
+  });
+  const double writing = Nanoseconds(10'000, [&] {
+    std::string line = open;
+    return file.Append({&line, 1}, {});
+  });
+  return {serving / kItems, writing / kItems};
+}
+
+absl::Status WriteMillion(const std::string& path, Sealer& sealer, const KeyPair& pair) {
+  ChainedFile file(path, false);
+  SIGMILL_RETURN_IF_ERROR(file.Start());
+  AuditRecord record = Typical();
+  for (int seals = 1; seals <= 100; ++seals) {
+    std::vector<std::string> lines;
+    while (lines.size() < 10'000) {
+      record.signature_prefixes = std::to_string(100'000'000 + file.seq() + lines.size());
+      lines.push_back(CallLine(record));
+    }
+    SIGMILL_RETURN_IF_ERROR(file.Append(lines, {}));
+    std::string seal =
+        EventLine("seal", std::string(R"("occasion":")") + (seals < 100 ? "time" : "stop") +
+                              R"(","kid":")" + keys::Thumbprint(pair.public_key) + '"');
+    SIGMILL_RETURN_IF_ERROR(
+        file.Append({&seal, 1}, {}, [&](const Link& previous, std::string& open) {
+          return sealer.Seal(pair, previous, open);
+        }));
+  }
+  return absl::OkStatus();
+}
+
 int Measure(const std::string& folder) {
   const std::string open = CallLine(Typical());
   LogFile plain(folder + "/plain", false);
@@ -43,13 +91,14 @@ int Measure(const std::string& folder) {
     return chained.Append({&line, 1}, {});
   });
   Sealer sealer = Sealer::Start().value();
-  const auto pair = keys::Generate(Algorithm::kMlDsa65).value();
+  const auto pair = keys::LoadPrivateKey(folder + "/keys/seal.v1.pem").value().pair;
   const double seal = Nanoseconds(1000, [&] {
     std::string line = open;
     return sealer.Seal(*pair, {}, line);
   });
-  std::printf("%.0f %.0f\n", with - without, seal);
-  return 0;
+  const auto [serving, writing] = PrefixNanoseconds(chained);
+  std::printf("%.0f %.0f %.1f %.1f\n", with - without, seal, serving, writing);
+  return WriteMillion(folder + "/million", sealer, *pair).ok() ? 0 : 1;
 }
 
 }  // namespace

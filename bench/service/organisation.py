@@ -49,16 +49,40 @@ def calls(table: Table, work: Path) -> None:
             lambda: grpc_us("single", "--concurrency", 64),
         )
     told = subprocess.check_output(words(BIN / "sigmill-chain-cost", work))
-    line, seal = (float(nanoseconds) / 1000 for nanoseconds in told.split())
+    line, seal, prefix, writer = (float(nanoseconds) / 1000 for nanoseconds in told.split())
     name = "CPU that the chain adds to a lone call"
     table.row(name, f"{line:.2f} µs", f"the call {call:.0f} µs", f"{line / call:.1%}")
     table.row("CPU a seal", f"{seal:.0f} µs", "one in 2 s", f"{seal / 2e6:.3%}")
+    with serving(BIN / "sigmill-null", work / "keys") as free:
+        flags = ("--calls", "packed", "--batch", 1024, "--concurrency", 4, "--seconds", 1)
+        (packed,) = turns(lambda: float(free.bench(*flags)["cpu_us"]))
+    both, name = prefix + writer, "CPU that the audit log adds to a signature, in batches of 1,024"
+    table.row(name, f"{both:.3f} µs", f"the free back end {packed:.2f} µs", f"{both / packed:.1%}")
+    table.row("Signatures a second that its one writer chains", f"{1 / writer:.0f} million", "", "")
     told = subprocess.check_output(BIN / "sigmill-history-cost")
     count, gather = (float(nanoseconds) / 1000 for nanoseconds in told.split())
     added = count + gather / 10_000
     name = "CPU that the history and the callers' metrics add to a call"
     table.row(
         name, f"{added:.2f} µs", f"one of 64 in flight {crowded:.0f} µs", f"{added / crowded:.1%}"
+    )
+
+
+def searching(table: Table, work: Path) -> None:
+    """In the log that sigmill-chain-cost has left, whose prefixes are numbers."""
+    public = subprocess.check_output(
+        words(SIGMILL, "key", "public", "seal", "--keys", work / "keys")
+    )
+    (work / "seal.pem").write_bytes(public)
+    (work / "wanted").write_bytes(b"101000000".ljust(3309, b"\xff"))
+    log = (work / "million", "--public-key", work / "seal.pem")
+    find = run(SIGMILL, "audit", "find", *log, "--signature", work / "wanted")
+    verify = run(SIGMILL, "audit", "verify", *log)
+    table.row(
+        "`audit find` in a million lines",
+        f"{find.seconds:.1f} s, {find.peak_mib:.0f} MiB",
+        f"`audit verify` {verify.seconds:.1f} s, {verify.peak_mib:.0f} MiB",
+        f"{find.seconds / verify.seconds:.2f}×",
     )
 
 
@@ -84,6 +108,7 @@ def main() -> None:
     table = Table("Sigmill", "Baseline", "Ratio")
     with tempfile.TemporaryDirectory() as name:
         calls(table, Path(name))
+        searching(table, Path(name))
         encrypted_keys(table, Path(name))
 
 

@@ -1,4 +1,4 @@
-// Each of these adds its command to `parent`, and has a file of its own here or in key/.
+// Each of these adds its command to `parent`, and is in a file here or in key/.
 #pragma once
 
 #include <memory>
@@ -10,6 +10,7 @@ namespace sigmill::cli {
 std::unique_ptr<Command> NewKeyCreate(CLI::App& parent);
 std::unique_ptr<Command> NewKeyImport(CLI::App& parent);
 std::unique_ptr<Command> NewKeyRotate(CLI::App& parent);
+std::unique_ptr<Command> NewKeyRetire(CLI::App& parent);
 std::unique_ptr<Command> NewKeyDisable(CLI::App& parent);
 std::unique_ptr<Command> NewKeyEnable(CLI::App& parent);
 std::unique_ptr<Command> NewKeyDestroy(CLI::App& parent);
@@ -17,8 +18,11 @@ std::unique_ptr<Command> NewKeyList(CLI::App& parent);
 std::unique_ptr<Command> NewKeyPublic(CLI::App& parent);
 std::unique_ptr<Command> NewKeyExport(CLI::App& parent);
 std::unique_ptr<Command> NewKeyRekey(CLI::App& parent);
+std::unique_ptr<Command> NewKeyBackup(CLI::App& parent);
+std::unique_ptr<Command> NewKeyRestore(CLI::App& parent);
 
 std::unique_ptr<Command> NewAuditVerify(CLI::App& parent);
+std::unique_ptr<Command> NewAuditFind(CLI::App& parent);
 
 std::unique_ptr<Command> NewSign(CLI::App& parent);
 std::unique_ptr<Command> NewVerify(CLI::App& parent);

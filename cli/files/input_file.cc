@@ -18,12 +18,27 @@ absl::StatusOr<Input> Input::Open(const std::string& path) {
   return Input(name, std::move(file));
 }
 
+absl::StatusOr<size_t> Input::Fill() {
+  if (!compressed_) {
+    const ssize_t got = file_.Read(buffer_.data(), buffer_.size());
+    if (got < 0) return FileError("read", name_);
+    return got;
+  }
+  if (!decompressor_) {
+    absl::StatusOr<Decompressor> opened = Decompressor::Open(file_.get());
+    SIGMILL_RETURN_IF_ERROR(At(name_, opened.status()));
+    decompressor_ = *std::move(opened);
+  }
+  absl::StatusOr<size_t> got = decompressor_->Read(buffer_);
+  SIGMILL_RETURN_IF_ERROR(At(name_, got.status()));
+  return got;
+}
+
 absl::StatusOr<std::string_view> Input::Peek() {
   if (start_ == end_ && !ended_) {
     // It grows with the file, so that small files cost little, up to what stays in the cache.
     buffer_.resize(std::clamp<uint64_t>(4 * filled_, 4096, 128 << 10));
-    const ssize_t got = file_.Read(buffer_.data(), buffer_.size());
-    if (got < 0) return FileError("read", name_);
+    SIGMILL_ASSIGN_OR_RETURN(const size_t got, Fill());
     if (got == 0 && !may_change_) SIGMILL_RETURN_IF_ERROR(stamp_.CheckUnchanged(file_, name_));
     start_ = 0;
     end_ = got;
@@ -45,6 +60,13 @@ absl::Status Input::ReadPast(size_t limit, std::string& bytes) {
     bytes += more;
   }
   return absl::OkStatus();
+}
+
+void Input::PutBack(std::string bytes) {
+  buffer_ = std::move(bytes);
+  start_ = 0;
+  end_ = buffer_.size();
+  ended_ = false;
 }
 
 absl::StatusOr<std::optional<Input::Line>> Input::ReadLine() {
@@ -95,6 +117,14 @@ absl::Status Input::Seek(uint64_t position, size_t lines) {
   filled_ = position;
   ended_ = false;
   return absl::OkStatus();
+}
+
+absl::Status Input::Rewind() {
+  decompressor_.reset();
+  PutBack("");
+  buffer_.shrink_to_fit();
+  filled_ = line_number_ = 0;
+  return lseek(file_.get(), 0, SEEK_SET) == 0 ? absl::OkStatus() : FileError("go back in", name_);
 }
 
 std::optional<uint64_t> Input::size() const {

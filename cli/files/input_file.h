@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/descriptor.h"
+#include "cli/files/decompressor.h"
 #include "cli/files/file_stamp.h"
 
 namespace sigmill::cli {
@@ -22,11 +23,17 @@ class Input {
   // For a reader that checks what it gets in another way.
   void AllowChanges() { may_change_ = true; }
 
+  // Before any reading. There is then no Seek.
+  void AllowCompression() { compressed_ = true; }
+
   // The next bytes, valid until the next call. Empty only at the end.
   absl::StatusOr<std::string_view> ReadSome();
 
   // Adds to `bytes` until it has more than `limit`, or the input ends.
   absl::Status ReadPast(size_t limit, std::string& bytes);
+
+  // Has them read again. It goes only after ReadPast.
+  void PutBack(std::string bytes);
 
   struct Line {
     std::string text;    // without its LF or CRLF, and the first without a UTF-8 BOM
@@ -40,6 +47,9 @@ class Input {
 
   // Goes back to a position of a regular file, before which there were so many lines.
   absl::Status Seek(uint64_t position, size_t lines = 0);
+
+  // To the start of a regular file that was opened by its name. It frees the buffers.
+  absl::Status Rewind();
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] size_t line_number() const { return line_number_; }
@@ -56,11 +66,14 @@ class Input {
 
   // What is buffered, after reading more if that is nothing.
   absl::StatusOr<std::string_view> Peek();
+  absl::StatusOr<size_t> Fill();
 
   std::string name_;
   Descriptor file_;
   FileStamp stamp_;
   bool may_change_ = false;
+  bool compressed_ = false;
+  std::optional<Decompressor> decompressor_;
   std::string buffer_;
   size_t start_ = 0;
   size_t end_ = 0;

@@ -22,7 +22,10 @@ class Changer {
     SIGMILL_ASSIGN_OR_RETURN(const Key* const key, editor_.key());
     if (change_.kind == Kind::kRotate || change_.kind == Kind::kStage) return Rotate(*key);
     if (change_.kind == Kind::kActivate) return Activate(*key);
-    SIGMILL_RETURN_IF_ERROR(editor_.SetDisabled(change_.version, change_.kind == Kind::kDisable));
+    SIGMILL_RETURN_IF_ERROR(
+        change_.kind == Kind::kRetire
+            ? editor_.Retire(change_.version)
+            : editor_.SetDisabled(change_.version, change_.kind == Kind::kDisable));
     return Done(true, change_.version);
   }
 
@@ -75,16 +78,16 @@ class Changer {
   }
 
   absl::StatusOr<Changed> Rotate(const Key& key) {
-    const KeyVersion* const staged = editor_.Staged(key);
+    const KeyVersion* const staged = KeyEditor::Staged(key);
     if (change_.if_older_than) taken_ = Kind::kStage;
     if (const auto earlier = editor_.FindRequest()) return Done(true, *earlier);
-    if (change_.must_be_enabled && editor_.IsDisabledAsAWhole()) {
+    if (change_.must_be_enabled && key.marks.disabled) {
       return absl::FailedPreconditionError("key " + Quoted(change_.name) +
                                            " is disabled; enable it first");
     }
     if (change_.if_older_than) {
       const KeyVersion* const current = key.current();
-      if (current == nullptr || current->disabled) {
+      if (current == nullptr || !current->signs()) {
         return absl::FailedPreconditionError(
             "key " + Quoted(change_.name) +
             " does not sign, and a schedule must not undo that; enable it, or rotate it by hand");
@@ -114,7 +117,7 @@ class Changer {
 
   // The request goes on record before the mark is removed, so it may be there for a staged version.
   absl::StatusOr<Changed> Activate(const Key& key) {
-    const KeyVersion* const staged = editor_.Staged(key);
+    const KeyVersion* const staged = KeyEditor::Staged(key);
     const std::optional<uint32_t> earlier = editor_.FindRequest();
     if (earlier && (staged == nullptr || staged->version != earlier)) return Done(true, *earlier);
     if (change_.if_older_than && (staged == nullptr || IsYounger(*staged, change_.if_older_than))) {
@@ -147,7 +150,7 @@ absl::StatusOr<Changed> Apply(Change change, const std::filesystem::path& direct
                              Generate(change.algorithm.value_or(Algorithm::kMlDsa65)));
   }
   const bool create = options.create_directory && change.kind == Kind::kCreate;
-  const bool marks_only = change.kind == Kind::kDisable || change.kind == Kind::kEnable;
+  const bool marks_only = change.revokes() || change.kind == Kind::kEnable;
   SIGMILL_ASSIGN_OR_RETURN(
       KeyEditor editor,
       KeyEditor::Open(directory, change.name, marks_only ? Passphrase() : options.passphrase,

@@ -13,16 +13,20 @@
 namespace sigmill::keys {
 
 struct Change {
-  enum class Kind : uint8_t { kCreate, kRotate, kStage, kActivate, kDisable, kEnable };
+  enum class Kind : uint8_t { kCreate, kRotate, kStage, kActivate, kDisable, kEnable, kRetire };
 
   [[nodiscard]] const char* verb() const {
-    constexpr std::array kVerbs = {"create", "rotate", "stage", "activate", "disable", "enable"};
+    constexpr std::array kVerbs = {"create",  "rotate", "stage", "activate",
+                                   "disable", "enable", "retire"};
     return kVerbs[static_cast<size_t>(kind)];
   }
 
+  // Whether it only takes rights away, so that nothing may hold it up.
+  [[nodiscard]] bool revokes() const { return kind == Kind::kDisable || kind == Kind::kRetire; }
+
   Kind kind = Kind::kCreate;
   std::string name = {};
-  uint32_t version = kAllVersions;  // to disable or enable
+  uint32_t version = kAllVersions;  // to disable, enable or retire
 
   // Of a new version. By default that is the current one's, or ML-DSA-65 for a new key.
   std::optional<Algorithm> algorithm = {};
@@ -66,7 +70,7 @@ struct ChangeOptions {
 };
 
 // When it succeeds, the change is on the disk. When it fails, nothing has changed, or else the
-// error says how the key now stands. To disable and to enable take no passphrase.
+// error says how the key now stands. To disable, enable and retire take no passphrase.
 absl::StatusOr<Changed> Apply(Change change, const std::filesystem::path& directory,
                               const ChangeOptions& options);
 

@@ -1,7 +1,5 @@
 #include "keys/directory/directory.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <atomic>
 #include <thread>
@@ -25,46 +23,14 @@ namespace {
 namespace fs = std::filesystem;
 using Tolerate = KeyDirectory::Tolerate;
 
-absl::StatusOr<bool> Has(const fs::path& directory, const std::string& name, uint32_t version,
-                         const char* extension) {
-  const fs::path file = directory / FileName(name, version, extension);
-  struct stat unused;
-  if (lstat(file.c_str(), &unused) == 0) return true;
-  if (errno == ENOENT) return false;
-  return FileError("read", file);
-}
-
-absl::StatusOr<std::optional<GoneVersion>> IfGone(const fs::path& directory,
-                                                  const std::string& name, uint32_t version) {
-  GoneVersion gone;
-  SIGMILL_ASSIGN_OR_RETURN(const bool there, Has(directory, name, version, kKeyFile));
-  SIGMILL_ASSIGN_OR_RETURN(gone.destroyed, Has(directory, name, version, kDestroyedMark));
-  if (there && !gone.destroyed) return std::nullopt;
-  SIGMILL_ASSIGN_OR_RETURN(gone.staged, Has(directory, name, version, kStagedMark));
-  return gone;
-}
-
-absl::StatusOr<bool> IsDisabled(const fs::path& directory, const KeyVersion& key) {
-  SIGMILL_ASSIGN_OR_RETURN(const bool all, Has(directory, key.name, kAllVersions, kDisabledMark));
-  return all ? true : Has(directory, key.name, key.version, kDisabledMark);
-}
-
-absl::Status ReadPair(const fs::path& path, const KeyDirectory::Options& options, KeyVersion& key) {
-  std::error_code ignored;
-  if (fs::is_other(path, ignored)) {  // a pipe would block
-    return absl::InvalidArgumentError(path.string() + " is not a file");
-  }
-  // A file may move out of that folder at any time, but never into it.
-  auto read = ReadSmallFile(path.parent_path() / kRekeyFolder / path.filename());
-  if (absl::IsNotFound(read.status())) read = ReadSmallFile(path);
-  SIGMILL_ASSIGN_OR_RETURN(const SecretBytes contents, std::move(read));
-  key.file_hash = Sha256(contents);
-  key.exposed = IsWorldReadable(path);
+absl::Status OpenPair(const fs::path& path, Bytes contents, const KeyDirectory::Options& options,
+                      KeyVersion& key) {
   if (options.previous != nullptr) {
     const auto known = options.previous->Find(key.name, key.version, Use::kInspect);
     if (known.ok() && (*known)->file_hash == key.file_hash) {
       key.pair = (*known)->pair;
       key.encrypted = (*known)->encrypted;
+      if (key.pair != nullptr) key.kid = (*known)->kid;
       return absl::OkStatus();
     }
   }
@@ -81,6 +47,25 @@ absl::Status ReadPair(const fs::path& path, const KeyDirectory::Options& options
   return At(path.string(), parsed.status());
 }
 
+absl::Status ReadPair(const VersionFiles& files, const KeyDirectory::Options& options,
+                      KeyVersion& key) {
+  const fs::path path = files.Path(kKeyFile);
+  SIGMILL_ASSIGN_OR_RETURN(const SecretBytes contents, files.Read(kKeyFile));
+  key.file_hash = Sha256(contents);
+  key.exposed = IsWorldReadable(path);
+  const absl::Status opened = OpenPair(path, contents, options, key);
+  if (key.pair != nullptr) key.public_key = {key.pair, &key.pair->public_key};
+  SIGMILL_ASSIGN_OR_RETURN(const PublicFile kept, files.ReadPublic());
+  if (key.pair == nullptr) {
+    if (kept.IsFor(contents)) key.public_key = kept.key;
+  } else if (kept.key != nullptr && kept.key->bytes != key.public_key->bytes) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(files.Path(kPublicFile).string(), " is not the public key of ", path.string(),
+                     "; find out who has been given it, and then remove it and run `key rekey`"));
+  }
+  return opened;
+}
+
 absl::StatusOr<std::string> ReadCertificate(const fs::path& path, const PublicKey& key) {
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored)) return "";
@@ -90,44 +75,61 @@ absl::StatusOr<std::string> ReadCertificate(const fs::path& path, const PublicKe
   return certificate;
 }
 
-// A writer makes a new version's mark before its file, so the marks are looked at after the file.
-absl::Status Read(const fs::path& directory, const KeyDirectory::Options& options,
-                  KeyVersion& key) {
-  const absl::Status read =
-      ReadPair(directory / FileName(key.name, key.version, kKeyFile), options, key);
-  if (options.tolerate != Tolerate::kAll) SIGMILL_RETURN_IF_ERROR(read);
-  SIGMILL_ASSIGN_OR_RETURN(key.staged, Has(directory, key.name, key.version, kStagedMark));
-  SIGMILL_ASSIGN_OR_RETURN(key.disabled, IsDisabled(directory, key));
-  Creation creation = Creation::Read(directory / FileName(key.name, key.version, kCreationFile));
-  key.created = creation.time;
-  key.object_id = std::move(creation.object_id);
-  if (key.pair != nullptr) {
-    key.certificate = ReadCertificate(directory / FileName(key.name, key.version, kCertificateFile),
-                                      key.pair->public_key);
-  }
-  return absl::OkStatus();
-}
-
 // A version of which the directory has some trace.
 struct Listed {
   KeyVersion key;
-  std::optional<GoneVersion> gone;
+  bool gone = false;
   absl::Status status;
 };
 
-absl::Status ReadUnlessGone(const fs::path& directory, const KeyDirectory::Options& options,
-                            Listed& listed) {
+// A writer makes a new version's marks before its file, so they are looked at after the file.
+absl::Status Read(const fs::path& directory, const KeyDirectory::Options& options, Listed& listed) {
   if (options.stop.stop_requested()) return absl::CancelledError("it was stopped");
-  SIGMILL_ASSIGN_OR_RETURN(listed.gone, IfGone(directory, listed.key.name, listed.key.version));
-  return listed.gone ? absl::OkStatus() : Read(directory, options, listed.key);
+  KeyVersion& key = listed.key;
+  const VersionFiles files(directory, key.name, key.version);
+  SIGMILL_ASSIGN_OR_RETURN(const bool there, files.Has(kKeyFile));
+  absl::Status read = there ? ReadPair(files, options, key) : absl::OkStatus();
+  SIGMILL_ASSIGN_OR_RETURN(key.marks, files.ReadMarks());
+  if (!there || key.marks.destroyed) {
+    const absl::StatusOr<PublicFile> kept = files.ReadPublic();
+    const bool verifies = key.marks.destroyed && key.marks.retired;
+    key = {.name = key.name,
+           .version = key.version,
+           .marks = key.marks,
+           .pair = nullptr,
+           .public_key = kept.value_or(PublicFile()).key};
+    read = verifies ? kept.status() : absl::OkStatus();
+    listed.gone = !verifies || key.public_key == nullptr;
+  }
+  if (options.tolerate != Tolerate::kAll) SIGMILL_RETURN_IF_ERROR(read);
+  if (listed.gone) return absl::OkStatus();
+  Creation creation = Creation::Read(files.Path(kCreationFile));
+  key.created = creation.time;
+  key.object_id = std::move(creation.object_id);
+  if (key.public_key == nullptr) return absl::OkStatus();
+  if (key.kid.empty()) key.kid = Thumbprint(*key.public_key);
+  key.certificate = ReadCertificate(files.Path(kCertificateFile), *key.public_key);
+  return absl::OkStatus();
+}
+
+// Adds what the files' marks forbid. Returns whether that is anything.
+bool Revoke(const VersionFiles& files, Marks& marks) {
+  const Marks before = marks;
+  const Marks now = files.ReadMarks().value_or(Marks());
+  if (now.disabled && !marks.disabled) {
+    marks.disabled = true;
+    marks.enabled_at = now.enabled_at;
+  }
+  marks.retired = marks.retired || now.retired;
+  return marks != before;
 }
 
 }  // namespace
 
 uint32_t Key::current_number() const {
   const auto highest = [](const auto& all) {
-    const auto found =
-        std::find_if(all.rbegin(), all.rend(), [](const auto& one) { return !one.second.staged; });
+    const auto found = std::find_if(all.rbegin(), all.rend(),
+                                    [](const auto& one) { return !one.second.marks.staged; });
     return found != all.rend() ? found->first : 0;
   };
   return std::max(highest(versions), highest(gone));
@@ -161,14 +163,15 @@ std::vector<uint32_t> Key::enabled() const {
 PublicKeys Key::public_keys() const {
   PublicKeys keys;
   for (const auto& [number, version] : versions) {
-    if (!version.disabled) keys.emplace_back(version.pair, &version.pair->public_key);
+    if (!version.disabled) keys.push_back(version.public_key);
   }
   return keys;
 }
 
 const char* Key::StateOf(const KeyVersion& version) const {
   if (version.disabled) return "disabled";
-  if (version.staged) return "staged";
+  if (version.marks.retired) return "retired";
+  if (version.marks.staged) return "staged";
   return &version == current() ? "current" : "enabled";
 }
 
@@ -191,7 +194,7 @@ absl::StatusOr<KeyDirectory> KeyDirectory::Load(const fs::path& directory, const
     readers.emplace_back([&] {
       NameThisThread("key-reader");
       for (size_t i = next++; i < all.size(); i = next++) {
-        all[i].status = ReadUnlessGone(directory, options, all[i]);
+        all[i].status = Read(directory, options, all[i]);
         if (!all[i].status.ok()) next = all.size();
       }
     });
@@ -201,10 +204,16 @@ absl::StatusOr<KeyDirectory> KeyDirectory::Load(const fs::path& directory, const
   KeyDirectory loaded;
   for (auto& [key, gone, status] : all) {
     SIGMILL_RETURN_IF_ERROR(status);
-    Key& whole = loaded.keys_[key.name];
+    const auto [entry, first] = loaded.keys_.try_emplace(key.name);
+    Key& whole = entry->second;
+    if (first) {
+      SIGMILL_ASSIGN_OR_RETURN(whole.marks,
+                               VersionFiles(directory, key.name, kAllVersions).ReadMarks());
+    }
+    key.disabled = key.marks.disabled || whole.marks.disabled;
     const uint32_t number = key.version;
     if (gone) {
-      whole.gone[number] = *gone;
+      whole.gone[number] = {key.marks, key.public_key};
     } else {
       whole.versions[number] = std::move(key);
     }
@@ -219,7 +228,7 @@ void KeyDirectory::Remember(const KeyDirectory& previous) {
     const auto before = previous.keys_.find(name);
     if (before == previous.keys_.end()) continue;
     std::map<uint32_t, GoneVersion> known = before->second.gone;
-    for (const auto& [number, version] : before->second.versions) known[number] = {version.staged};
+    for (const auto& [number, version] : before->second.versions) known[number] = {version.marks};
     for (const auto& [number, gone] : known) {
       if (!key.versions.contains(number)) key.gone.emplace(number, gone);
     }
@@ -231,12 +240,13 @@ void KeyDirectory::Adopt(const std::string& name, const KeyDirectory& other) {
   if (const auto key = other.keys_.find(name); key != other.keys_.end()) keys_.insert(*key);
 }
 
-bool KeyDirectory::ApplyDisabledMarks(const fs::path& directory) {
+bool KeyDirectory::ApplyRevocations(const fs::path& directory) {
   bool changed = false;
   for (auto& [name, key] : keys_) {
+    changed |= Revoke({directory, name, kAllVersions}, key.marks);
     for (auto& [number, version] : key.versions) {
-      if (version.disabled || !IsDisabled(directory, version).value_or(false)) continue;
-      version.disabled = changed = true;
+      changed |= Revoke({directory, name, number}, version.marks);
+      version.disabled |= version.marks.disabled || key.marks.disabled;
     }
   }
   return changed;
@@ -257,7 +267,7 @@ absl::StatusOr<const KeyVersion*> KeyDirectory::Find(const std::string& name, ui
   }
   if (const auto gone = key->gone.find(version); gone != key->gone.end()) {
     return absl::FailedPreconditionError(absl::StrCat(
-        "version ", version, " of key ", Quoted(name), " is ", gone->second.state(),
+        VersionName(name, version), " is ", gone->second.state(),
         version == key->current_number() ? ", and no older one takes over; rotate the key" : ""));
   }
   if (!key->versions.contains(version)) {
@@ -265,10 +275,10 @@ absl::StatusOr<const KeyVersion*> KeyDirectory::Find(const std::string& name, ui
                                             "; its latest is ", key->latest_number()));
   }
   const KeyVersion* const found = &key->versions.at(version);
-  if ((found->disabled && use != Use::kInspect) || (found->staged && use == Use::kSign)) {
-    return ErrorWithCause(found->disabled ? Cause::kKeyDisabled : Cause::kKeyUnusable,
-                          absl::StrCat("version ", found->version, " of key ", Quoted(name), " is ",
-                                       key->StateOf(*found)));
+  if ((found->disabled && use != Use::kInspect) || (!found->signs() && use == Use::kSign)) {
+    return ErrorWithCause(
+        found->disabled ? Cause::kKeyDisabled : Cause::kKeyUnusable,
+        absl::StrCat(VersionName(name, found->version), " is ", key->StateOf(*found)));
   }
   return found;
 }

@@ -13,36 +13,41 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/openssl.h"
-#include "keys/formats/private_key.h"
+#include "keys/directory/version_files.h"
 #include "keys/formats/public_key.h"
 
 namespace sigmill::keys {
 
 struct KeyVersion {
+  [[nodiscard]] bool signs() const { return !disabled && !marks.staged && !marks.retired; }
+
   std::string name;
   uint32_t version = 0;
-  bool staged = false;    // it is published and verifies, but does not sign yet
-  bool disabled = false;  // by its own mark, or by the whole key's
+  Marks marks;            // its own
+  bool disabled = false;  // by those, or by the whole key's
   bool encrypted = false;
   bool exposed = false;                 // every user may read its file
-  std::shared_ptr<const KeyPair> pair;  // null if its file was tolerated
+  std::shared_ptr<const KeyPair> pair;  // null if it is destroyed, or its file was tolerated
+  std::shared_ptr<const PublicKey> public_key;  // null, with the kid, only if it was tolerated
+  std::string kid = {};
   Sha256Digest file_hash = {};
   std::optional<absl::Time> created = {};        // if it is on record
   std::string object_id = {};                    // if PKCS#11 has made it
   absl::StatusOr<std::string> certificate = "";  // in DER, or empty; a fault does not stop the key
 };
 
-// A version whose file is no longer there. Its number stays taken.
+// A version that neither signs nor verifies, since its file is no longer there. Its number stays
+// taken. One that was retired before it was destroyed still verifies, and so is not gone.
 struct GoneVersion {
-  [[nodiscard]] const char* state() const { return destroyed ? "destroyed" : "missing"; }
+  [[nodiscard]] const char* state() const { return marks.destroyed ? "destroyed" : "missing"; }
 
-  bool staged = false;
-  bool destroyed = false;  // on purpose
+  Marks marks;
+  std::shared_ptr<const PublicKey> public_key = {};  // if it is known
 };
 
 struct Key {
   // The highest version that is not staged, even if it is disabled or gone: an older one may have
-  // been retired for a reason, so it never takes over by itself. 0 if all are staged.
+  // been replaced for a reason, so it never takes over by itself. 0 if all are staged.
   [[nodiscard]] uint32_t current_number() const;
   [[nodiscard]] const KeyVersion* current() const;  // null if there is none, or it is gone
   [[nodiscard]] uint32_t latest_number() const;
@@ -57,9 +62,10 @@ struct Key {
     return versions.contains(1) ? versions.at(1).object_id : "";
   }
 
-  // "current", "enabled", "staged" or "disabled".
+  // "current", "enabled", "staged", "retired" or "disabled".
   [[nodiscard]] const char* StateOf(const KeyVersion& version) const;
 
+  Marks marks;                              // of the key as a whole
   std::map<uint32_t, KeyVersion> versions;  // empty if all are gone
   std::map<uint32_t, GoneVersion> gone;
 };
@@ -88,9 +94,9 @@ class KeyDirectory {
   static absl::StatusOr<KeyDirectory> Load(const std::filesystem::path& directory,
                                            const Options& options);
 
-  // Disables what has been marked so since. It is quick, and works when Load would not. Returns
-  // whether anything has changed.
-  bool ApplyDisabledMarks(const std::filesystem::path& directory);
+  // Disables and retires what has been marked so since. It is quick, and works when Load would
+  // not. Returns whether anything has changed.
+  bool ApplyRevocations(const std::filesystem::path& directory);
 
   [[nodiscard]] absl::StatusOr<const Key*> Find(const std::string& name) const;
 
@@ -101,9 +107,8 @@ class KeyDirectory {
   // Takes over that key as `other` has it, or lacks it.
   void Adopt(const std::string& name, const KeyDirectory& other);
 
-  void LeaveOut(const std::string& name) { keys_.erase(name); }
-
   [[nodiscard]] const std::map<std::string, Key>& keys() const { return keys_; }
+  [[nodiscard]] std::map<std::string, Key>& keys() { return keys_; }
 
  private:
   void Remember(const KeyDirectory& previous);

@@ -10,20 +10,8 @@
 #include "keys/files.h"
 
 namespace sigmill::keys {
-namespace {
 
 namespace fs = std::filesystem;
-
-absl::Status CreateDirectory(const fs::path& directory) {
-  std::error_code error;
-  if (!fs::create_directories(directory, error) && !error) return absl::OkStatus();
-  if (!error) fs::permissions(directory, fs::perms::owner_all, error);
-  if (!error) return SyncDirectory(directory / "..");
-  return absl::FailedPreconditionError(
-      absl::StrCat("cannot create ", directory.string(), ": ", error.message()));
-}
-
-}  // namespace
 
 absl::StatusOr<KeyEditor> KeyEditor::Open(const fs::path& directory, std::string name,
                                           Passphrase passphrase, bool create, Timeout timeout) {
@@ -41,10 +29,6 @@ absl::StatusOr<KeyEditor> KeyEditor::Open(const fs::path& directory, std::string
   return editor;
 }
 
-fs::path KeyEditor::Path(uint32_t version, const char* extension) const {
-  return directory_ / FileName(name_, version, extension);
-}
-
 absl::StatusOr<KeySummary> KeyEditor::Summary() const {
   SIGMILL_ASSIGN_OR_RETURN(
       const KeyDirectory now,
@@ -58,8 +42,10 @@ absl::Status KeyEditor::AsItStands(const absl::Status& failure) const {
   std::string changes;
   for (const KeySummary::Version& now : Summary().value_or(KeySummary()).versions) {
     const auto was = std::ranges::find(before.versions, now.number, &KeySummary::Version::number);
-    if (was != before.versions.end() && was->state == now.state) continue;
-    absl::StrAppend(&changes, "version ", now.number, " is now ", now.state, ", ");
+    if (was != before.versions.end() && was->state == now.state && was->destroyed == now.destroyed)
+      continue;
+    absl::StrAppend(&changes, "version ", now.number, " is now ",
+                    now.destroyed ? "destroyed" : now.state, ", ");
   }
   if (changes.empty()) return failure;
   return absl::FailedPreconditionError(absl::StrCat(
@@ -74,7 +60,7 @@ void KeyEditor::Afterwards(const absl::Status& marked) {
 std::optional<uint32_t> KeyEditor::FindRequest() const {
   if (request_.empty() || !key().ok()) return std::nullopt;
   for (const uint32_t version : (*key())->numbers()) {
-    const Creation creation = Creation::Read(Path(version, kCreationFile));
+    const Creation creation = Creation::Read(Files(version).Path(kCreationFile));
     if (std::ranges::count(creation.requests, request_) > 0) return version;
   }
   return std::nullopt;
@@ -82,28 +68,14 @@ std::optional<uint32_t> KeyEditor::FindRequest() const {
 
 absl::Status KeyEditor::Record(uint32_t version, Creation creation) const {
   if (!request_.empty()) creation.requests.push_back(request_);
-  return creation.Write(Path(version, kCreationFile));
-}
-
-bool KeyEditor::IsDisabledAsAWhole() const {
-  std::error_code ignored;
-  return fs::exists(Path(kAllVersions, kDisabledMark), ignored);
+  return creation.Write(Files(version).Path(kCreationFile));
 }
 
 // One that was itself disabled has been given up.
-const KeyVersion* KeyEditor::Staged(const Key& key) const {
+const KeyVersion* KeyEditor::Staged(const Key& key) {
   if (!key.versions.contains(key.latest_number())) return nullptr;
   const KeyVersion& latest = key.versions.rbegin()->second;
-  std::error_code ignored;
-  return latest.staged && !fs::exists(Path(latest.version, kDisabledMark), ignored) ? &latest
-                                                                                    : nullptr;
-}
-
-absl::Status KeyEditor::Mark(uint32_t version, const char* mark, bool set) {
-  if (!set) return RemoveFile(Path(version, mark));
-  if (std::error_code ignored; fs::exists(Path(version, mark), ignored)) return absl::OkStatus();
-  const absl::Status status = WriteNewFile(Path(version, mark), {});
-  return absl::IsAlreadyExists(status) ? absl::OkStatus() : status;
+  return latest.marks.staged && !latest.marks.disabled ? &latest : nullptr;
 }
 
 // An older release, or a writer that was killed, has left versions without the mark. A key with
@@ -111,7 +83,7 @@ absl::Status KeyEditor::Mark(uint32_t version, const char* mark, bool set) {
 absl::Status KeyEditor::MarkAsMade() {
   if (!key().ok()) return absl::OkStatus();
   for (const auto& [number, version] : (*key())->versions) {
-    if (number > 1) SIGMILL_RETURN_IF_ERROR(Mark(number, kMadeMark, true));
+    if (number > 1) SIGMILL_RETURN_IF_ERROR(Files(number).Mark(kMadeMark));
   }
   return absl::OkStatus();
 }
@@ -123,7 +95,7 @@ absl::StatusOr<std::optional<fs::path>> KeyEditor::AnEncryptedFile() const {
       const fs::path file = directory_ / FileName(name, version, kKeyFile);
       std::error_code ignored;
       if (!fs::is_regular_file(file, ignored)) continue;
-      if (IsEncryptedKey(ReadSmallFile(file).value_or(SecretBytes()))) return file;
+      if (HashOfEncryptedKey(ReadSmallFile(file).value_or(SecretBytes()))) return file;
     }
   }
   return std::nullopt;
@@ -140,18 +112,14 @@ absl::Status KeyEditor::Store(uint32_t version, const KeyPair& pair, bool stage,
   if (!passphrase_.empty()) SIGMILL_RETURN_IF_ERROR(CheckPassphrase());
   SIGMILL_ASSIGN_OR_RETURN(const SecretBytes pem,
                            EncodePrivateKey(pair, BestForm(pair), Format::kPem, passphrase_));
-  std::error_code ignored;
-  if (!fs::exists(directory_ / kFormatFile, ignored)) {
-    SIGMILL_RETURN_IF_ERROR(
-        WriteNewFile(directory_ / kFormatFile, AsBytes(absl::StrCat(kFormat, "\n"))));
-  }
+  SIGMILL_RETURN_IF_ERROR(WriteFormat(directory_));
   // These two first, so that a version is never seen without them. A writer that was killed may
   // have left either.
   SIGMILL_RETURN_IF_ERROR(Record(version, {absl::Now(), object_id}));
-  SIGMILL_RETURN_IF_ERROR(Mark(version, kStagedMark, stage));
+  SIGMILL_RETURN_IF_ERROR(Files(version).Mark(kStagedMark, stage));
   SIGMILL_RETURN_IF_ERROR(MarkAsMade());
-  SIGMILL_RETURN_IF_ERROR(WriteNewFile(Path(version, kKeyFile), pem));
-  if (version > 1) Afterwards(Mark(version, kMadeMark, true));
+  SIGMILL_RETURN_IF_ERROR(Files(version).Store(pair.public_key, pem));
+  if (version > 1) Afterwards(Files(version).Mark(kMadeMark));
   return absl::OkStatus();
 }
 
@@ -164,17 +132,19 @@ absl::Status KeyEditor::Create(const KeyPair& pair, const std::string& object_id
 
 absl::StatusOr<std::optional<Algorithm>> KeyEditor::CurrentAlgorithm() const {
   SIGMILL_ASSIGN_OR_RETURN(const Key* const found, key());
-  if (found->versions.empty()) return std::nullopt;
-  const KeyVersion& current =
-      found->current() != nullptr ? *found->current() : found->versions.rbegin()->second;
-  std::shared_ptr<const KeyPair> pair = current.pair;
-  if (pair == nullptr) {
-    SIGMILL_ASSIGN_OR_RETURN(const PrivateKey again,
-                             LoadPrivateKey(Path(current.version, kKeyFile), {passphrase_}));
-    pair = again.pair;
+  const KeyVersion* stored = nullptr;
+  for (const auto& [number, version] : found->versions) {
+    if (!version.marks.destroyed && (stored == nullptr || stored != found->current()))
+      stored = &version;
+  }
+  if (stored != nullptr && stored->pair == nullptr) {
+    SIGMILL_RETURN_IF_ERROR(
+        LoadPrivateKey(Files(stored->version).Path(kKeyFile), {passphrase_}).status());
   }
   if (found->gone.contains(found->current_number())) return std::nullopt;
-  return pair->algorithm();
+  const KeyVersion* const current = found->current() != nullptr ? found->current() : stored;
+  if (current == nullptr || current->public_key == nullptr) return std::nullopt;
+  return current->public_key->algorithm;
 }
 
 absl::StatusOr<uint32_t> KeyEditor::Rotate(const KeyPair& pair, bool stage) {
@@ -199,17 +169,32 @@ absl::StatusOr<uint32_t> KeyEditor::Activate() {
   SIGMILL_RETURN_IF_ERROR(MarkAsMade());
   if (!request_.empty()) {
     SIGMILL_RETURN_IF_ERROR(
-        Record(staged->version, Creation::Read(Path(staged->version, kCreationFile))));
+        Record(staged->version, Creation::Read(Files(staged->version).Path(kCreationFile))));
   }
-  SIGMILL_RETURN_IF_ERROR(Mark(staged->version, kStagedMark, false));
+  SIGMILL_RETURN_IF_ERROR(Files(staged->version).Mark(kStagedMark, false));
   return staged->version;
 }
 
 absl::Status KeyEditor::SetDisabled(uint32_t version, bool disabled) {
-  SIGMILL_RETURN_IF_ERROR(version == kAllVersions
-                              ? key().status()
-                              : found_.Find(name_, version, Use::kInspect).status());
-  SIGMILL_RETURN_IF_ERROR(Mark(version, kDisabledMark, disabled));
+  SIGMILL_ASSIGN_OR_RETURN(const Key* const found, key());
+  if (version != kAllVersions) {
+    SIGMILL_RETURN_IF_ERROR(found_.Find(name_, version, Use::kInspect).status());
+  }
+  SIGMILL_RETURN_IF_ERROR(disabled ? Files(version).Disable()
+                                   : Files(version).Enable(version == found->current_number()));
+  Afterwards(MarkAsMade());
+  return absl::OkStatus();
+}
+
+absl::Status KeyEditor::Retire(uint32_t version) {
+  SIGMILL_ASSIGN_OR_RETURN(const Key* const found, key());
+  if (version == kAllVersions) return absl::InvalidArgumentError("name the version to retire");
+  SIGMILL_ASSIGN_OR_RETURN(const KeyVersion* const old, found_.Find(name_, version, Use::kInspect));
+  if (old->marks.staged) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        VersionName(name_, version), " is staged, so it has signed nothing; disable it"));
+  }
+  SIGMILL_RETURN_IF_ERROR(Files(version).Retire(version == found->current_number()));
   Afterwards(MarkAsMade());
   return absl::OkStatus();
 }
@@ -218,12 +203,16 @@ absl::Status KeyEditor::CheckDestroyable(const Key& key, uint32_t version) const
   if (key.gone.contains(version)) return absl::OkStatus();
   SIGMILL_ASSIGN_OR_RETURN(const KeyVersion* const doomed,
                            found_.Find(name_, version, Use::kInspect));
-  if (!doomed->disabled) {
+  if (!doomed->disabled && !doomed->marks.retired) {
     return absl::FailedPreconditionError(
-        absl::StrCat("version ", version, " of key ", Quoted(name_),
-                     " is in use; disable it first, and see that nothing misses it"));
+        absl::StrCat(VersionName(name_, version),
+                     " is in use; retire or disable it first, and see that nothing misses it"));
   }
-  const fs::path file = Path(version, kKeyFile);
+  if (doomed->marks.retired && doomed->public_key == nullptr) {
+    return At("its public key is to be kept",
+              LoadPrivateKey(Files(version).Path(kKeyFile), {passphrase_}).status());
+  }
+  const fs::path file = Files(version).Path(kKeyFile);
   if (std::error_code ignored; fs::is_symlink(file, ignored) && fs::exists(file, ignored)) {
     return absl::FailedPreconditionError(file.string() +
                                          " is a link; first remove the file that it leads to");
@@ -237,8 +226,10 @@ absl::Status KeyEditor::Destroy(uint32_t version) {
   for (const uint32_t number : doomed) SIGMILL_RETURN_IF_ERROR(CheckDestroyable(*found, number));
   SIGMILL_RETURN_IF_ERROR(MarkAsMade());
   for (const uint32_t number : doomed) {
-    SIGMILL_RETURN_IF_ERROR(Mark(number, kDestroyedMark, true));
-    SIGMILL_RETURN_IF_ERROR(RemoveFile(Path(number, kKeyFile)));
+    const auto gone = found->gone.find(number);
+    const auto& kept =
+        gone != found->gone.end() ? gone->second.public_key : found->versions.at(number).public_key;
+    SIGMILL_RETURN_IF_ERROR(Files(number).Destroy(kept.get()));
   }
   return absl::OkStatus();
 }

@@ -44,7 +44,7 @@ class KeyEditor {
   [[nodiscard]] absl::StatusOr<std::optional<Algorithm>> CurrentAlgorithm() const;
 
   // The version that waits to be activated, or null.
-  [[nodiscard]] const KeyVersion* Staged(const Key& key) const;
+  [[nodiscard]] static const KeyVersion* Staged(const Key& key);
 
   // Stores version 1.
   absl::Status Create(const KeyPair& pair, const std::string& object_id = "");
@@ -55,12 +55,13 @@ class KeyEditor {
   // Makes the staged version the current one, and returns its number.
   absl::StatusOr<uint32_t> Activate();
 
-  [[nodiscard]] bool IsDisabledAsAWhole() const;
-
   // One version, or with kAllVersions the key as a whole, which leaves each version's own state.
   absl::Status SetDisabled(uint32_t version, bool disabled);
 
-  // Removes the file of a version, or with kAllVersions of each. They must be disabled or missing.
+  absl::Status Retire(uint32_t version);
+
+  // Removes the private key of a version, or with kAllVersions of each. They must be retired,
+  // disabled or missing.
   absl::Status Destroy(uint32_t version);
 
   // Of any key, if there is one.
@@ -69,9 +70,8 @@ class KeyEditor {
  private:
   KeyEditor() = default;
 
-  [[nodiscard]] std::filesystem::path Path(uint32_t version, const char* extension) const;
+  [[nodiscard]] VersionFiles Files(uint32_t version) const { return {directory_, name_, version}; }
   [[nodiscard]] absl::Status Record(uint32_t version, Creation creation) const;
-  absl::Status Mark(uint32_t version, const char* mark, bool set);
   absl::Status MarkAsMade();
   void Afterwards(const absl::Status& marked);
   absl::Status Store(uint32_t version, const KeyPair& pair, bool stage,

@@ -17,7 +17,8 @@ namespace fs = std::filesystem;
 constexpr size_t kMaxNameBytes = 64;
 
 // What shows that a version has existed. The staged mark comes before its file, so it does not.
-constexpr std::array kTraces = {kKeyFile, kMadeMark, kDisabledMark, kDestroyedMark};
+constexpr std::array kTraces = {kKeyFile, kMadeMark, kDisabledMark, kRetiredMark, kDestroyedMark};
+constexpr std::array kOthers = {kStagedMark, kEnabledMark, kPublicFile, kCertificateFile};
 
 }  // namespace
 
@@ -30,6 +31,12 @@ absl::Status CheckFormat(const fs::path& directory) {
   return absl::FailedPreconditionError(
       absl::StrCat((directory / kFormatFile).string(), ": it does not say '", kFormat,
                    "'; a newer Sigmill may have written this directory"));
+}
+
+absl::Status WriteFormat(const fs::path& directory) {
+  if (std::error_code ignored; fs::exists(directory / kFormatFile, ignored))
+    return absl::OkStatus();
+  return WriteNewFile(directory / kFormatFile, AsBytes(absl::StrCat(kFormat, "\n")));
 }
 
 absl::Status CheckKeyName(const std::string& name) {
@@ -53,11 +60,16 @@ std::string FileName(const std::string& name, uint32_t version, const char* exte
   return absl::StrCat(name, ".v", version, ".", extension);
 }
 
+std::string VersionName(const std::string& name, uint32_t version) {
+  const std::string key = "key " + Quoted(name);
+  return version == kAllVersions ? key : absl::StrCat("version ", version, " of ", key);
+}
+
 bool IsPartOfLayout(const fs::path& file) {
   const std::string name = file;
-  return name == kFormatFile || name == kRekeyFolder || name.ends_with(kStagedMark) ||
-         name.ends_with(kCertificateFile) ||
-         std::ranges::any_of(kTraces, [&](const char* trace) { return name.ends_with(trace); });
+  const auto is = [&](const char* extension) { return name.ends_with(extension); };
+  return name == kFormatFile || name == kRekeyFolder || std::ranges::any_of(kTraces, is) ||
+         std::ranges::any_of(kOthers, is);
 }
 
 absl::StatusOr<std::map<std::string, std::set<uint32_t>>> ListKeyFiles(const fs::path& directory) {

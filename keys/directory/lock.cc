@@ -64,6 +64,13 @@ absl::StatusOr<Descriptor> LockDirectory(const fs::path& directory, Timeout time
   return lock;
 }
 
+absl::StatusOr<Descriptor> LockDirectoryForReading(const fs::path& directory) {
+  Descriptor lock(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock || TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_SH)) != 0)
+    return FileError("lock", directory);
+  return lock;
+}
+
 absl::Status FinishRekey(const fs::path& directory) {
   const fs::path folder = directory / kRekeyFolder;
   if (std::error_code ignored; !fs::exists(folder, ignored)) return absl::OkStatus();

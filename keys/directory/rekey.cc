@@ -26,21 +26,28 @@ absl::Status TakeOwnerAndMode(const fs::path& from, const fs::path& to) {
   return taken ? absl::OkStatus() : FileError("keep the owner and the mode of", from);
 }
 
-absl::Status WriteDraft(const KeyPair& pair, const Passphrase& passphrase, const fs::path& old,
-                        const fs::path& draft) {
+// All drafts are synced together.
+absl::Status WriteUnsynced(const fs::path& path, std::string_view text, const fs::path& model) {
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file || file.Write(text) != text.size()) return FileError("write", path);
+  return TakeOwnerAndMode(model, path);
+}
+
+absl::Status WriteDrafts(const KeyPair& pair, const Passphrase& passphrase, const fs::path& old,
+                         const VersionFiles& drafts) {
+  const fs::path draft = drafts.Path(kKeyFile);
   if (std::error_code ignored; fs::is_symlink(old, ignored)) {
     return absl::FailedPreconditionError(
         old.string() + " is a link, whose target would keep the old passphrase; rekey a copy");
   }
   SIGMILL_ASSIGN_OR_RETURN(const SecretBytes pem,
                            EncodePrivateKey(pair, BestForm(pair), Format::kPem, passphrase));
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file || file.Write(AsText(pem)) != pem.size()) return FileError("write", draft);
+  SIGMILL_RETURN_IF_ERROR(WriteUnsynced(draft, AsText(pem), old));
   SIGMILL_ASSIGN_OR_RETURN(const PrivateKey reread, LoadPrivateKey(draft, {passphrase}));
   if (reread.pair->private_key != pair.private_key) {
     return absl::DataLossError(draft.string() + " does not hold the key that was written to it");
   }
-  return TakeOwnerAndMode(old, draft);
+  return WriteUnsynced(drafts.Path(kPublicFile), PublicFile::Text(pair.public_key, pem), old);
 }
 
 }  // namespace
@@ -69,8 +76,10 @@ absl::StatusOr<size_t> Rekey(const fs::path& directory, const Passphrase& old,
   size_t written = 0;
   for (const auto& [name, key] : now.keys()) {
     for (const auto& [number, version] : key.versions) {
-      const std::string file = FileName(name, number, kKeyFile);
-      SIGMILL_RETURN_IF_ERROR(WriteDraft(*version.pair, fresh, directory / file, drafts / file));
+      if (version.marks.destroyed) continue;
+      SIGMILL_RETURN_IF_ERROR(WriteDrafts(*version.pair, fresh,
+                                          directory / FileName(name, number, kKeyFile),
+                                          {drafts, name, number}));
       ++written;
     }
   }

@@ -10,13 +10,16 @@ absl::StatusOr<KeySummary> KeySummary::Of(const KeyDirectory& directory, const s
   KeySummary summary = {name, signs.ok() ? absl::StatusOr<uint32_t>(key->current_number()) : signs};
   for (const uint32_t number : key->numbers()) {
     if (const auto gone = key->gone.find(number); gone != key->gone.end()) {
-      summary.versions.push_back({number, gone->second.state()});
+      summary.versions.push_back({.number = number,
+                                  .state = gone->second.state(),
+                                  .destroyed = gone->second.marks.destroyed});
       continue;
     }
     const KeyVersion& version = key->versions.at(number);
     Version& described =
         summary.versions.emplace_back(number, key->StateOf(version), version.encrypted);
     described.created = version.created;
+    described.destroyed = version.marks.destroyed;
   }
   summary.AddPairsFrom(directory);
   return summary;
@@ -26,9 +29,9 @@ void KeySummary::AddPairsFrom(const KeyDirectory& opened) {
   for (Version& described : versions) {
     const KeyVersion* const version =
         opened.Find(name, described.number, Use::kInspect).value_or(nullptr);
-    if (described.algorithm || version == nullptr || version->pair == nullptr) continue;
-    described.algorithm = version->pair->algorithm();
-    described.kid = Thumbprint(version->pair->public_key);
+    if (described.algorithm || version == nullptr || version->public_key == nullptr) continue;
+    described.algorithm = version->public_key->algorithm;
+    described.kid = version->kid;
   }
 }
 

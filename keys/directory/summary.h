@@ -14,9 +14,10 @@ struct KeySummary {
     uint32_t number = 0;
     std::string state;
     bool encrypted = false;
-    std::optional<Algorithm> algorithm = {};  // with the kid, only if its file could be opened
+    std::optional<Algorithm> algorithm = {};  // with the kid, only if its public key is known
     std::string kid = {};
     std::optional<absl::Time> created = {};
+    bool destroyed = false;  // its private key; if it was retired, it still has that state
   };
 
   static absl::StatusOr<KeySummary> Of(const KeyDirectory& directory, const std::string& name);

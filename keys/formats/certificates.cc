@@ -49,7 +49,7 @@ absl::Status CheckTlsIdentity(STACK_OF(X509) * chain, Bytes key, const std::stri
                               const std::string& chain_name) {
   const Owned<EVP_PKEY, EVP_PKEY_free> parsed(PEM_read_bio_PrivateKey(
       ReadFrom(key).get(), nullptr, [](char*, int, int, void*) { return -1; }, nullptr));
-  if (parsed == nullptr && IsEncryptedKey(key)) {
+  if (parsed == nullptr && HashOfEncryptedKey(key)) {
     return Invalid(key_name + " is encrypted; `openssl pkey -in FILE` decrypts it for TLS");
   }
   if (parsed == nullptr && ParsePrivateKey(key).ok()) {

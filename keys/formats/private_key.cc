@@ -215,7 +215,10 @@ absl::StatusOr<PrivateKey> ParsePrivateKey(Bytes encoded, const ParseOptions& op
                               std::string(Name(*options.algorithm))));
 }
 
-bool IsEncryptedKey(Bytes encoded) { return IsEncrypted(Unarmor(encoded).value_or(SecretBytes())); }
+std::optional<Sha256Digest> HashOfEncryptedKey(Bytes encoded) {
+  const SecretBytes der = Unarmor(encoded).value_or(SecretBytes());
+  return IsEncrypted(der) ? std::optional(Sha256(der)) : std::nullopt;
+}
 
 absl::StatusOr<PrivateKey> LoadPrivateKey(const std::filesystem::path& path,
                                           const ParseOptions& options) {

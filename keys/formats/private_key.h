@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "base/openssl.h"
 #include "keys/formats/encryption.h"
 #include "mldsa/key.h"
 
@@ -27,7 +28,8 @@ struct PrivateKey {
 // Whatever parts the key has must agree. An encrypted one without a passphrase is UNAUTHENTICATED.
 absl::StatusOr<PrivateKey> ParsePrivateKey(Bytes encoded, const ParseOptions& options = {});
 
-bool IsEncryptedKey(Bytes encoded);
+// Of its DER, so however its text is wrapped. Nothing if it is not an encrypted key.
+std::optional<Sha256Digest> HashOfEncryptedKey(Bytes encoded);
 
 // ParsePrivateKey from a file, whose name the errors carry.
 absl::StatusOr<PrivateKey> LoadPrivateKey(const std::filesystem::path& path,

@@ -1,4 +1,4 @@
-// Times as RFC 3339 has them. Ours are to the second, and in UTC.
+// Times as RFC 3339 has them. Ours are in UTC.
 #pragma once
 
 #include <optional>
@@ -10,6 +10,10 @@ namespace sigmill::keys {
 
 inline std::string TimeText(absl::Time time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
+}
+
+inline std::string ExactTimeText(absl::Time time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", time, absl::UTCTimeZone());
 }
 
 inline std::optional<absl::Time> TimeFromText(const std::string& text) {

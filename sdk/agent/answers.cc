@@ -135,7 +135,7 @@ absl::Status MuKeys(Signer& signer, const KeyName& key, bool signing, Frame& rep
 
 absl::Status Change(Keyring& keyring, const KeyName& key, Frame& request, Frame& reply) {
   using Kind = keys::Change::Kind;
-  static_assert(static_cast<int>(capi::ChangeKind::kEnable) == static_cast<int>(Kind::kEnable));
+  static_assert(static_cast<int>(capi::ChangeKind::kRetire) == static_cast<int>(Kind::kRetire));
   keys::Change change = {static_cast<Kind>(request.Number()), key.name, key.version};
   if (const uint32_t algorithm = request.Number(); algorithm != SIGMILL_UNKNOWN_ALGORITHM) {
     change.algorithm = capi::FromC(static_cast<sigmill_algorithm>(algorithm));

@@ -231,6 +231,10 @@ sigmill_status sigmill_enable_key(sigmill_handle* handle, const char* name, uint
   return Guarded([&] { Change(handle, name, version, ChangeKind::kEnable); });
 }
 
+sigmill_status sigmill_retire_key(sigmill_handle* handle, const char* name, uint32_t version) {
+  return Guarded([&] { Change(handle, name, version, ChangeKind::kRetire); });
+}
+
 sigmill_status sigmill_key_open(sigmill_handle* handle, const char* name, uint32_t version,
                                 sigmill_key** key) {
   return Made(

@@ -40,7 +40,7 @@ enum class Verb : uint8_t {
   kPing,      // ->
 };
 
-enum class ChangeKind : uint8_t { kCreate, kRotate, kStage, kActivate, kDisable, kEnable };
+enum class ChangeKind : uint8_t { kCreate, kRotate, kStage, kActivate, kDisable, kEnable, kRetire };
 
 inline constexpr size_t kPayloadBytes = size_t{1} << 30;
 inline constexpr std::string_view kMuForm = "mu";

@@ -208,7 +208,7 @@ func (c *Client) publishedKey(ctx context.Context, key, kid string) (crypto.Publ
 	}
 	set := &keySet{published.triedAt, map[string]crypto.PublicKey{}}
 	for _, version := range info.Versions {
-		if !slices.Contains([]string{"current", "enabled", "staged"}, version.State) {
+		if !slices.Contains([]string{"current", "enabled", "staged", "retired"}, version.State) {
 			continue
 		}
 		if public := old.keys[version.Kid]; public != nil {

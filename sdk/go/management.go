@@ -22,7 +22,7 @@ type KeyInfo struct {
 // VersionInfo is one version of a key.
 type VersionInfo struct {
 	KeyVersion     uint32
-	State          string    // current, enabled, staged, disabled, destroyed or missing
+	State          string    // current, enabled, staged, retired, disabled, destroyed or missing
 	Algorithm, Kid string    // empty if it is gone
 	Created        time.Time // zero if that is not on record
 }
@@ -57,7 +57,7 @@ func changeOf(reply *sigmillv1.KeyChange, err error) (KeyChange, error) {
 
 func (c *Client) manager() sigmillv1.KeysClient { return sigmillv1.NewKeysClient(&c.pool) }
 
-// CreateKey makes version 1, by default of ML-DSA-65. Like the next three, it needs the permission
+// CreateKey makes version 1, by default of ML-DSA-65. Like the next four, it needs the permission
 // "manage", and a server with --manage-keys.
 func (c *Client) CreateKey(ctx context.Context, key, algorithm string) (KeyChange, error) {
 	request := &sigmillv1.CreateKeyRequest{Key: key, Algorithm: algorithm, RequestId: rand.Text()}
@@ -85,6 +85,12 @@ func (c *Client) DisableKey(ctx context.Context, key string, version uint32) (Ke
 func (c *Client) EnableKey(ctx context.Context, key string, version uint32) (KeyChange, error) {
 	request := &sigmillv1.EnableKeyRequest{Key: key, KeyVersion: version}
 	return changeOf(call(ctx, c, c.manager().EnableKey, request))
+}
+
+// RetireKey leaves a version that verifies and is published, but never signs again.
+func (c *Client) RetireKey(ctx context.Context, key string, version uint32) (KeyChange, error) {
+	request := &sigmillv1.RetireKeyRequest{Key: key, KeyVersion: version}
+	return changeOf(call(ctx, c, c.manager().RetireKey, request))
 }
 
 // DescribeKey needs any permission on the key.

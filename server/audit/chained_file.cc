@@ -20,6 +20,14 @@ constexpr size_t kKeptBytes = 128;
 
 }  // namespace
 
+std::string BesideLog(const std::string& log, const char* extension) {
+  const std::filesystem::path path = log;
+  std::error_code ignored;
+  if (log.empty() || log == "-" || path.parent_path() == "/dev" || is_other(path, ignored))
+    return "";
+  return path.parent_path() / ("." + path.filename().string() + extension);
+}
+
 absl::Status ChainedFile::Start() {
   SIGMILL_RETURN_IF_ERROR(file_.Open());
   last_ = file_.found().value_or(Link());
@@ -38,11 +46,8 @@ absl::Status ChainedFile::KeepLastLink(std::string path) {
 }
 
 absl::Status ChainedFile::OpenKept(std::string path) {
-  if (path.empty()) {
-    const std::filesystem::path log = file_.path();
-    if (!file_.regular() || log == "-" || log.parent_path() == "/dev") return absl::OkStatus();
-    path = log.parent_path() / ("." + log.filename().string() + ".chain");
-  }
+  if (path.empty()) path = BesideLog(file_.path(), ".chain");
+  if (path.empty()) return absl::OkStatus();
   Descriptor kept(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!kept) return FileError("write", path);
   if (flock(kept.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {

@@ -13,6 +13,9 @@
 
 namespace sigmill::server {
 
+// The hidden file of that extension beside a log. Empty unless the log is an ordinary file.
+std::string BesideLog(const std::string& log, const char* extension);
+
 class ChainedFile {
  public:
   ChainedFile(std::string path, bool sync) : file_(std::move(path), sync) {}

@@ -1,7 +1,6 @@
 // Checks an audit log's chain and seals, line by line and in constant memory.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,6 +17,7 @@ class AuditChecker {
   struct Finding {
     enum class Kind : uint8_t {
       kGap,        // where the given files begin and end
+      kHole,       // between two of them
       kLost,       // records are missing, or may be
       kUnchecked,  // lines that nothing vouches for
       kTampering,  // after which nothing more is checked
@@ -25,9 +25,30 @@ class AuditChecker {
     Kind kind;
     std::string text;
   };
-  using OnFinding = std::function<void(const Finding&)>;
 
-  AuditChecker(Sealer& sealer, const keys::PublicKeys& keys, OnFinding on_finding);
+  class Observer {
+   public:
+    virtual void OnFinding(const Finding& finding) = 0;
+
+    // A line that follows the one before. Only a later seal shows that it is the server's.
+    virtual void OnLine(std::string_view /*line*/, const JsonObject& /*members*/,
+                        const std::string& /*place*/) {}
+
+    // A seal has covered the lines since the last such call, or else none will.
+    virtual void OnSettled(bool /*sealed*/) {}
+
+   protected:
+    ~Observer() = default;
+  };
+
+  AuditChecker(Sealer& sealer, const keys::PublicKeys& keys, Observer& observer);
+
+  // Whether a file that starts with this line goes on where the last one has ended.
+  [[nodiscard]] bool IsContinuedBy(std::string_view line) const;
+
+  // For a chain that was checked apart: what is amiss if it is the later part of this one. Nothing
+  // if it cannot be that. Replicas' logs overlap in time, so they are not taken for one.
+  [[nodiscard]] std::optional<Finding> GapBefore(const AuditChecker& later) const;
 
   // The lines of each file in turn, without their endings. `place` names a line in findings.
   // EndFile goes between two files.
@@ -37,6 +58,7 @@ class AuditChecker {
   // `now` is given for a log that is still being written. Its last moments need no seal yet.
   void End(std::optional<absl::Time> now = std::nullopt);
 
+  [[nodiscard]] uint64_t first_seq() const { return first_seq_; }
   [[nodiscard]] uint64_t sealed_lines() const { return sealed_lines_; }
   [[nodiscard]] uint64_t seals() const { return seals_; }
   [[nodiscard]] const std::string& last_seal() const { return last_seal_; }  // in words
@@ -64,9 +86,10 @@ class AuditChecker {
   void AddTruncation(const Link& link, std::string_view line, const JsonObject& members,
                      const std::string& place);
   void AddLoose(std::string_view line, const std::string& place);
-  void TakeAnchor(const Link& link, const JsonObject& members, const std::string& place);
+  bool TakeAnchor(const Link& link, const JsonObject& members, const std::string& place);
   void Accept(std::string_view line, const JsonObject& members, const std::string& place);
   void CheckSeal(std::string_view line, const JsonObject& members, const std::string& place);
+  void Tell(Finding::Kind kind, std::string text) { observer_.OnFinding({kind, std::move(text)}); }
   void TellUnchained();
   void TellUnsealed(const std::string& why, Finding::Kind kind = Finding::Kind::kUnchecked);
   void TellTorn(Finding::Kind kind);
@@ -75,7 +98,7 @@ class AuditChecker {
 
   Sealer& sealer_;
   std::map<std::string, std::shared_ptr<const PublicKey>, std::less<>> keys_;  // by kid
-  const OnFinding on_finding_;
+  Observer& observer_;
 
   std::optional<Link> last_;
   LineRange loose_;         // without a link, since then
@@ -91,6 +114,11 @@ class AuditChecker {
   uint64_t sealed_lines_ = 0;
   uint64_t seals_ = 0;
   std::string last_seal_;
+  uint64_t first_seq_ = 0;
+  std::string first_place_;
+  uint64_t sealed_seq_ = 0;
+  absl::Time first_sealed_at_ = absl::InfiniteFuture();
+  absl::Time last_sealed_at_ = absl::InfiniteFuture();
 };
 
 }  // namespace sigmill::server

@@ -221,10 +221,10 @@ bool AuditLog::Seal(std::string_view occasion) {
     log_(Severity::kError, absl::StrCat("the audit log is not sealed: ", key.status().message()));
   }
   if (!key.ok()) return false;
-  std::string line = EventLine(
-      "seal", absl::StrCat(R"("occasion":)", JsonString(occasion), R"(,"key":)",
-                           JsonString(key->name), R"(,"key_version":)", key->version, R"(,"kid":)",
-                           JsonString(keys::Thumbprint(key->pair->public_key))));
+  std::string line =
+      EventLine("seal", absl::StrCat(R"("occasion":)", JsonString(occasion), R"(,"key":)",
+                                     JsonString(key->name), R"(,"key_version":)", key->version,
+                                     R"(,"kid":)", JsonString(key->kid)));
   const absl::Status status =
       file_.Append({&line, 1}, options_.timeout, [&](const Link& previous, std::string& open) {
         return At("the audit log's seal", sealer_->Seal(*key->pair, previous, open));

@@ -12,6 +12,16 @@ std::string StartOfLine() { return R"({"time":)" + JsonTime(absl::Now()); }
 
 }  // namespace
 
+std::string SignaturePrefixes(Bytes signatures, size_t signature_bytes) {
+  const size_t count = signatures.size() / signature_bytes;
+  std::string prefixes(count * kSignaturePrefixBytes, 0);
+  for (size_t i = 0; i < count; ++i) {
+    std::copy_n(&signatures[i * signature_bytes], kSignaturePrefixBytes,
+                &prefixes[i * kSignaturePrefixBytes]);
+  }
+  return prefixes;
+}
+
 std::string JsonTime(absl::Time time) {
   return absl::FormatTime(R"("%Y-%m-%dT%H:%M:%E6SZ")", time, absl::UTCTimeZone());
 }
@@ -43,6 +53,13 @@ std::string CallLine(const AuditRecord& record) {
                     digest ? "\"" + Hex(*digest) + "\"" : "null");
   }
   if (!record.digests.empty()) line += ']';
+  if (!record.signature_prefixes.empty() && (record.outcome.ok() || record.withdrawn)) {
+    constexpr size_t kRoomForTheChain = 160;
+    line.reserve(line.size() + record.signature_prefixes.size() / 3 * 4 + kRoomForTheChain);
+    line += R"(,"signature_prefixes":")";
+    AppendBase64(AsBytes(record.signature_prefixes), line);
+    line += '"';
+  }
   return line;
 }
 

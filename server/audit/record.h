@@ -13,6 +13,10 @@
 
 namespace sigmill::server {
 
+// Of each signature, the log keeps this much of its commitment hash. That is 12 characters of
+// base64.
+inline constexpr size_t kSignaturePrefixBytes = 9;
+
 struct AuditRecord {
   const char* method = "";
   std::optional<std::string> caller;  // nothing for a stranger; empty on a server without callers
@@ -30,7 +34,11 @@ struct AuditRecord {
   absl::Status first_item_fault;
   absl::Status outcome;
   std::vector<std::optional<Sha256Digest>> digests;
+  std::string signature_prefixes;  // end to end
 };
+
+// `signatures` lie end to end.
+std::string SignaturePrefixes(Bytes signatures, size_t signature_bytes);
 
 std::string JsonTime(absl::Time time);
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/thread_name.h"
 #include "keys/directory/layout.h"
+#include "keys/files.h"
 #include "server/config/warnings.h"
 
 namespace sigmill::server {
@@ -26,12 +27,13 @@ Reloader::Reloader(Config config)
               .fingerprint =
                   [this] {
                     return FingerprintOfFolder(config_.keys, [](const std::string& name) {
-                      return name.ends_with(keys::kDisabledMark);
+                      return name.ends_with(keys::kDisabledMark) ||
+                             name.ends_with(keys::kRetiredMark);
                     });
                   },
               .load =
                   [this](const auto& /*stop*/) {
-                    ApplyDisabledMarks();
+                    ApplyRevocations();
                     return absl::OkStatus();
                   },
               .settles = false},
@@ -64,6 +66,12 @@ Reloader::Reloader(Config config)
 absl::StatusOr<std::shared_ptr<Reloader>> Reloader::Load(const Config& config) {
   std::shared_ptr<Reloader> reloader(new Reloader(config));
   if (reloader->policy_files_) SIGMILL_RETURN_IF_ERROR(reloader->LoadPolicy());
+  const AuditOptions& audit = config.audit;
+  const std::string memory =
+      audit.chain_file.empty() ? BesideLog(audit.file, ".keys") : audit.chain_file + ".keys";
+  if (!audit.file.empty() && !memory.empty()) {
+    SIGMILL_ASSIGN_OR_RETURN(reloader->memory_, KeyMemory::Read(memory));
+  }
   SIGMILL_RETURN_IF_ERROR(reloader->LoadKeys({}));
   if (!config.audit.key.empty())
     SIGMILL_RETURN_IF_ERROR(reloader->state_.get()->SealingKey().status());
@@ -80,19 +88,47 @@ std::vector<Watcher*> Reloader::watchers() {
   return all;
 }
 
+void Reloader::Launch(Watcher& watcher) {
+  std::packaged_task<void(std::shared_ptr<Reloader>)> run([&watcher](const auto& self) {
+    NameThisThread("reloader");
+    watcher.Run(self->stop_.get_token());
+  });
+  std::future<void> ended = run.get_future();
+  threads_.emplace_back(std::thread(std::move(run), shared_from_this()), std::move(ended));
+}
+
 void Reloader::Start() {
-  for (Watcher* watcher : watchers()) {
-    std::packaged_task<void(std::shared_ptr<Reloader>)> run([watcher](const auto& self) {
-      NameThisThread("reloader");
-      watcher->Run(self->stop_.get_token());
-    });
-    std::future<void> ended = run.get_future();
-    threads_.emplace_back(std::thread(std::move(run), shared_from_this()), std::move(ended));
-  }
+  for (Watcher* watcher : watchers()) Launch(*watcher);
+}
+
+void Reloader::StartRemembering() {
+  if (!memory_) return;
+  const std::lock_guard lock(marking_);
+  Launch(memory_file_.emplace(
+      Watcher::Part{.name = "the record of the keys' states",
+                    .fingerprint = [] { return std::string(); },
+                    .load = [this](const auto& /*stop*/) { return WriteMemory(); },
+                    .settles = false},
+      [this](Severity severity, const std::string& text) {
+        if (severity == Severity::kError) config_.engine.log(severity, text);
+      }));
+  memory_file_->Reload();
+}
+
+absl::Status Reloader::WriteMemory() {
+  std::unique_lock lock(marking_);
+  std::string text = memory_->Text();
+  lock.unlock();
+  if (text != remembered_)
+    SIGMILL_RETURN_IF_ERROR(keys::ReplaceFile(memory_->file(), AsBytes(text)));
+  remembered_ = std::move(text);
+  return absl::OkStatus();
 }
 
 void Reloader::Stop() {
   Observe(nullptr);
+  if (memory_file_ && !threads_.empty())
+    memory_file_->CatchUp(stop_.get_token(), std::chrono::seconds(1));
   stop_.request_stop();
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
   for (auto& [thread, ended] : std::exchange(threads_, {})) {
@@ -164,7 +200,7 @@ absl::Status Reloader::AwaitRulesOf(const std::string& new_key, const std::stop_
 
 absl::Status Reloader::LoadKeys(const std::stop_token& stop) {
   const std::shared_ptr<const keys::KeyDirectory> previous = state_.get()->keys;
-  if (previous != nullptr) ApplyDisabledMarks();  // so that they hold when any attempt has ended
+  if (previous != nullptr) ApplyRevocations();  // so that they hold when any attempt has ended
   if (std::error_code ignored;
       previous == nullptr || std::filesystem::is_regular_file(config_.passphrase.file, ignored)) {
     SIGMILL_RETURN_IF_ERROR(RenewPassphrase());
@@ -181,9 +217,9 @@ absl::Status Reloader::LoadKeys(const std::stop_token& stop) {
   for (const auto& [name, key] : keys.keys()) {
     if (previous != nullptr && !previous->keys().contains(name)) arrivals.push_back(name);
   }
-  const absl::Status status = arrivals.empty() ? absl::OkStatus() : AwaitRulesOf(arrivals[0], stop);
+  absl::Status status = arrivals.empty() ? absl::OkStatus() : AwaitRulesOf(arrivals[0], stop);
   if (!status.ok()) {
-    for (const std::string& name : arrivals) keys.LeaveOut(name);
+    for (const std::string& name : arrivals) keys.keys().erase(name);
   }
   config_.engine.log(keys.keys().empty() ? Severity::kWarning : Severity::kInfo,
                      absl::StrCat("keys in ", config_.keys, ": ", keys.keys().size()));
@@ -191,9 +227,18 @@ absl::Status Reloader::LoadKeys(const std::stop_token& stop) {
   // These came during the reading, or may have.
   for (const std::string& name : adopted_) keys.Adopt(name, *state_.get()->keys);
   const bool adopted = !std::exchange(adopted_, {}).empty();
-  if (keys.ApplyDisabledMarks(config_.keys) || adopted) key_files_.Reload();
+  if (keys.ApplyRevocations(config_.keys) || adopted) key_files_.Reload();
+  status.Update(PublishKeys(std::move(keys)));
+  return status;
+}
+
+absl::Status Reloader::PublishKeys(keys::KeyDirectory keys) {
+  const bool running = state_.get()->keys != nullptr;
+  absl::Status status = memory_ ? memory_->Reconcile(keys, running) : absl::OkStatus();
+  if (!status.ok() && !running) return status;
   Publish(
       [&](State& state) { state.keys = std::make_shared<keys::KeyDirectory>(std::move(keys)); });
+  if (memory_file_) memory_file_->Reload();
   return status;
 }
 
@@ -207,9 +252,8 @@ absl::Status Reloader::ChangeKey(const keys::Change& change, keys::Changed& chan
   if (applied.ok()) {
     changed = *std::move(applied);
     if (!changed.warning.empty()) config_.engine.log(Severity::kWarning, changed.warning);
-    // A disable reads no key, so it is as quick when the passphrase is stale.
-    change.kind == keys::Change::Kind::kDisable ? ApplyDisabledMarks()
-                                                : void(status = Adopt(change.name));
+    // A revocation reads no key, so it is as quick when the passphrase is stale.
+    change.revokes() ? ApplyRevocations() : void(status = Adopt(change.name));
     changed.key.AddPairsFrom(*state_.get()->keys);
     if (status.ok()) return status;
     status = absl::FailedPreconditionError(
@@ -228,21 +272,20 @@ absl::Status Reloader::Adopt(const std::string& name) {
   }
   SIGMILL_ASSIGN_OR_RETURN(keys::KeyDirectory own, ReadKeys(name, stop_.get_token()));
   const std::lock_guard lock(marking_);
-  own.ApplyDisabledMarks(config_.keys);
-  auto keys = std::make_shared<keys::KeyDirectory>(*state_.get()->keys);
-  keys->Adopt(name, own);
+  own.ApplyRevocations(config_.keys);
+  keys::KeyDirectory keys = *state_.get()->keys;
+  keys.Adopt(name, own);
   adopted_.insert(name);
-  Publish([&](State& state) { state.keys = std::move(keys); });
+  const absl::Status held = PublishKeys(std::move(keys));
   key_files_.Reload();  // in case it has just published a later change
-  return absl::OkStatus();
+  return held;
 }
 
-void Reloader::ApplyDisabledMarks() {
+void Reloader::ApplyRevocations() {
   const std::lock_guard lock(marking_);
   keys::KeyDirectory keys = *state_.get()->keys;
-  if (!keys.ApplyDisabledMarks(config_.keys)) return;
-  Publish(
-      [&](State& state) { state.keys = std::make_shared<keys::KeyDirectory>(std::move(keys)); });
+  if (!keys.ApplyRevocations(config_.keys)) return;
+  PublishKeys(std::move(keys)).IgnoreError();  // LoadKeys tells
   key_files_.Reload();  // or a mark that is taken away at once would stay in force
 }
 

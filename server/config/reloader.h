@@ -1,7 +1,8 @@
 // Keeps the policy, the keys and the certificates in step with their files.
 //
 // Each has a thread of its own, so none waits for another's disk, and one that fails keeps its last
-// good state. Opening encrypted keys can take minutes, so a fourth thread applies disabled marks.
+// good state. Opening encrypted keys can take minutes, so a fourth thread applies revocations. A
+// fifth writes down the keys' states, on the audit log's disk.
 #pragma once
 
 #include <future>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "keys/directory/change.h"
+#include "server/audit/key_memory.h"
 #include "server/config/config.h"
 #include "server/config/watcher.h"
 #include "server/core/state.h"
@@ -24,6 +26,9 @@ class Reloader : public std::enable_shared_from_this<Reloader> {
   static absl::StatusOr<std::shared_ptr<Reloader>> Load(const Config& config);
 
   void Start();
+
+  // Once the audit log is known to be this server's.
+  void StartRemembering();
 
   // A thread that is stuck is left behind, and keeps the reloader alive.
   void Stop();
@@ -52,7 +57,12 @@ class Reloader : public std::enable_shared_from_this<Reloader> {
   absl::Status RenewPassphrase();
   absl::Status AwaitRulesOf(const std::string& new_key, const std::stop_token& stop);
   absl::Status Adopt(const std::string& name);
-  void ApplyDisabledMarks();
+  void ApplyRevocations();
+  absl::Status WriteMemory();
+  void Launch(Watcher& watcher);
+
+  // Under marking_. The error says what has gone back, and is therefore held.
+  absl::Status PublishKeys(keys::KeyDirectory keys);
 
   void Publish(const std::function<void(State&)>& change);
 
@@ -64,6 +74,9 @@ class Reloader : public std::enable_shared_from_this<Reloader> {
   Latest<keys::Passphrase> passphrase_;
   std::mutex marking_;             // from reading the marks until their keys are published
   std::set<std::string> adopted_;  // since LoadKeys last published
+  std::optional<KeyMemory> memory_;
+  std::optional<Watcher> memory_file_;
+  std::string remembered_;  // in that file
 
   std::mutex publishing_;  // never held while a disk is asked
   std::set<std::string> warnings_;

@@ -28,14 +28,14 @@ void LookAtKeys(const keys::KeyDirectory& directory, Warnings& warnings) {
     for (const auto& [number, version] : key.versions) {
       const std::string file = keys::FileName(name, number, keys::kKeyFile);
       encrypted = encrypted || version.encrypted;
-      if (!version.encrypted) plain.push_back(file);
+      if (!version.encrypted && !version.marks.destroyed) plain.push_back(file);
       if (version.exposed) exposed.push_back(file);
       if (version.certificate.ok()) continue;
       warnings.insert(absl::StrCat(version.certificate.status().message(), "; it is not served"));
     }
     for (const auto& [number, gone] : key.gone) {
-      if (gone.destroyed) continue;
-      warnings.insert(absl::StrCat("version ", number, " of key ", Quoted(name),
+      if (gone.marks.destroyed) continue;
+      warnings.insert(absl::StrCat(keys::VersionName(name, number),
                                    " is missing; restore its file, or `key destroy` it"));
     }
   }

@@ -104,13 +104,14 @@ void Watcher::Reload() {
   changed_.notify_all();
 }
 
-bool Watcher::CatchUp(const std::stop_token& stop) {
+bool Watcher::CatchUp(const std::stop_token& stop, std::optional<Clock::duration> patience) {
   const Clock::time_point asked = Clock::now();
   std::unique_lock lock(mutex_);
   wanted_ = true;
   changed_.notify_all();
-  return changed_.wait_for(lock, stop, kOverdueAfter, [&] { return looked_ >= asked; }) &&
-         fault_.ok();
+  return changed_.wait_for(lock, stop, patience.value_or(kOverdueAfter), [&] {
+    return looked_ >= asked;
+  }) && fault_.ok();
 }
 
 Watcher::Health Watcher::health() const {

@@ -48,7 +48,8 @@ class Watcher {
 
   // Has it look at once, and waits until all that was in the files by then has been loaded. It
   // gives up when that fails, or is overdue.
-  bool CatchUp(const std::stop_token& stop);
+  bool CatchUp(const std::stop_token& stop,
+               std::optional<std::chrono::steady_clock::duration> patience = {});
 
   [[nodiscard]] Health health() const;
 

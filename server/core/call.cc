@@ -271,7 +271,7 @@ void Call::SendChange(const Admitted& admitted) {
         admitted.next);
   };
   const keys::Change& asked = change_->asked;
-  if (core_.audit_ == nullptr || asked.kind == keys::Change::Kind::kDisable) return send(true);
+  if (core_.audit_ == nullptr || asked.revokes()) return send(true);
   record_.peer = origin_->peer;
   core_.audit_->WriteEvent(ChangeLine(record_, asked.verb()),
                            [this, own = std::function(send)](bool written) mutable {
@@ -318,6 +318,7 @@ void Call::Release(absl::Status outcome, Next next) {
   };
   if (core_.audit_ == nullptr) return Proceed(outcome, std::move(answer));
   if (outcome.ok()) outcome = Readmit();
+  if (outcome.ok() && work_ != nullptr) work_->RecordResults();
   auto logged = [this, outcome, answer = std::move(answer)](bool written) mutable {
     if (signs_ && !written) outcome.Update(core_.audit_->UnwrittenStatus());
     Proceed(outcome, std::exchange(answer, nullptr));

@@ -73,11 +73,11 @@ Descriptions RulesOfKeys(const Policy& policy) {
   return all;
 }
 
-// A thumbprint takes microseconds, and there may be many keys.
+// There may be many keys.
 std::set<std::string> KeysThatMayDiffer(const keys::KeyDirectory& a, const keys::KeyDirectory& b) {
   const auto same = [](const auto& x, const auto& y) {
     const auto marks = [](const keys::KeyVersion& v) {
-      return std::tie(v.version, v.pair, v.staged, v.disabled);
+      return std::tie(v.version, v.pair, v.kid, v.marks, v.disabled);
     };
     return marks(x.second) == marks(y.second);
   };
@@ -106,6 +106,7 @@ Descriptions VersionsOf(const keys::KeyDirectory& directory, const std::set<std:
       json["algorithm"] = Name(*version.algorithm);
       json["kid"] = version.kid;
       json["encrypted"] = version.encrypted;
+      if (version.destroyed) json["destroyed"] = true;
     }
   }
   return versions;

@@ -12,9 +12,8 @@ namespace {
 
 // The same key in a new file, as after it was encrypted, is no change.
 absl::Status CheckSamePair(const keys::KeyVersion& then, const keys::KeyVersion& now) {
-  if (then.pair->public_key.bytes == now.pair->public_key.bytes) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("version ", then.version, " of key ",
-                                                    Quoted(then.name),
+  if (then.public_key->bytes == now.public_key->bytes) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(keys::VersionName(then.name, then.version),
                                                     " has been replaced by another key pair"));
 }
 
@@ -81,7 +80,7 @@ absl::Status Signing::StartLarge(std::string context) {
   const Message start = Message::Pure({}, AsBytes(context));
   SIGMILL_RETURN_IF_ERROR(CheckItem(start));
   SIGMILL_RETURN_IF_ERROR(grant_.Allow(start));
-  Hasher mu = Hasher::ForMu(key().pair->public_key, start.context);
+  Hasher mu = Hasher::ForMu(*key().public_key, start.context);
   large_ = std::make_unique<Large>(Large{std::move(context), std::move(mu)});
   return absl::OkStatus();
 }
@@ -123,11 +122,7 @@ absl::Status Signing::Readmit(const Access& now) const {
   SIGMILL_ASSIGN_OR_RETURN(const SigningGrant grant,
                            now.ToSign({key().name, key().version}, deterministic_));
   for (const Message& item : items_) SIGMILL_RETURN_IF_ERROR(grant.Allow(ItemForRules(item)));
-  return CheckSameKey(grant);
-}
-
-absl::Status Signing::CheckSameKey(const SigningGrant& now) const {
-  return CheckSamePair(key(), *now.key);
+  return CheckSamePair(key(), *grant.key);
 }
 
 absl::Status Signing::AddAllowed(const Message& item) {
@@ -140,6 +135,12 @@ SignatureBuffer Signing::NewReply(size_t bytes) {
   return reply_ = std::make_shared_for_overwrite<uint8_t[]>(bytes);
 }
 
+void Signing::RecordResults() {
+  if (signatures_ == nullptr) return;
+  record_.signature_prefixes =
+      SignaturePrefixes({signatures_.get(), signature_bytes()}, SignatureBytes(algorithm()));
+}
+
 void Signing::Withhold() {
   if (reply_ != nullptr) Wipe(reply_.get(), reply_bytes_);
   if (signatures_ != nullptr) Wipe(signatures_.get(), signature_bytes());
@@ -149,7 +150,7 @@ void Signing::Withhold() {
 Issuing::Issuing(AuditRecord& record, bool digests, const SigningGrant& grant,
                  const std::string& type)
     : Signing(record, digests, grant, false),
-      header_(keys::JwsHeader(grant.key->pair->public_key, type)) {}
+      header_(keys::JwsHeader(*grant.key->public_key, type)) {}
 
 size_t Issuing::TokenBytes(std::string_view claims) const {
   return header_.size() + Base64UrlSize(claims.size()) + 1 +
@@ -173,7 +174,7 @@ absl::Status Issuing::Readmit(const Access& now) const {
   SIGMILL_ASSIGN_OR_RETURN(const SigningGrant grant, now.ToSignJwt({key().name, key().version}));
   for (const std::string_view claims : claims_)
     SIGMILL_RETURN_IF_ERROR(grant.rules->AllowJwt(claims, now_));
-  return CheckSameKey(grant);
+  return CheckSamePair(key(), *grant.key);
 }
 
 absl::Status Verifying::Add(const absl::StatusOr<Message>& item, Bytes signature) {
@@ -198,7 +199,7 @@ bool Verifying::TakeOutcome(const Outcome& /*outcome*/) {
   }
   std::erase_if(items_, [](const VerifyRequest::Item& each) { return each.valid; });
   if (items_.empty() || tried_ == versions_.size()) return false;
-  key_ = PublicKeyOf(*versions_[tried_]);
+  key_ = versions_[tried_]->public_key;
   return true;
 }
 

@@ -43,6 +43,9 @@ class Work {
   // Destroys the results.
   virtual void Withhold() = 0;
 
+  // Enters in the audit record what is about to be released.
+  virtual void RecordResults() {}
+
   const bool digests_;
   size_t noted_ = 0;
 };
@@ -56,7 +59,7 @@ class Signing : public Work {
 
   [[nodiscard]] const keys::KeyVersion& key() const { return *grant_.key; }
   [[nodiscard]] const KeyRules& rules() const { return *grant_.rules; }
-  [[nodiscard]] Algorithm algorithm() const { return key().pair->algorithm(); }
+  [[nodiscard]] Algorithm algorithm() const { return key().public_key->algorithm; }
 
   // `item` is an error if the door could not read it. A door takes one of these two for all of its
   // items. The second gets a copy of the signature once there is one.
@@ -82,7 +85,6 @@ class Signing : public Work {
  protected:
   // An item that has been judged already.
   absl::Status AddAllowed(const Message& item);
-  [[nodiscard]] absl::Status CheckSameKey(const SigningGrant& now) const;
 
  private:
   struct Large {
@@ -101,6 +103,7 @@ class Signing : public Work {
   bool TakeOutcome(const Outcome& outcome) override;
   [[nodiscard]] absl::Status Readmit(const Access& now) const override;
   void Withhold() override;
+  void RecordResults() override;
 
   const SigningGrant grant_;
   const bool deterministic_;
@@ -137,7 +140,7 @@ class Verifying final : public Work {
  public:
   // Each item is tried under these in turn, until one finds it valid.
   Verifying(AuditRecord& record, bool digests, KeyVersions versions)
-      : Work(record, digests), versions_(std::move(versions)), key_(PublicKeyOf(*versions_[0])) {}
+      : Work(record, digests), versions_(std::move(versions)), key_(versions_[0]->public_key) {}
 
   // Under the caller's own key. If that has no ML-DSA key's length, nothing is valid.
   Verifying(AuditRecord& record, bool digests, Bytes public_key)
@@ -155,10 +158,6 @@ class Verifying final : public Work {
     bool valid = false;
     uint32_t version = 0;
   };
-
-  static std::shared_ptr<const PublicKey> PublicKeyOf(const keys::KeyVersion& version) {
-    return {version.pair, &version.pair->public_key};
-  }
 
   std::optional<Request> ForEngine() override;
   bool TakeOutcome(const Outcome& outcome) override;

@@ -109,7 +109,7 @@ void ReadState(const Reloader& reloader, Readings& readings) {
   for (const auto& [name, key] : state->keys->keys()) {
     for (const auto& [number, version] : key.versions) {
       readings.Add("sigmill_key_info", "1 for each version of each key.", 1,
-                   {{"algorithm", std::string(Name(version.pair->algorithm()))},
+                   {{"algorithm", std::string(Name(version.public_key->algorithm))},
                     {"key", name},
                     {"state", key.StateOf(version)},
                     {"version", std::to_string(number)}});

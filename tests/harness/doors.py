@@ -187,9 +187,9 @@ def aws_public_key(server, token, key, version):
     return pem_of(serialization.load_der_public_key(der))
 
 
-def keys_call(method):
+def keys_call(method, **fields):
     def call(server, token, key):
-        request = getattr(keys_pb2, f"{method}Request")(key=key)
+        request = getattr(keys_pb2, f"{method}Request")(key=key, **fields)
         with asking(token) as options:
             return getattr(keys_pb2_grpc.KeysStub(server.channel), method)(request, **options)
 
@@ -229,6 +229,7 @@ PUBLIC_KEY = {
 }
 CHANGING = {
     **{name: keys_call(name) for name in ("CreateKey", "RotateKey", "DisableKey", "EnableKey")},
+    "RetireKey": keys_call("RetireKey", key_version=1),
     "transit.CreateKey": lambda server, token, key: transit(server, token, "POST", f"keys/{key}"),
     "transit.RotateKey": lambda server, token, key: transit(
         server, token, "POST", f"keys/{key}/rotate"

@@ -44,7 +44,7 @@ def test_the_life_of_a_key(cli, tmp_path):
 
     table = cli.run("key", "list", "--keys", tmp_path).stdout.decode().splitlines()
     assert [row.split()[2] for row in table] == ["ALGORITHM", "ML-DSA-44", "ML-DSA-44", "ML-DSA-87"]
-    assert {stat.S_IMODE(file.stat().st_mode) for file in tmp_path.iterdir()} == {0o600}
+    assert {stat.S_IMODE(file.stat().st_mode) for file in tmp_path.glob("*.pem")} == {0o600}
 
 
 def test_racing_rotations_each_get_a_version(cli, tmp_path):

@@ -59,3 +59,17 @@ def test_the_examples_binaries_load_todays_libraries(built, server):
         binary = built / "examples" / program
         assert str(libraries) in subprocess.check_output(["/usr/bin/ldd", binary], **run)
         assert subprocess.check_output([binary, *arguments], **run) == "1000 of 1000 are valid\n"
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_release_does_not_sign_with_a_retired_version(cli, built, own_keys, version):
+    key, old = ["two", "--keys", own_keys], {"program": built / "prefix/bin/sigmill"}
+    cli.run("key", "retire", *key, "--key-version", version)
+    sign = ["sign", "--lines", "-", "--key", *key]
+    for step in ("enable", "disable", "enable"):
+        cli.run("key", step, *key, "--key-version", version)
+        cli.refuses(*sign, "--key-version", version, stdin=b"m", **old)
+        cli.run(*sign, stdin=b"m", status=0 if version == 1 else 2, **old)
+    cli.run("key", "rotate", *key, **old)
+    assert cli.records(*sign, stdin=b"m", **old)[0]["key_version"] == 3
+    cli.refuses(*sign, "--key-version", version, stdin=b"m", **old)

@@ -164,6 +164,8 @@ TEST_F(CLibrary, ManagesKeys) {
   EXPECT_EQ(sigmill_disable_key(handle.get(), "made", 2), SIGMILL_OK);
   EXPECT_EQ(sigmill_sign(made.get(), &hello, 0, &signature), SIGMILL_KEY_UNUSABLE);
   EXPECT_EQ(sigmill_enable_key(handle.get(), "made", 2), SIGMILL_OK);
+  EXPECT_EQ(sigmill_retire_key(handle.get(), "made", 0), SIGMILL_BAD_ARGUMENT);
+  EXPECT_EQ(sigmill_retire_key(handle.get(), "made", 1), SIGMILL_OK);
   EXPECT_EQ(sigmill_sign(made.get(), &hello, 0, &signature), SIGMILL_OK);
   EXPECT_EQ(signature.key_version, 2);
 
@@ -174,7 +176,7 @@ TEST_F(CLibrary, ManagesKeys) {
     *static_cast<std::string*>(text) += std::string(version->state) + " ";
   };
   EXPECT_EQ(sigmill_list_versions(handle.get(), "made", note, &states), SIGMILL_OK);
-  EXPECT_EQ(states, "enabled current ");
+  EXPECT_EQ(states, "retired current ");
   EXPECT_EQ(sigmill_disable_key(handle.get(), "made", 0), SIGMILL_OK);
 }
 

@@ -3,8 +3,8 @@
 import base64
 import hashlib
 import json
-import lzma
 import re
+import subprocess
 from datetime import UTC, datetime
 
 import pytest
@@ -63,7 +63,6 @@ TAMPERING = {
     "line 3 was changed": lambda a: [*a[:2], a[2][:50] + "\n", *a[3:]],
     "line 1 was changed": lambda a: [changed(a[0]), *a[1:]],
     "removed before log, line 5": lambda a: a[:4] + a[5:],
-    "removed before log, line 1": lambda a: a[3:],
     "line 6 was added": lambda a: [*a[:5], a[2], *a[5:]],
     "line 7 was added": lambda a: [*a[:6], '{"outcome":"OK"}\n', *a[6:]],
     "line 8 was added": lambda a: [*a[:7], changed(a[7]), *a[7:]],
@@ -182,7 +181,7 @@ def test_rotation_a_kill_and_a_full_disk(serve, verify, tmp_path):
     assert "records lost: 1" in told
     assert "the earlier ones were not given" in verify(log, status=1)
     assert "no stop is on record" in verify(tmp_path / "audit.3", status=1)
-    assert "was removed before" in verify(tmp_path / "audit.3", log, status=1)
+    assert "gap: a file was left out" in verify(tmp_path / "audit.3", log, status=1)
 
 
 def test_standard_output_across_a_restart(serve, verify, tmp_path):
@@ -239,11 +238,41 @@ def test_reloads_and_credentials_are_on_record(cli, serve, own_keys, tmp_path):
     assert (new["was"], new["now"]["kid"]) == (None, listed["kid"])
 
 
-def test_a_copy_or_a_compressed_file_is_named(cli, lines, keys, tmp_path):
-    (tmp_path / "pem").write_bytes(cli.run("key", "public", "k87", "--keys", keys).stdout)
-    (tmp_path / "log").write_text("".join(lines))
-    text = (tmp_path / "log").read_bytes()
-    for words, contents in {"one is a copy": text, "xzcat": lzma.compress(text)}.items():
-        (tmp_path / "log.1").write_bytes(contents)
-        command = ["audit", "verify", "log", "log.1", "--public-key", "pem"]
-        assert words in cli.refuses(*command, cwd=tmp_path)
+def test_a_copy_is_named(lines, verify, tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text("".join(lines))
+    assert verify(tmp_path / "a", tmp_path / "b", status=2) == ""
+
+
+@pytest.mark.parametrize("program", ["gzip", "xz", "zstd", "bzip2"])
+def test_a_compressed_file_is_read_and_one_that_is_cut_is_refused(lines, verify, tmp_path, program):
+    (tmp_path / "new").write_text("".join(lines[5:]))
+    old = tmp_path / "old"
+    old.write_bytes(subprocess.check_output([program], input="".join(lines[:5]).encode()))
+    assert verify(tmp_path / "new", old, "--strict").startswith("verified, and whole")
+    old.write_bytes(old.read_bytes()[:-200])
+    assert "verified" not in verify(tmp_path / "new", old, status=2)
+
+
+def test_an_excerpt_is_a_gap_and_is_still_checked(lines, verify, tmp_path):
+    head, tail = tmp_path / "head", tmp_path / "tail"
+    tail.write_text("".join(lines[3:]))
+    assert verify(tail).startswith("gap: ")
+    verify(tail, "--strict", status=1)
+    head.write_text(lines[0])
+    assert "FAILED" not in (told := verify(head, tail, status=1))
+    assert "it is record 4, where record 2 is due" in told
+    for number in (0, 1):
+        head.write_text("".join(lines[:3]))
+        tail.write_text(
+            "".join([*lines[3 : 3 + number], changed(lines[3 + number]), *lines[4 + number :]])
+        )
+        assert "FAILED" in verify(head, tail, status=1)
+
+
+def test_a_new_chain_in_a_rotated_log_is_not_a_replica(serve, verify, tmp_path):
+    serve(config=CONFIG).stop()
+    (tmp_path / "audit").rename(tmp_path / "audit.1")
+    (tmp_path / ".audit.chain").unlink()
+    serve(config=CONFIG).stop()
+    assert "starts a new chain" in verify(*tmp_path.glob("audit*"), status=1)

@@ -194,6 +194,8 @@ def test_python_verifies(server, monkeypatch, here):
 
         client.rotate_key("two")
         assert client.verify_jwt("two", client.sign_jwt("two", {})) == {}
-        client.disable_key("two", key_version=2)
         monkeypatch.setattr(_jwt, "_KEEP_SECONDS", 0)
+        assert client.retire_key("two", key_version=2).key.versions[1].state == "retired"
+        assert client.verify_jwt("two", token, **wanted)
+        client.disable_key("two", key_version=2)
         refused(token, **wanted)

@@ -11,7 +11,7 @@ namespace {
 class KeyDestroyCommand final : public KeyCommand {
  public:
   explicit KeyDestroyCommand(CLI::App& parent)
-      : KeyCommand(parent, "destroy", "Remove a disabled version for good",
+      : KeyCommand(parent, "destroy", "Remove a retired or disabled version's private key for good",
                    {"sigmill key destroy release --keys keyring --key-version 1"}) {
     CLI::App& which = *app_.add_option_group("Versions")->require_option(1);
     AddKeyVersion(which, version_, "One version")->check(CLI::Range(1U, UINT32_MAX));
@@ -19,7 +19,9 @@ class KeyDestroyCommand final : public KeyCommand {
   }
 
   absl::StatusOr<Exit> Run() override {
-    SIGMILL_ASSIGN_OR_RETURN(auto editor, keys::KeyEditor::Open(directory_, name_, {}, false));
+    SIGMILL_ASSIGN_OR_RETURN(const keys::Passphrase passphrase, ReadPassphrase());
+    SIGMILL_ASSIGN_OR_RETURN(auto editor,
+                             keys::KeyEditor::Open(directory_, name_, passphrase, false));
     SIGMILL_RETURN_IF_ERROR(At(directory_, editor.AsItStands(editor.Destroy(version_))));
     SIGMILL_ASSIGN_OR_RETURN(const keys::KeySummary key, editor.Summary());
     return Report(absl::StrCat("destroyed ",

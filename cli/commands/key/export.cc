@@ -25,7 +25,8 @@ class KeyExportCommand final : public KeyCommand {
   }
 
   absl::StatusOr<Exit> Run() override {
-    SIGMILL_ASSIGN_OR_RETURN(const Pair pair, FindPair(version_));
+    SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion found, FindVersion(version_, true));
+    const Pair& pair = found.pair;
     keys::Passphrase passphrase;
     if (encrypt_with_) {
       SIGMILL_ASSIGN_OR_RETURN(passphrase, keys::ReadFirstLine(*encrypt_with_));

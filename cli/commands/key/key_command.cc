@@ -35,12 +35,27 @@ absl::StatusOr<keys::KeyDirectory> KeyCommand::Load(keys::KeyDirectory::Tolerate
   return keys::KeyDirectory::Load(directory_, {std::move(passphrase), name_, tolerate});
 }
 
-absl::StatusOr<KeyCommand::Pair> KeyCommand::FindPair(uint32_t version) const {
-  SIGMILL_ASSIGN_OR_RETURN(const auto directory, Load(keys::KeyDirectory::Tolerate::kNone));
+absl::StatusOr<keys::KeyVersion> KeyCommand::FindVersion(uint32_t version, bool secret) const {
+  using enum keys::KeyDirectory::Tolerate;
+  SIGMILL_ASSIGN_OR_RETURN(const auto directory, Load(secret ? kNone : kLocked));
   const auto key = directory.Find(name_, version, keys::Use::kInspect);
   SIGMILL_RETURN_IF_ERROR(At(directory_, key.status()));
+  SIGMILL_RETURN_IF_ERROR(CheckPublicKeyKnown(**key));
+  if (secret && (*key)->marks.destroyed) {
+    return absl::FailedPreconditionError(
+        "the private key of " + keys::VersionName(name_, (*key)->version) + " is destroyed");
+  }
   if ((*key)->disabled) Say("this version is disabled");
-  return (*key)->pair;
+  return **key;
+}
+
+absl::Status KeyCommand::CheckPublicKeyKnown(const keys::KeyVersion& version) const {
+  if (version.public_key != nullptr) return absl::OkStatus();
+  return absl::UnauthenticatedError(absl::StrCat(
+      keys::VersionFiles(directory_, name_, version.version).Path(keys::kKeyFile).string(),
+      ": it is encrypted; give its passphrase with --passphrase-file or SIGMILL_PASSPHRASE. After "
+      "a "
+      "`key rekey`, even to the same passphrase, its public key needs none"));
 }
 
 absl::StatusOr<Exit> KeyCommand::Change(keys::Change change,
@@ -68,9 +83,7 @@ std::string KeyCommand::Describe(const keys::Change& change, const keys::Changed
   const Version version = found != changed.key.versions.end() ? *found : Version();
   const std::string algorithm(version.algorithm ? Name(*version.algorithm) : "ML-DSA");
   const std::string key = "key " + Quoted(name_);
-  const std::string what = changed.version == keys::kAllVersions
-                               ? key
-                               : absl::StrCat("version ", changed.version, " of ", key);
+  const std::string what = keys::VersionName(name_, changed.version);
   if (!changed.made) {
     return absl::StrCat(
         "nothing is due: ", what, " is ", version.state,
@@ -100,11 +113,6 @@ Exit KeyCommand::Report(const std::string& change, const keys::KeySummary& key) 
 CLI::Option* AddRequestId(CLI::App& app, std::string& id) {
   return AddText(app, "--request-id", id, "ID",
                  "Run again with the same one, it changes nothing more");
-}
-
-void AddVersionOrWholeKey(CLI::App& app, uint32_t& version) {
-  AddKeyVersion(app, version, "One version [the key as a whole]")
-      ->check(CLI::Range(1U, UINT32_MAX));
 }
 
 CLI::Option* ImportedKey::AddPassphraseFlag(CLI::App& app) {

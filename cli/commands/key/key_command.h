@@ -25,8 +25,9 @@ class KeyCommand : public Command {
   [[nodiscard]] absl::StatusOr<keys::KeyDirectory> Load(
       keys::KeyDirectory::Tolerate tolerate) const;
 
-  // A version in any state.
-  [[nodiscard]] absl::StatusOr<Pair> FindPair(uint32_t version) const;
+  // A version in any state. Without `secret` it needs no passphrase if its public file is there.
+  [[nodiscard]] absl::StatusOr<keys::KeyVersion> FindVersion(uint32_t version, bool secret) const;
+  [[nodiscard]] absl::Status CheckPublicKeyKnown(const keys::KeyVersion& version) const;
 
   // Makes the change to the named key, and reports. The passphrase is read unless it is given.
   [[nodiscard]] absl::StatusOr<Exit> Change(keys::Change change,
@@ -48,9 +49,6 @@ class KeyCommand : public Command {
 
 // For create and rotate.
 CLI::Option* AddRequestId(CLI::App& app, std::string& id);
-
-// For disable and enable.
-void AddVersionOrWholeKey(CLI::App& app, uint32_t& version);
 
 // A private key that is taken from a file.
 struct ImportedKey {

@@ -42,13 +42,18 @@ class KeyListCommand final : public KeyCommand {
         if (json_) {
           absl::StrAppendFormat(
               &text,
-              R"({"name":%s,"key_version":%d,"algorithm":%s,"state":%s,"encrypted":%s,"kid":%s,"created":%s}%c)",
+              R"({"name":%s,"key_version":%d,"algorithm":%s,"state":%s,"encrypted":%s,"kid":%s,"created":%s,"destroyed":%s}%c)",
               shown(key.name), row.number, algorithm, shown(row.state),
               row.encrypted ? "true" : "false", shown(row.kid),
-              shown(row.created ? keys::TimeText(*row.created) : ""), '\n');
+              shown(row.created ? keys::TimeText(*row.created) : ""),
+              row.destroyed ? "true" : "false", '\n');
         } else {
           absl::StrAppendFormat(&text, kRow, width, key.name, std::to_string(row.number), algorithm,
-                                row.state, row.encrypted ? "yes" : "no", shown(row.kid));
+                                row.state,
+                                row.destroyed && row.algorithm ? "destroyed"
+                                : row.encrypted                ? "yes"
+                                                               : "no",
+                                shown(row.kid));
         }
       }
     }
@@ -57,7 +62,8 @@ class KeyListCommand final : public KeyCommand {
   }
 
  private:
-  // Without the passphrase, an encrypted key's algorithm and thumbprint are not known.
+  // Without the passphrase, the algorithm and thumbprint of an encrypted key are known only from
+  // its public file.
   [[nodiscard]] absl::StatusOr<std::vector<keys::KeySummary>> FromDirectory() const {
     SIGMILL_ASSIGN_OR_RETURN(const auto directory, Load(keys::KeyDirectory::Tolerate::kLocked));
     auto keys = keys::KeySummary::OfAll(directory, name_);

@@ -61,13 +61,16 @@ class KeyPublicCommand final : public KeyCommand {
  private:
   [[nodiscard]] absl::StatusOr<keys::PublicKeys> FromDirectory() const {
     if (!all_) {
-      SIGMILL_ASSIGN_OR_RETURN(const Pair pair, FindPair(version_));
-      return keys::PublicKeys{{pair, &pair->public_key}};
+      SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion found, FindVersion(version_, false));
+      return keys::PublicKeys{found.public_key};
     }
-    SIGMILL_ASSIGN_OR_RETURN(const auto directory, Load(keys::KeyDirectory::Tolerate::kNone));
+    SIGMILL_ASSIGN_OR_RETURN(const auto directory, Load(keys::KeyDirectory::Tolerate::kLocked));
     const absl::StatusOr<const keys::Key*> key = directory.Find(name_);
     SIGMILL_RETURN_IF_ERROR(At(directory_, key.status()));
     if ((*key)->enabled().empty()) return directory.Find(name_, 0, keys::Use::kVerify).status();
+    for (const uint32_t number : (*key)->enabled()) {
+      SIGMILL_RETURN_IF_ERROR(CheckPublicKeyKnown((*key)->versions.at(number)));
+    }
     return (*key)->public_keys();
   }
 

@@ -343,6 +343,60 @@ func (x *EnableKeyRequest) GetKeyVersion() uint32 {
 	return 0
 }
 
+// The version still verifies and is published, but never signs again. This cannot be undone.
+type RetireKeyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// It must be given.
+	KeyVersion    uint32 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetireKeyRequest) Reset() {
+	*x = RetireKeyRequest{}
+	mi := &file_sigmill_v1_keys_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetireKeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetireKeyRequest) ProtoMessage() {}
+
+func (x *RetireKeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sigmill_v1_keys_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetireKeyRequest.ProtoReflect.Descriptor instead.
+func (*RetireKeyRequest) Descriptor() ([]byte, []int) {
+	return file_sigmill_v1_keys_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RetireKeyRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *RetireKeyRequest) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
 type KeyChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// False if a rotation was not due.
@@ -357,7 +411,7 @@ type KeyChange struct {
 
 func (x *KeyChange) Reset() {
 	*x = KeyChange{}
-	mi := &file_sigmill_v1_keys_proto_msgTypes[5]
+	mi := &file_sigmill_v1_keys_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -369,7 +423,7 @@ func (x *KeyChange) String() string {
 func (*KeyChange) ProtoMessage() {}
 
 func (x *KeyChange) ProtoReflect() protoreflect.Message {
-	mi := &file_sigmill_v1_keys_proto_msgTypes[5]
+	mi := &file_sigmill_v1_keys_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -382,7 +436,7 @@ func (x *KeyChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyChange.ProtoReflect.Descriptor instead.
 func (*KeyChange) Descriptor() ([]byte, []int) {
-	return file_sigmill_v1_keys_proto_rawDescGZIP(), []int{5}
+	return file_sigmill_v1_keys_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *KeyChange) GetMade() bool {
@@ -436,19 +490,24 @@ const file_sigmill_v1_keys_proto_rawDesc = "" +
 	"\x10EnableKeyRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1f\n" +
 	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\"E\n" +
+	"\x10RetireKeyRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
 	"keyVersion\"c\n" +
 	"\tKeyChange\x12\x12\n" +
 	"\x04made\x18\x01 \x01(\bR\x04made\x12\x1f\n" +
 	"\vkey_version\x18\x02 \x01(\rR\n" +
 	"keyVersion\x12!\n" +
-	"\x03key\x18\x03 \x01(\v2\x0f.sigmill.v1.KeyR\x03key2\xc6\x02\n" +
+	"\x03key\x18\x03 \x01(\v2\x0f.sigmill.v1.KeyR\x03key2\x88\x03\n" +
 	"\x04Keys\x12@\n" +
 	"\tCreateKey\x12\x1c.sigmill.v1.CreateKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12@\n" +
 	"\tRotateKey\x12\x1c.sigmill.v1.RotateKeyRequest\x1a\x15.sigmill.v1.KeyChange\x124\n" +
 	"\x06GetKey\x12\x19.sigmill.v1.GetKeyRequest\x1a\x0f.sigmill.v1.Key\x12B\n" +
 	"\n" +
 	"DisableKey\x12\x1d.sigmill.v1.DisableKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12@\n" +
-	"\tEnableKey\x12\x1c.sigmill.v1.EnableKeyRequest\x1a\x15.sigmill.v1.KeyChangeb\x06proto3"
+	"\tEnableKey\x12\x1c.sigmill.v1.EnableKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12@\n" +
+	"\tRetireKey\x12\x1c.sigmill.v1.RetireKeyRequest\x1a\x15.sigmill.v1.KeyChangeb\x06proto3"
 
 var (
 	file_sigmill_v1_keys_proto_rawDescOnce sync.Once
@@ -462,30 +521,33 @@ func file_sigmill_v1_keys_proto_rawDescGZIP() []byte {
 	return file_sigmill_v1_keys_proto_rawDescData
 }
 
-var file_sigmill_v1_keys_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_sigmill_v1_keys_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_sigmill_v1_keys_proto_goTypes = []any{
 	(*CreateKeyRequest)(nil),  // 0: sigmill.v1.CreateKeyRequest
 	(*RotateKeyRequest)(nil),  // 1: sigmill.v1.RotateKeyRequest
 	(*GetKeyRequest)(nil),     // 2: sigmill.v1.GetKeyRequest
 	(*DisableKeyRequest)(nil), // 3: sigmill.v1.DisableKeyRequest
 	(*EnableKeyRequest)(nil),  // 4: sigmill.v1.EnableKeyRequest
-	(*KeyChange)(nil),         // 5: sigmill.v1.KeyChange
-	(*Key)(nil),               // 6: sigmill.v1.Key
+	(*RetireKeyRequest)(nil),  // 5: sigmill.v1.RetireKeyRequest
+	(*KeyChange)(nil),         // 6: sigmill.v1.KeyChange
+	(*Key)(nil),               // 7: sigmill.v1.Key
 }
 var file_sigmill_v1_keys_proto_depIdxs = []int32{
-	6, // 0: sigmill.v1.KeyChange.key:type_name -> sigmill.v1.Key
+	7, // 0: sigmill.v1.KeyChange.key:type_name -> sigmill.v1.Key
 	0, // 1: sigmill.v1.Keys.CreateKey:input_type -> sigmill.v1.CreateKeyRequest
 	1, // 2: sigmill.v1.Keys.RotateKey:input_type -> sigmill.v1.RotateKeyRequest
 	2, // 3: sigmill.v1.Keys.GetKey:input_type -> sigmill.v1.GetKeyRequest
 	3, // 4: sigmill.v1.Keys.DisableKey:input_type -> sigmill.v1.DisableKeyRequest
 	4, // 5: sigmill.v1.Keys.EnableKey:input_type -> sigmill.v1.EnableKeyRequest
-	5, // 6: sigmill.v1.Keys.CreateKey:output_type -> sigmill.v1.KeyChange
-	5, // 7: sigmill.v1.Keys.RotateKey:output_type -> sigmill.v1.KeyChange
-	6, // 8: sigmill.v1.Keys.GetKey:output_type -> sigmill.v1.Key
-	5, // 9: sigmill.v1.Keys.DisableKey:output_type -> sigmill.v1.KeyChange
-	5, // 10: sigmill.v1.Keys.EnableKey:output_type -> sigmill.v1.KeyChange
-	6, // [6:11] is the sub-list for method output_type
-	1, // [1:6] is the sub-list for method input_type
+	5, // 6: sigmill.v1.Keys.RetireKey:input_type -> sigmill.v1.RetireKeyRequest
+	6, // 7: sigmill.v1.Keys.CreateKey:output_type -> sigmill.v1.KeyChange
+	6, // 8: sigmill.v1.Keys.RotateKey:output_type -> sigmill.v1.KeyChange
+	7, // 9: sigmill.v1.Keys.GetKey:output_type -> sigmill.v1.Key
+	6, // 10: sigmill.v1.Keys.DisableKey:output_type -> sigmill.v1.KeyChange
+	6, // 11: sigmill.v1.Keys.EnableKey:output_type -> sigmill.v1.KeyChange
+	6, // 12: sigmill.v1.Keys.RetireKey:output_type -> sigmill.v1.KeyChange
+	7, // [7:13] is the sub-list for method output_type
+	1, // [1:7] is the sub-list for method input_type
 	1, // [1:1] is the sub-list for extension type_name
 	1, // [1:1] is the sub-list for extension extendee
 	0, // [0:1] is the sub-list for field type_name
@@ -503,7 +565,7 @@ func file_sigmill_v1_keys_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sigmill_v1_keys_proto_rawDesc), len(file_sigmill_v1_keys_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	Keys_GetKey_FullMethodName     = "/sigmill.v1.Keys/GetKey"
 	Keys_DisableKey_FullMethodName = "/sigmill.v1.Keys/DisableKey"
 	Keys_EnableKey_FullMethodName  = "/sigmill.v1.Keys/EnableKey"
+	Keys_RetireKey_FullMethodName  = "/sigmill.v1.Keys/RetireKey"
 )
 
 // KeysClient is the client API for Keys service.
@@ -40,6 +41,7 @@ type KeysClient interface {
 	GetKey(ctx context.Context, in *GetKeyRequest, opts ...grpc.CallOption) (*Key, error)
 	DisableKey(ctx context.Context, in *DisableKeyRequest, opts ...grpc.CallOption) (*KeyChange, error)
 	EnableKey(ctx context.Context, in *EnableKeyRequest, opts ...grpc.CallOption) (*KeyChange, error)
+	RetireKey(ctx context.Context, in *RetireKeyRequest, opts ...grpc.CallOption) (*KeyChange, error)
 }
 
 type keysClient struct {
@@ -100,6 +102,16 @@ func (c *keysClient) EnableKey(ctx context.Context, in *EnableKeyRequest, opts .
 	return out, nil
 }
 
+func (c *keysClient) RetireKey(ctx context.Context, in *RetireKeyRequest, opts ...grpc.CallOption) (*KeyChange, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(KeyChange)
+	err := c.cc.Invoke(ctx, Keys_RetireKey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // KeysServer is the server API for Keys service.
 // All implementations must embed UnimplementedKeysServer
 // for forward compatibility.
@@ -114,6 +126,7 @@ type KeysServer interface {
 	GetKey(context.Context, *GetKeyRequest) (*Key, error)
 	DisableKey(context.Context, *DisableKeyRequest) (*KeyChange, error)
 	EnableKey(context.Context, *EnableKeyRequest) (*KeyChange, error)
+	RetireKey(context.Context, *RetireKeyRequest) (*KeyChange, error)
 	mustEmbedUnimplementedKeysServer()
 }
 
@@ -138,6 +151,9 @@ func (UnimplementedKeysServer) DisableKey(context.Context, *DisableKeyRequest) (
 }
 func (UnimplementedKeysServer) EnableKey(context.Context, *EnableKeyRequest) (*KeyChange, error) {
 	return nil, status.Error(codes.Unimplemented, "method EnableKey not implemented")
+}
+func (UnimplementedKeysServer) RetireKey(context.Context, *RetireKeyRequest) (*KeyChange, error) {
+	return nil, status.Error(codes.Unimplemented, "method RetireKey not implemented")
 }
 func (UnimplementedKeysServer) mustEmbedUnimplementedKeysServer() {}
 func (UnimplementedKeysServer) testEmbeddedByValue()              {}
@@ -250,6 +266,24 @@ func _Keys_EnableKey_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Keys_RetireKey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RetireKeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(KeysServer).RetireKey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Keys_RetireKey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(KeysServer).RetireKey(ctx, req.(*RetireKeyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Keys_ServiceDesc is the grpc.ServiceDesc for Keys service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -276,6 +310,10 @@ var Keys_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "EnableKey",
 			Handler:    _Keys_EnableKey_Handler,
+		},
+		{
+			MethodName: "RetireKey",
+			Handler:    _Keys_RetireKey_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1696,7 +1696,7 @@ type KeyInfo struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Of the current version.
 	Algorithm string `protobuf:"bytes,2,opt,name=algorithm,proto3" json:"algorithm,omitempty"`
-	// The current version, or 0 if that is disabled.
+	// The current version, or 0 if that is disabled. One that is retired only verifies.
 	KeyVersion uint32 `protobuf:"varint,3,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
 	// All that are not disabled, oldest first. One above the current version is staged: it can be
 	// read and verifies, but does not sign yet.
@@ -2017,14 +2017,16 @@ func (x *Key) GetVersions() []*KeyVersion {
 type KeyVersion struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	KeyVersion uint32                 `protobuf:"varint,1,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
-	// current, enabled, staged, disabled, destroyed or missing.
+	// current, enabled, staged, retired, disabled, destroyed or missing.
 	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	// These two are empty for a version that is destroyed or missing.
 	Algorithm string `protobuf:"bytes,3,opt,name=algorithm,proto3" json:"algorithm,omitempty"`
 	Kid       string `protobuf:"bytes,4,opt,name=kid,proto3" json:"kid,omitempty"`
 	Encrypted bool   `protobuf:"varint,5,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
 	// In RFC 3339, or empty if that is not on record.
-	Created       string `protobuf:"bytes,6,opt,name=created,proto3" json:"created,omitempty"`
+	Created string `protobuf:"bytes,6,opt,name=created,proto3" json:"created,omitempty"`
+	// Its private key is destroyed. A version that was retired before keeps that state.
+	Destroyed     bool `protobuf:"varint,7,opt,name=destroyed,proto3" json:"destroyed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2099,6 +2101,13 @@ func (x *KeyVersion) GetCreated() string {
 		return x.Created
 	}
 	return ""
+}
+
+func (x *KeyVersion) GetDestroyed() bool {
+	if x != nil {
+		return x.Destroyed
+	}
+	return false
 }
 
 var File_sigmill_v1_signer_proto protoreflect.FileDescriptor
@@ -2261,7 +2270,7 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"\vkey_version\x18\x02 \x01(\rR\n" +
 	"keyVersion\x12$\n" +
 	"\x0ewhy_none_signs\x18\x03 \x01(\tR\fwhyNoneSigns\x122\n" +
-	"\bversions\x18\x04 \x03(\v2\x16.sigmill.v1.KeyVersionR\bversions\"\xab\x01\n" +
+	"\bversions\x18\x04 \x03(\v2\x16.sigmill.v1.KeyVersionR\bversions\"\xc9\x01\n" +
 	"\n" +
 	"KeyVersion\x12\x1f\n" +
 	"\vkey_version\x18\x01 \x01(\rR\n" +
@@ -2270,7 +2279,8 @@ const file_sigmill_v1_signer_proto_rawDesc = "" +
 	"\talgorithm\x18\x03 \x01(\tR\talgorithm\x12\x10\n" +
 	"\x03kid\x18\x04 \x01(\tR\x03kid\x12\x1c\n" +
 	"\tencrypted\x18\x05 \x01(\bR\tencrypted\x12\x18\n" +
-	"\acreated\x18\x06 \x01(\tR\acreated2\xb8\x06\n" +
+	"\acreated\x18\x06 \x01(\tR\acreated\x12\x1c\n" +
+	"\tdestroyed\x18\a \x01(\bR\tdestroyed2\xb8\x06\n" +
 	"\x06Signer\x129\n" +
 	"\x04Sign\x12\x17.sigmill.v1.SignRequest\x1a\x18.sigmill.v1.SignResponse\x12H\n" +
 	"\tSignBatch\x12\x1c.sigmill.v1.SignBatchRequest\x1a\x1d.sigmill.v1.SignBatchResponse\x12O\n" +

@@ -54,7 +54,7 @@ absl::Status SigningGrant::Allow(const Message& message) const {
     return caller->Denial(Permission::kSign, key->name);
   }
   SIGMILL_RETURN_IF_ERROR(rules->Allow(message));
-  return short_prehash ? absl::OkStatus() : CheckStrength(message.hash, key->pair->algorithm());
+  return short_prehash ? absl::OkStatus() : CheckStrength(message.hash, key->public_key->algorithm);
 }
 
 absl::StatusOr<Access> Access::Of(const Origin& origin, std::shared_ptr<const State> state) {
@@ -81,7 +81,7 @@ bool Access::Seals(const keys::KeyVersion& version) const {
   const auto sealing = state_->keys->keys().find(state_->sealing_key);
   return sealing != state_->keys->keys().end() &&
          std::ranges::any_of(sealing->second.versions, [&](const auto& each) {
-           return each.second.pair->public_key.bytes == version.pair->public_key.bytes;
+           return each.second.public_key->bytes == version.public_key->bytes;
          });
 }
 

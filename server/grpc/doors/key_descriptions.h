@@ -16,6 +16,7 @@ inline void DescribeKey(const keys::KeySummary& summary, v1::Key& key) {
     described.set_state(version.state);
     if (version.algorithm) described.set_algorithm(std::string(Name(*version.algorithm)));
     described.set_kid(version.kid);
+    described.set_destroyed(version.destroyed);
     described.set_encrypted(version.encrypted);
     if (version.created) described.set_created(keys::TimeText(*version.created));
   }

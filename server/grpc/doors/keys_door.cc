@@ -83,7 +83,7 @@ class KeysDoor final : public Door {
   using Api = v1::Keys;
   using Raw = RawService<Api::Service, Api::WithRawMethod_CreateKey, Api::WithRawMethod_RotateKey,
                          Api::WithRawMethod_GetKey, Api::WithRawMethod_DisableKey,
-                         Api::WithRawMethod_EnableKey>;
+                         Api::WithRawMethod_EnableKey, Api::WithRawMethod_RetireKey>;
 
   Core& core_;
   Raw service_;
@@ -94,7 +94,9 @@ class KeysDoor final : public Door {
       {Method::kDisableKey, service_, &Raw::RequestDisableKey,
        HandleSwitch<Kind::kDisable, v1::DisableKeyRequest>},
       {Method::kEnableKey, service_, &Raw::RequestEnableKey,
-       HandleSwitch<Kind::kEnable, v1::EnableKeyRequest>}};
+       HandleSwitch<Kind::kEnable, v1::EnableKeyRequest>},
+      {Method::kRetireKey, service_, &Raw::RequestRetireKey,
+       HandleSwitch<Kind::kRetire, v1::RetireKeyRequest>}};
 };
 
 }  // namespace

@@ -58,7 +58,7 @@ Version::CryptoKeyVersionAlgorithm AlgorithmOf(const keys::KeyVersion& key, cons
       {Version::PQ_SIGN_ML_DSA_44, Version::PQ_SIGN_ML_DSA_65, Version::PQ_SIGN_ML_DSA_87},
       {Version::PQ_SIGN_ML_DSA_44_EXTERNAL_MU, Version::PQ_SIGN_ML_DSA_65_EXTERNAL_MU,
        Version::PQ_SIGN_ML_DSA_87_EXTERNAL_MU}};
-  return kNumbers[rules.external_mu ? 1 : 0][static_cast<size_t>(key.pair->algorithm())];
+  return kNumbers[rules.external_mu ? 1 : 0][static_cast<size_t>(key.public_key->algorithm)];
 }
 
 // The algorithm of a version that is gone is not known.
@@ -70,9 +70,9 @@ Version Describe(const std::string& name, const keys::Key& key, uint32_t number,
   version.set_state(Version::DESTROYED);
   if (const auto found = key.versions.find(number); found != key.versions.end()) {
     const keys::KeyVersion& there = found->second;
-    version.set_state(there.disabled ? Version::DISABLED
-                      : there.staged ? Version::PENDING_GENERATION
-                                     : Version::ENABLED);
+    version.set_state(there.disabled       ? Version::DISABLED
+                      : there.marks.staged ? Version::PENDING_GENERATION
+                                           : Version::ENABLED);
     version.set_algorithm(AlgorithmOf(there, rules));
   }
   return version;
@@ -122,7 +122,7 @@ Handled HandleKmsPublicKey(Call& call, const kms::GetPublicKeyRequest& request,
                            kms::PublicKey& reply) {
   SIGMILL_ASSIGN_OR_RETURN(const KeyName name, ParseName(request.name(), true));
   SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* key, call.AdmitPublicKey(name));
-  const PublicKey& public_key = key->pair->public_key;
+  const PublicKey& public_key = *key->public_key;
   auto format = request.public_key_format();
   std::string& data = *reply.mutable_public_key()->mutable_data();
   if (format == kms::PublicKey::DER) {

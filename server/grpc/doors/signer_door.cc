@@ -107,7 +107,7 @@ Handled HandleSignJwt(Call& call, const v1::SignJwtRequest& request, v1::SignJwt
   SIGMILL_RETURN_IF_ERROR(
       call.CheckRoom(*issuing, 3 * bytes));  // signed, as tokens, and serialised
   reply.set_key_version(issuing->key().version);
-  reply.set_kid(keys::Thumbprint(issuing->key().pair->public_key));
+  reply.set_kid(issuing->key().kid);
   for (const std::string& claims : request.claims()) {
     v1::SignJwtResult& result = *reply.add_results();
     if (const absl::Status added = issuing->AddClaims(claims); !added.ok())
@@ -124,12 +124,12 @@ Handled HandleSignJwt(Call& call, const v1::SignJwtRequest& request, v1::SignJwt
 Handled HandleGetPublicKey(Call& call, const v1::GetPublicKeyRequest& request,
                            v1::GetPublicKeyResponse& reply) {
   SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* key, call.AdmitPublicKey(KeyOf(request)));
-  const PublicKey& public_key = key->pair->public_key;
+  const PublicKey& public_key = *key->public_key;
   reply.set_algorithm(std::string(Name(public_key.algorithm)));
   reply.set_key_version(key->version);
   reply.set_raw(std::string(AsText(public_key.bytes)));
   reply.set_pem(keys::PublicKeyPem(public_key));
-  reply.set_kid(keys::Thumbprint(public_key));
+  reply.set_kid(key->kid);
   reply.set_certificate(key->certificate.value_or(""));
   return ReplyParts{};
 }
@@ -150,7 +150,7 @@ Handled HandleListKeys(Call& call, const v1::ListKeysRequest& /*request*/,
           info.set_needs_sign_jwt(call.access().MustSendClaims(info.name()));
           info.set_needs_sign_large(call.access().MustSendWholeMessages(info.name()));
           if (const keys::KeyVersion* const current = key->current()) {
-            info.set_algorithm(std::string(Name(current->pair->algorithm())));
+            info.set_algorithm(std::string(Name(current->public_key->algorithm)));
             if (!current->disabled) info.set_key_version(current->version);
           }
         }

@@ -95,7 +95,7 @@ struct Subject {
 };
 
 Output KindOf(const keys::KeyVersion& key) {
-  std::string spec(Name(key.pair->algorithm()));
+  std::string spec(Name(key.public_key->algorithm));
   std::ranges::replace(spec, '-', '_');
   return {{"KeySpec", spec},
           {"CustomerMasterKeySpec", spec},
@@ -161,7 +161,7 @@ absl::StatusOr<MakeReply> GetPublicKey(Call& call, Fields& fields, const std::st
   SIGMILL_ASSIGN_OR_RETURN(const keys::KeyVersion* const key, call.AdmitPublicKey(name));
   Output output = KindOf(*key);
   output["KeyId"] = KeyArn(arn, key->name, key->version);
-  output["PublicKey"] = Base64(AsBytes(keys::PublicKeyDer(key->pair->public_key)));
+  output["PublicKey"] = Base64(AsBytes(keys::PublicKeyDer(*key->public_key)));
   return Replying(output);
 }
 
@@ -173,10 +173,10 @@ absl::StatusOr<MakeReply> DescribeKey(Call& call, Fields& fields, const std::str
       {{"AWSAccountId", std::vector<std::string>(absl::StrSplit(arn, ':')).at(4)},
        {"KeyId", name.version == 0 ? key->name : absl::StrCat(key->name, ":v", key->version)},
        {"Arn", KeyArn(arn, key->name, key->version)},
-       {"Enabled", !key->disabled && !key->staged},
-       {"KeyState", key->disabled ? "Disabled"
-                    : key->staged ? "Creating"
-                                  : "Enabled"},
+       {"Enabled", !key->disabled && !key->marks.staged},
+       {"KeyState", key->disabled       ? "Disabled"
+                    : key->marks.staged ? "Creating"
+                                        : "Enabled"},
        {"Description", ""},
        {"Origin", "AWS_KMS"},
        {"KeyManager", "CUSTOMER"},

@@ -37,8 +37,7 @@ Data Describe(const keys::KeySummary& key, const keys::Key* with_public_keys) {
     json["kid"] = version.kid;
     if (version.created) json["creation_time"] = keys::TimeText(*version.created);
     if (with_public_keys != nullptr) {
-      json["public_key"] =
-          Base64(with_public_keys->versions.at(version.number).pair->public_key.bytes);
+      json["public_key"] = Base64(with_public_keys->versions.at(version.number).public_key->bytes);
     }
     if (version.state != "staged") data["parameter_set"] = ParameterSet(*version.algorithm);
     data.emplace("min_decryption_version", version.number);
@@ -87,11 +86,11 @@ Handled ExportPublicKey(const Path& path, Call& call, const HttpRequest& /*reque
     SIGMILL_ASSIGN_OR_RETURN(versions.emplace_back(), call.AdmitPublicKey({path.key, number}));
   }
   return BuildReply(call, versions.size() * kBytesToExport, [path, versions] {
-    const std::string set = ParameterSet(versions.back()->pair->algorithm());
+    const std::string set = ParameterSet(versions.back()->public_key->algorithm);
     Data data = {{"name", path.key}, {"type", path.format.empty() ? "ml-dsa" : "mldsa-" + set}};
     for (const keys::KeyVersion* const version : versions) {
-      const PublicKey& key = version->pair->public_key;
-      data["kids"][std::to_string(version->version)] = keys::Thumbprint(key);
+      const PublicKey& key = *version->public_key;
+      data["kids"][std::to_string(version->version)] = version->kid;
       data["keys"][std::to_string(version->version)] =
           path.format == "pem"   ? keys::PublicKeyPem(key)
           : path.format == "der" ? Base64(AsBytes(keys::PublicKeyDer(key)))

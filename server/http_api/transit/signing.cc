@@ -210,7 +210,7 @@ Handled SignJwt(const Path& path, Call& call, const HttpRequest& request) {
   return [issuing] {
     return WithData({{"token", issuing->Token(0)},
                      {"key_version", issuing->key().version},
-                     {"kid", keys::Thumbprint(issuing->key().pair->public_key)}});
+                     {"kid", issuing->key().kid}});
   };
 }
 

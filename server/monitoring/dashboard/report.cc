@@ -95,7 +95,7 @@ Json HealthOf(const MonitoredParts& server, const State& state) {
   const AuditLog* const audit = server.core.audit();
   const auto signs = [&](const auto& each) {
     const keys::KeyVersion* const current = each.second.current();
-    return current != nullptr && !current->disabled && each.first != state.sealing_key;
+    return current != nullptr && current->signs() && each.first != state.sealing_key;
   };
   Json json = {{"ready", server.ready()},
                {"draining", server.draining()},
@@ -200,7 +200,7 @@ Json KeysOf(const keys::KeyDirectory& directory, const Counts& counts, Query& qu
         }
         const keys::KeyVersion* const current = key.current();
         return Json{{"name", name},
-                    {"algorithm", current != nullptr ? Name(current->pair->algorithm()) : ""},
+                    {"algorithm", current != nullptr ? Name(current->public_key->algorithm) : ""},
                     {"versions", versions},
                     {"olderVersions", numbers.size() - versions.size()},
                     {"signatures", made(name)}};

@@ -134,6 +134,9 @@ func TestStandardTokens(t *testing.T) {
 	must(client.RotateKey(t.Context(), "two", sigmill.Rotation{}))
 	good := issue("two", map[string]any{"iss": "me", "aud": "b"})
 	must(client.VerifyJWT(t.Context(), "two", good, checks))
+	must(client.RotateKey(t.Context(), "two", sigmill.Rotation{}))
+	must(client.RetireKey(t.Context(), "two", 3))
+	must(s.as(t, "all").VerifyJWT(t.Context(), "two", good, checks))
 	parts := strings.Split(good, ".")
 	for _, token := range []string{
 		"", good + "=", parts[0] + ".e30." + parts[2], "eyJhbGciOiJub25lIn0." + parts[1] + ".",
@@ -323,8 +326,9 @@ func TestManagingKeys(t *testing.T) {
 	must(client.DisableKey(ctx, "new", 0))
 	_, disabled := client.Sign(ctx, "new", nil)
 	must(client.EnableKey(ctx, "new", 0))
+	must(client.RetireKey(ctx, "new", 1))
 	key := must(client.DescribeKey(ctx, "new"))
-	if key.KeyVersion != 2 || key.Versions[1].Created.IsZero() || len(must(client.ListKeys(ctx))) != 5 {
+	if key.KeyVersion != 2 || key.Versions[0].State != "retired" || key.Versions[1].Created.IsZero() || len(must(client.ListKeys(ctx))) != 5 {
 		t.Errorf("the key is %+v", key)
 	}
 	_, exists := client.CreateKey(ctx, "new", "")

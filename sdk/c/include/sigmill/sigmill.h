@@ -111,7 +111,7 @@ sigmill_status sigmill_list_keys(sigmill_handle* handle,
 typedef struct sigmill_key_version {
   const char* name;
   uint32_t version;
-  const char* state;           /* current, enabled, staged, disabled, destroyed or missing */
+  const char* state; /* current, enabled, staged, retired, disabled, destroyed or missing */
   sigmill_algorithm algorithm; /* unknown, and the kid empty, if it is gone */
   const char* kid;
   int64_t created; /* in seconds since 1970, or 0 if that is not on record */
@@ -148,6 +148,9 @@ sigmill_status sigmill_rotate_key(sigmill_handle* handle, const char* name, sigm
 /* Version 0 is the key as a whole, which leaves each version's own state. */
 sigmill_status sigmill_disable_key(sigmill_handle* handle, const char* name, uint32_t version);
 sigmill_status sigmill_enable_key(sigmill_handle* handle, const char* name, uint32_t version);
+
+/* That version, which must be given, still verifies but never signs again. */
+sigmill_status sigmill_retire_key(sigmill_handle* handle, const char* name, uint32_t version);
 
 /* Keys */
 

@@ -118,6 +118,7 @@ class Client:
     rotate_key = _blocking(aio.Client.rotate_key)
     disable_key = _blocking(aio.Client.disable_key)
     enable_key = _blocking(aio.Client.enable_key)
+    retire_key = _blocking(aio.Client.retire_key)
     describe_key = _blocking(aio.Client.describe_key)
     list_keys = _blocking(aio.Client.list_keys)
 

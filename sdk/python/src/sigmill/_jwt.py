@@ -127,7 +127,7 @@ class PublishedKeys:
         self._tried_at, keys = time.monotonic(), {}
         reply = await self._connection.call("DescribeKeys", api.DescribeKeysRequest(key=self._key))
         for version in reply.keys[0].versions:
-            if version.state not in ("current", "enabled", "staged"):
+            if version.state not in ("current", "enabled", "staged", "retired"):
                 continue
             if version.kid in self._keys:
                 keys[version.kid] = self._keys[version.kid]

@@ -246,6 +246,12 @@ class Client:
         request = keys_pb2.EnableKeyRequest(key=key, key_version=key_version)
         return await self._change("EnableKey", request)
 
+    async def retire_key(self, key: str, *, key_version: int) -> KeyChange:
+        """That version still verifies and is published, but never signs again."""
+        _values.check_key(key, key_version)
+        request = keys_pb2.RetireKeyRequest(key=key, key_version=key_version)
+        return await self._change("RetireKey", request)
+
     async def describe_key(self, key: str) -> KeyInfo:
         _values.check_key(key, 0)
         if not key:

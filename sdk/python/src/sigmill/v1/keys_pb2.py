@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 from sigmill.v1 import signer_pb2 as sigmill_dot_v1_dot_signer__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sigmill/v1/keys.proto\x12\nsigmill.v1\x1a\x17sigmill/v1/signer.proto\"Y\n\x10\x43reateKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\talgorithm\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x11\n\tobject_id\x18\x04 \x01(\x0c\"\xa6\x01\n\x10RotateKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\talgorithm\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\r\n\x05stage\x18\x04 \x01(\x08\x12\x10\n\x08\x61\x63tivate\x18\x05 \x01(\x08\x12\x1d\n\x15if_older_than_seconds\x18\x06 \x01(\x04\x12\x1e\n\x16\x61\x63tivate_after_seconds\x18\x07 \x01(\x04\"\x1c\n\rGetKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\"5\n\x11\x44isableKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"4\n\x10\x45nableKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"L\n\tKeyChange\x12\x0c\n\x04made\x18\x01 \x01(\x08\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x1c\n\x03key\x18\x03 \x01(\x0b\x32\x0f.sigmill.v1.Key2\xc6\x02\n\x04Keys\x12@\n\tCreateKey\x12\x1c.sigmill.v1.CreateKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12@\n\tRotateKey\x12\x1c.sigmill.v1.RotateKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12\x34\n\x06GetKey\x12\x19.sigmill.v1.GetKeyRequest\x1a\x0f.sigmill.v1.Key\x12\x42\n\nDisableKey\x12\x1d.sigmill.v1.DisableKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12@\n\tEnableKey\x12\x1c.sigmill.v1.EnableKeyRequest\x1a\x15.sigmill.v1.KeyChangeb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sigmill/v1/keys.proto\x12\nsigmill.v1\x1a\x17sigmill/v1/signer.proto\"Y\n\x10\x43reateKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\talgorithm\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x11\n\tobject_id\x18\x04 \x01(\x0c\"\xa6\x01\n\x10RotateKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\talgorithm\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\r\n\x05stage\x18\x04 \x01(\x08\x12\x10\n\x08\x61\x63tivate\x18\x05 \x01(\x08\x12\x1d\n\x15if_older_than_seconds\x18\x06 \x01(\x04\x12\x1e\n\x16\x61\x63tivate_after_seconds\x18\x07 \x01(\x04\"\x1c\n\rGetKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\"5\n\x11\x44isableKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"4\n\x10\x45nableKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"4\n\x10RetireKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"L\n\tKeyChange\x12\x0c\n\x04made\x18\x01 \x01(\x08\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x1c\n\x03key\x18\x03 \x01(\x0b\x32\x0f.sigmill.v1.Key2\x88\x03\n\x04Keys\x12@\n\tCreateKey\x12\x1c.sigmill.v1.CreateKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12@\n\tRotateKey\x12\x1c.sigmill.v1.RotateKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12\x34\n\x06GetKey\x12\x19.sigmill.v1.GetKeyRequest\x1a\x0f.sigmill.v1.Key\x12\x42\n\nDisableKey\x12\x1d.sigmill.v1.DisableKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12@\n\tEnableKey\x12\x1c.sigmill.v1.EnableKeyRequest\x1a\x15.sigmill.v1.KeyChange\x12@\n\tRetireKey\x12\x1c.sigmill.v1.RetireKeyRequest\x1a\x15.sigmill.v1.KeyChangeb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sigmill.v1.keys_pb2', globals())
@@ -31,8 +31,10 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _DISABLEKEYREQUEST._serialized_end=405
   _ENABLEKEYREQUEST._serialized_start=407
   _ENABLEKEYREQUEST._serialized_end=459
-  _KEYCHANGE._serialized_start=461
-  _KEYCHANGE._serialized_end=537
-  _KEYS._serialized_start=540
-  _KEYS._serialized_end=866
+  _RETIREKEYREQUEST._serialized_start=461
+  _RETIREKEYREQUEST._serialized_end=513
+  _KEYCHANGE._serialized_start=515
+  _KEYCHANGE._serialized_end=591
+  _KEYS._serialized_start=594
+  _KEYS._serialized_end=986
 # @@protoc_insertion_point(module_scope)

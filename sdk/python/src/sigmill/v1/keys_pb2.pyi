@@ -49,6 +49,14 @@ class KeyChange(_message.Message):
     made: bool
     def __init__(self, made: bool = ..., key_version: _Optional[int] = ..., key: _Optional[_Union[_signer_pb2.Key, _Mapping]] = ...) -> None: ...
 
+class RetireKeyRequest(_message.Message):
+    __slots__ = ["key", "key_version"]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    key_version: int
+    def __init__(self, key: _Optional[str] = ..., key_version: _Optional[int] = ...) -> None: ...
+
 class RotateKeyRequest(_message.Message):
     __slots__ = ["activate", "activate_after_seconds", "algorithm", "if_older_than_seconds", "key", "request_id", "stage"]
     ACTIVATE_AFTER_SECONDS_FIELD_NUMBER: _ClassVar[int]

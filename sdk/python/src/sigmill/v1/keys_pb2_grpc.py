@@ -44,6 +44,11 @@ class KeysStub(object):
                 request_serializer=sigmill_dot_v1_dot_keys__pb2.EnableKeyRequest.SerializeToString,
                 response_deserializer=sigmill_dot_v1_dot_keys__pb2.KeyChange.FromString,
                 )
+        self.RetireKey = channel.unary_unary(
+                '/sigmill.v1.Keys/RetireKey',
+                request_serializer=sigmill_dot_v1_dot_keys__pb2.RetireKeyRequest.SerializeToString,
+                response_deserializer=sigmill_dot_v1_dot_keys__pb2.KeyChange.FromString,
+                )
 
 
 class KeysServicer(object):
@@ -83,6 +88,12 @@ class KeysServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RetireKey(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_KeysServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -109,6 +120,11 @@ def add_KeysServicer_to_server(servicer, server):
             'EnableKey': grpc.unary_unary_rpc_method_handler(
                     servicer.EnableKey,
                     request_deserializer=sigmill_dot_v1_dot_keys__pb2.EnableKeyRequest.FromString,
+                    response_serializer=sigmill_dot_v1_dot_keys__pb2.KeyChange.SerializeToString,
+            ),
+            'RetireKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.RetireKey,
+                    request_deserializer=sigmill_dot_v1_dot_keys__pb2.RetireKeyRequest.FromString,
                     response_serializer=sigmill_dot_v1_dot_keys__pb2.KeyChange.SerializeToString,
             ),
     }
@@ -206,6 +222,23 @@ class Keys(object):
             metadata=None):
         return grpc.experimental.unary_unary(request, target, '/sigmill.v1.Keys/EnableKey',
             sigmill_dot_v1_dot_keys__pb2.EnableKeyRequest.SerializeToString,
+            sigmill_dot_v1_dot_keys__pb2.KeyChange.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def RetireKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/sigmill.v1.Keys/RetireKey',
+            sigmill_dot_v1_dot_keys__pb2.RetireKeyRequest.SerializeToString,
             sigmill_dot_v1_dot_keys__pb2.KeyChange.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -98,20 +98,22 @@ class KeyInfo(_message.Message):
     def __init__(self, name: _Optional[str] = ..., algorithm: _Optional[str] = ..., key_version: _Optional[int] = ..., versions: _Optional[_Iterable[int]] = ..., needs_sign_large: bool = ..., object_id: _Optional[bytes] = ..., needs_sign_jwt: bool = ...) -> None: ...
 
 class KeyVersion(_message.Message):
-    __slots__ = ["algorithm", "created", "encrypted", "key_version", "kid", "state"]
+    __slots__ = ["algorithm", "created", "destroyed", "encrypted", "key_version", "kid", "state"]
     ALGORITHM_FIELD_NUMBER: _ClassVar[int]
     CREATED_FIELD_NUMBER: _ClassVar[int]
+    DESTROYED_FIELD_NUMBER: _ClassVar[int]
     ENCRYPTED_FIELD_NUMBER: _ClassVar[int]
     KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
     KID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     algorithm: str
     created: str
+    destroyed: bool
     encrypted: bool
     key_version: int
     kid: str
     state: str
-    def __init__(self, key_version: _Optional[int] = ..., state: _Optional[str] = ..., algorithm: _Optional[str] = ..., kid: _Optional[str] = ..., encrypted: bool = ..., created: _Optional[str] = ...) -> None: ...
+    def __init__(self, key_version: _Optional[int] = ..., state: _Optional[str] = ..., algorithm: _Optional[str] = ..., kid: _Optional[str] = ..., encrypted: bool = ..., created: _Optional[str] = ..., destroyed: bool = ...) -> None: ...
 
 class ListKeysRequest(_message.Message):
     __slots__ = []
