@@ -20,12 +20,15 @@ enum class Cause : uint8_t {
   kNoPermission,
   kKeyRule,
   kUnknownKey,
+  kUnknownVersion,
   kKeyUnusable,
   kKeyDisabled,
   kKeyChange,
   kBadRequest,
+  kReplyTooLarge,
   kTooLarge,
   kQuota,
+  kOverBurst,
   kQueue,
   kMemory,
   kStreams,
@@ -42,7 +45,7 @@ struct CauseInfo {
   absl::StatusCode code;  // a status without a cause has the first one with its code
 };
 
-inline constexpr std::array<CauseInfo, 23> kCauses = {{
+inline constexpr std::array<CauseInfo, 26> kCauses = {{
     {"unknown_credentials", absl::StatusCode::kUnauthenticated},
     {"no_credentials", absl::StatusCode::kUnauthenticated},
     {"expired_credentials", absl::StatusCode::kUnauthenticated},
@@ -51,12 +54,15 @@ inline constexpr std::array<CauseInfo, 23> kCauses = {{
     {"no_permission", absl::StatusCode::kPermissionDenied},
     {"key_rule", absl::StatusCode::kPermissionDenied},
     {"unknown_key", absl::StatusCode::kNotFound},
+    {"unknown_version", absl::StatusCode::kNotFound},
     {"key_unusable", absl::StatusCode::kFailedPrecondition},
     {"key_disabled", absl::StatusCode::kFailedPrecondition},
     {"key_change", absl::StatusCode::kAlreadyExists},
     {"bad_request", absl::StatusCode::kInvalidArgument},
+    {"reply_too_large", absl::StatusCode::kInvalidArgument},
     {"too_large", absl::StatusCode::kResourceExhausted},
     {"quota", absl::StatusCode::kResourceExhausted},
+    {"over_burst", absl::StatusCode::kResourceExhausted},
     {"queue", absl::StatusCode::kResourceExhausted},
     {"memory", absl::StatusCode::kResourceExhausted},
     {"streams", absl::StatusCode::kResourceExhausted},
@@ -80,6 +86,11 @@ inline absl::Status WithCause(Cause cause, absl::Status status) {
 // With the code that goes with the cause.
 inline absl::Status ErrorWithCause(Cause cause, const std::string& why) {
   return WithCause(cause, {kCauses[static_cast<size_t>(cause)].code, why});
+}
+
+// For an argument that is invalid only by its size.
+inline absl::Status OverLimit(const std::string& why) {
+  return WithCause(Cause::kTooLarge, absl::InvalidArgumentError(why));
 }
 
 inline absl::Status Shed(Cause cause, const std::string& why, std::chrono::milliseconds wait) {

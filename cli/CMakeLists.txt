@@ -1,5 +1,9 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(LibArchive REQUIRED)
+set(decompressors LibArchive::LibArchive)
+if(SIGMILL_STATIC_GRPC)  # the shared library would load libxml2 and ICU at each start
+  set(decompressors -l:libarchive.a -l:liblzma.a -l:libzstd.a -l:libbz2.a z)
+endif()
 
 sigmill_library(cli_parts
   SOURCES batch/entry.cc batch/json_lines.cc batch/pairing.cc batch/records.cc batch/sign_run.cc
@@ -7,7 +11,7 @@ sigmill_library(cli_parts
           files/file_list.cc files/file_walk.cc files/input_file.cc files/output_file.cc load/driver.cc
           manifest/listing.cc manifest/sign.cc manifest/statement.cc manifest/verify.cc manifest/tree.cc
           terminal/log.cc terminal/progress.cc terminal/server_log.cc terminal/suggest.cc
-  LINKS sigmill_signer sigmill_keys absl::str_format LibArchive::LibArchive)
+  LINKS sigmill_signer sigmill_keys absl::str_format ${decompressors})
 
 sigmill_library(cli
   SOURCES command_line.cc audit/logs.cc audit/search.cc

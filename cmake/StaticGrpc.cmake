@@ -1,7 +1,6 @@
 # sigmill_link_grpc_statically(PROGRAM) takes gRPC, Protobuf and Abseil from Debian's archives, if
 # SIGMILL_STATIC_GRPC is on. The archives come first and whole, so the linker finds no use for the
-# shared libraries that other targets name. OpenSSL stays the system's. Of libarchive it takes only
-# the decompressors, since the shared one would load libxml2 and ICU at each start.
+# shared libraries that other targets name. OpenSSL stays the system's.
 
 function(sigmill_link_grpc_statically program)
   if(NOT SIGMILL_STATIC_GRPC)
@@ -13,9 +12,8 @@ function(sigmill_link_grpc_statically program)
   list(REMOVE_DUPLICATES names)
   list(FILTER names INCLUDE REGEX "^(absl_.*|gpr|grpc.*|protobuf)$")
   list(JOIN names ",-l" archives)
-  set(decompressors -larchive,-llzma,-lzstd,-lbz2)
   target_link_options(${program} PRIVATE LINKER:--as-needed,--gc-sections
-    LINKER:--push-state,-Bstatic,--whole-archive,-l${archives},--no-whole-archive,${decompressors},--pop-state)
+    LINKER:--push-state,-Bstatic,--whole-archive,-l${archives},--pop-state)
 endfunction()
 
 # sigmill_link_all_statically(PROGRAM) leaves it needing only the C library. Debian has no archive of

@@ -15,7 +15,7 @@ RUN --mount=type=bind,from=build,source=/src/build/dist,target=/dist \
  && apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates /dist/sigmill_*.deb \
  && rm -rf /var/lib/apt/lists/*
-ENV NVIDIA_DRIVER_CAPABILITIES=compute
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 65532:65532
 EXPOSE 50051 9464
 ENTRYPOINT ["sigmill"]

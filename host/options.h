@@ -91,6 +91,9 @@ struct BackendStatus {
   uint64_t key_cache_hits = 0;
   uint64_t key_cache_misses = 0;
   uint64_t key_cache_evictions = 0;
+  double busy_seconds = 0;     // it gains one each second while all workers or all of the GPU work
+  double working_seconds = 0;  // in which a GPU has had any work
+  std::string bus_id = {};     // a GPU's place on the PCI bus, once it has been opened
 };
 
 // The ordinals that `options` names, or else all that are visible.

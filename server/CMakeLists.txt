@@ -41,13 +41,14 @@ sigmill_library(server_http
 sigmill_library(server
   SOURCES config/budget.cc config/config.cc config/reloader.cc config/tls_files.cc
           config/toml_table.cc config/warnings.cc config/watcher.cc monitoring/dashboard/pages.cc
-          monitoring/dashboard/report.cc monitoring/history.cc monitoring/site.cc
+          monitoring/dashboard/report.cc monitoring/gpu_health.cc monitoring/history.cc
+          monitoring/limit.cc monitoring/serving_threads.cc monitoring/site.cc
           monitoring/routes.cc monitoring/scrape.cc process.cc server.cc
   LINKS sigmill_server_grpc sigmill_server_http tomlplusplus::tomlplusplus prometheus-cpp::core
-        absl::synchronization)
+        absl::synchronization ${CMAKE_DL_LIBS})
 
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/monitoring/dashboard)
-set(pages index.html style.css alerts.js causes.js charts.js dashboard.js tables.js view.js)
+set(pages index.html style.css alerts.js causes.js charts.js dashboard.js limits.js tables.js view.js)
 list(TRANSFORM pages PREPEND ${folder}/)
 set_source_files_properties(${folder}/pages.cc PROPERTIES
   OBJECT_DEPENDS "${pages};${SIGMILL_CHART_JS}" SKIP_UNITY_BUILD_INCLUSION ON)

@@ -183,7 +183,7 @@ class RunningServer final : public Server {
 
   void StartMonitoring() {
     const MonitoredParts parts = {*core_,
-                                  history_.emplace(*core_),
+                                  history_.emplace(*core_, !grpc_->listener().address().IsUnix()),
                                   *reloader_,
                                   budget_,
                                   grpc_->listener(),

@@ -41,7 +41,8 @@ target_link_libraries(sigmill-unit-tests PRIVATE
 # What stands above the engine, without gRPC or a socket.
 add_executable(sigmill-core-unit-tests
   base/resources_test.cc client/batch_size_test.cc client/signer_test.cc
-  server/audit/log_test.cc server/core/counts_test.cc server/core/call_test.cc server/core/memory_test.cc)
+  server/audit/log_test.cc server/core/counts_test.cc server/core/call_test.cc server/core/memory_test.cc
+  server/limit_test.cc ${PROJECT_SOURCE_DIR}/server/monitoring/limit.cc)
 target_link_libraries(sigmill-core-unit-tests PRIVATE
   sigmill_server_core sigmill_local_signer sigmill_host sigmill_cuda_simt GTest::gmock_main)
 

@@ -83,6 +83,8 @@ load() {
 target=(--server "$address" --key load ${trust[@]+"${trust[@]}"})
 if [[ $calls == lines ]]; then lines; else load; fi
 
-metrics | sed -nE 's/^sigmill_((signatures|gpu_rounds|gpu_attempts)_total.*)/    \1/p'
+shown='(signatures|gpu_rounds|gpu_attempts|(limited|stage|.*_busy)_seconds|gpu_ecc_errors)_total'
+shown+='|gpu_(memory|temperature|power|throttled)'
+metrics | sed -nE "/ 0$/d; s/^sigmill_(($shown).*)/    \\1/p"
 if grep -E ' (error|warning) ' "$work/log"; then status=1; fi
 exit "$status"

@@ -66,7 +66,9 @@ Result<size_t> CpuService::Start() {
       NameThisThread(absl::StrCat("cpu-worker", i));
       const std::atomic<bool> never = false;
       for (Batch batch; !(batch = scheduler_.Take(kCpuBatchLimits, never)).empty(); batch.clear()) {
+        const Clock::time_point start = Clock::now();
         Run(*runners_[i], batch);
+        worked_.WithOwn([&](Clock::duration& own) { own += Clock::now() - start; });
       }
     });
   }
@@ -95,13 +97,16 @@ void CpuService::Run(Runner& runner, const Batch& batch) {
 }
 
 BackendStatus CpuService::status() const {
+  std::chrono::duration<double> worked{};
+  worked_.WithEach([&](const Clock::duration& each) { worked += each; });
   return {.backend = std::string(backend_->name()),
           .device = "cpu",
           .in_service = true,
           .wrong_results = wrong_results_,
           .key_cache_hits = key_counts_.hits,
           .key_cache_misses = key_counts_.misses,
-          .key_cache_evictions = key_counts_.evictions};
+          .key_cache_evictions = key_counts_.evictions,
+          .busy_seconds = worked.count() / static_cast<double>(scheduler_.cpu_workers().count)};
 }
 
 }  // namespace sigmill

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/sharded.h"
 #include "host/queue/scheduler.h"
 #include "host/worker/runner.h"
 
@@ -47,6 +48,7 @@ class CpuService {
   KeyCacheCounts key_counts_;
   KeyCache keys_{options_.cpu_cached_keys, key_counts_};
   std::atomic<uint64_t> wrong_results_ = 0;
+  mutable Sharded<Clock::duration> worked_;  // by the workers' threads
   std::function<void()> start_gpus_;
   std::atomic<bool> gpus_deferred_ = false;
   std::atomic<Clock::rep> busy_time_ = 0;  // meanwhile

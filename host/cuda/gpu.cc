@@ -78,6 +78,13 @@ class StreamWorker final : public GpuWorker {
   KeyPool& keys_;
 };
 
+std::string BusId(const cudaDeviceProp& device) {
+  char text[32];
+  std::snprintf(text, sizeof text, "%04X:%02X:%02X.0", device.pciDomainID, device.pciBusID,
+                device.pciDeviceID);
+  return text;
+}
+
 class CudaGpu final : public Gpu {
  public:
   CudaGpu(int ordinal, const cudaDeviceProp& device, const Options& options)
@@ -85,6 +92,7 @@ class CudaGpu final : public Gpu {
         sms_(static_cast<uint32_t>(device.multiProcessorCount)),
         description_(std::string(device.name) + " (sm_" + std::to_string(device.major) +
                      std::to_string(device.minor) + ", " + std::to_string(sms_) + " SMs)"),
+        bus_id_(BusId(device)),
         options_(SizeFor(options, sms_, device.totalGlobalMem)),
         keys_(Add<KeyPool>()) {}
 
@@ -124,6 +132,7 @@ class CudaGpu final : public Gpu {
   }
 
   [[nodiscard]] const std::string& description() const override { return description_; }
+  [[nodiscard]] const std::string& bus_id() const override { return bus_id_; }
   [[nodiscard]] const Options& options() const override { return options_; }
 
   bool Idle() override {
@@ -159,6 +168,7 @@ class CudaGpu final : public Gpu {
   const int ordinal_;
   const uint32_t sms_;
   const std::string description_;
+  const std::string bus_id_;
   const Options options_;
   std::atomic<int> streams_ = 0;
   std::atomic<uint32_t> load_ = 0;

@@ -21,6 +21,7 @@ struct Options {
   uint32_t streams = 0;            // how many workers the engine should run
   uint32_t slots = 0;              // the most messages in a chunk
   uint32_t keys = 0;               // prepared keys that the device can hold
+  uint32_t full_load = 0;          // messages at once that make full use of the device
   size_t pinned_bytes = SIZE_MAX;  // that derived sizes keep to, on all devices together
   std::chrono::milliseconds hang_timeout{10'000};    // for a stream to finish its work
   std::chrono::milliseconds driver_timeout{20'000};  // for any other call to return
@@ -72,6 +73,9 @@ class Gpu : public Backend {
 
   // Such as "NVIDIA H100 (sm_90, 132 SMs)".
   [[nodiscard]] virtual const std::string& description() const = 0;
+
+  // Such as "0000:3B:00.0".
+  [[nodiscard]] virtual const std::string& bus_id() const = 0;
 
   // With every size filled in.
   [[nodiscard]] virtual const Options& options() const = 0;

@@ -23,6 +23,7 @@ Options SizeFor(Options options, uint32_t sms, size_t device_bytes) {
   if (options.pipeline == nullptr) options.pipeline = kernels::PipelineFor;
   if (options.streams == 0) options.streams = sms >= 64 ? 8 : std::min(sms, 4U);
   if (options.keys == 0) options.keys = std::max(std::min(32 * sms, 1024U), 4 * options.streams);
+  if (options.full_load == 0) options.full_load = kSpread * sms * kBlockMessages;
   if (options.slots != 0) return options;
 
   const size_t pinned = options.pinned_bytes / options.streams / kPinnedBytesPerSlot;

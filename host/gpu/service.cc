@@ -42,6 +42,8 @@ Result<> GpuService::Open() {
   auto opened = cuda::OpenDevice(ordinal_, options);
   SIGMILL_TRY(opened);
   cuda::Gpu& gpu = *(session_->gpu = *std::move(opened));
+  if (!has_bus_id_) bus_id_ = gpu.bus_id();
+  has_bus_id_ = true;
 
   // Each stream may be preparing one key beyond each cache, and holds at most its share of it. So
   // there is always a key to evict, and a place for a new one.
@@ -105,6 +107,8 @@ void GpuService::Supervise() {
 void GpuService::Feed(size_t stream) {
   NameThisThread(absl::StrCat("gpu", ordinal_, "-stream", stream));
   const size_t slots = session_->gpu->options().slots;
+  const auto full_load = static_cast<double>(
+      std::min<size_t>(session_->gpu->options().full_load, slots * session_->workers.size()));
   const BatchLimits batch_limits = {.gpu = true,
                                     .least = CeilDiv<size_t>(slots, 8),
                                     .most = slots,
@@ -116,7 +120,10 @@ void GpuService::Feed(size_t stream) {
                 &sample);
   for (Batch batch; !(batch = context_.scheduler.Take(batch_limits, out_of_service_)).empty();
        batch.clear()) {
+    const double share = static_cast<double>(CountItems(batch)) / full_load;
+    occupancy_.Add(share);
     if (const Result<> ran = runner.Run(batch); !ran.ok()) Fail(ran.error());
+    occupancy_.Add(-share);
     if (out_of_service_) return GiveBack(stream, batch);
     const cuda::SigningCounts counts = worker.TakeCounts();
     chunks_ += counts.chunks;
@@ -154,6 +161,7 @@ void GpuService::Log(Severity severity, const std::string& news) const {
 
 BackendStatus GpuService::status() const {
   const uint64_t attempts = attempts_;
+  const Occupancy::Seconds seconds = occupancy_.seconds();
   return {.backend = std::string(cuda::kName),
           .device = std::to_string(ordinal_),
           .in_service = !out_of_service_,
@@ -167,7 +175,10 @@ BackendStatus GpuService::status() const {
           .signatures = signatures_,
           .key_cache_hits = key_counts_.hits,
           .key_cache_misses = key_counts_.misses,
-          .key_cache_evictions = key_counts_.evictions};
+          .key_cache_evictions = key_counts_.evictions,
+          .busy_seconds = seconds.busy,
+          .working_seconds = seconds.working,
+          .bus_id = has_bus_id_ ? bus_id_ : ""};
 }
 
 }  // namespace sigmill

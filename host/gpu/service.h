@@ -11,6 +11,7 @@
 
 #include "host/cuda/gpu.h"
 #include "host/gpu/backoff.h"
+#include "host/gpu/occupancy.h"
 #include "host/gpu/sample_check.h"
 #include "host/queue/buffer_pool.h"
 #include "host/queue/scheduler.h"
@@ -81,6 +82,9 @@ class GpuService {
   std::atomic<uint64_t> empty_slots_ = 0;
   std::atomic<bool> needs_restart_ = false;
   std::atomic<uint64_t> failures_ = 0;
+  Occupancy occupancy_;
+  std::string bus_id_;
+  std::atomic<bool> has_bus_id_ = false;  // after which that does not change
   Backoff backoff_;
   std::thread supervisor_;
 };

@@ -4,6 +4,8 @@
 #include <openssl/rand.h>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "keys/formats/der.h"
 #include "keys/formats/time.h"
@@ -23,6 +25,10 @@ constexpr size_t kHeaderBytes = kFirstLine.size() + kBackupSaltBytes + kNonceByt
 auto FlagsOf(auto& saved) {
   return std::array{&saved.marks.staged, &saved.marks.disabled, &saved.marks.retired,
                     &saved.marks.destroyed, &saved.encrypted};
+}
+
+auto TimesOf(auto& saved) {
+  return std::array{&saved.marks.enabled_at, &saved.marks.disabled_at, &saved.marks.retired_at};
 }
 
 // AES-256-GCM in place, on what lies between the header and the tag.
@@ -55,22 +61,25 @@ absl::Status TakeRecord(Bytes& contents, SavedKeys& keys) {
     if (!taken) return malformed();
     field = *taken;
   }
-  const auto [name, digits, flags, enabled_at, public_key, private_key, creation, certificate] =
-      fields;
+  const auto [name, digits, flags, times, public_key, private_key, creation, certificate] = fields;
   const auto text = [](Bytes bytes) { return std::string(AsText(bytes)); };
   SavedVersion saved = {.marks = {},
                         .public_key = PublicKey::FromRaw(public_key),
                         .creation = text(creation),
                         .certificate = text(certificate)};
-  const std::optional<absl::Time> time = TimeFromText(text(enabled_at));
+  const std::vector<std::string> time_texts = absl::StrSplit(text(times), ' ');
   const auto bits = FlagsOf(saved);
   uint32_t number = 0;
   if (!record.empty() || !CheckKeyName(text(name)).ok() ||
-      !absl::SimpleAtoi(text(digits), &number) || !time || flags.size() != 1 ||
-      flags[0] >> bits.size() != 0) {
+      !absl::SimpleAtoi(text(digits), &number) || time_texts.size() != TimesOf(saved).size() ||
+      flags.size() != 1 || flags[0] >> bits.size() != 0) {
     return malformed();
   }
-  saved.marks.enabled_at = *time;
+  for (size_t i = 0; i < time_texts.size(); ++i) {
+    const std::optional<absl::Time> time = TimeFromText(time_texts[i]);
+    if (!time) return malformed();
+    *TimesOf(saved)[i] = *time;
+  }
   for (size_t i = 0; i < bits.size(); ++i) *bits[i] = (flags[0] >> i & 1) != 0;
   if (!private_key.empty()) {
     saved.pair = ParsePrivateKey(private_key).value_or(PrivateKey()).pair;
@@ -90,6 +99,8 @@ absl::StatusOr<SecretBytes> BackupContents(const SavedKeys& keys) {
     for (const auto& [number, saved] : versions) {
       uint8_t flags = 0;
       for (int i = 0; const bool* flag : FlagsOf(saved)) flags |= int{*flag} << i++;
+      std::vector<std::string> times;
+      for (const absl::Time* time : TimesOf(saved)) times.push_back(ExactTimeText(*time));
       SecretBytes private_key;
       if (saved.pair != nullptr) {
         SIGMILL_ASSIGN_OR_RETURN(
@@ -98,7 +109,7 @@ absl::StatusOr<SecretBytes> BackupContents(const SavedKeys& keys) {
       const SecretBytes record = Element(
           kSequence,
           {field(AsBytes(name)), field(AsBytes(std::to_string(number))), field({&flags, 1}),
-           field(AsBytes(ExactTimeText(saved.marks.enabled_at))),
+           field(AsBytes(absl::StrJoin(times, " "))),
            field(saved.public_key != nullptr ? saved.public_key->bytes : Bytes()),
            field(private_key), field(AsBytes(saved.creation)), field(AsBytes(saved.certificate))});
       contents.insert(contents.end(), record.begin(), record.end());

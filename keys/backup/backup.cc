@@ -93,11 +93,11 @@ class Merge {
     if (is_new_ && !saved_.marks.retired)
       SIGMILL_RETURN_IF_ERROR(files_.Mark(kStagedMark, staged()));
     if (saved_.marks.retired && !here_.marks.destroyed) {
-      SIGMILL_RETURN_IF_ERROR(files_.Retire(current));
+      SIGMILL_RETURN_IF_ERROR(files_.Retire(current, saved_.marks.retired_at));
       if (!here_.marks.retired) changes_.emplace_back("retired");
     }
     if ((saved_.marks.disabled || doubtful()) && !here_.marks.disabled) {
-      SIGMILL_RETURN_IF_ERROR(files_.Disable());
+      SIGMILL_RETURN_IF_ERROR(files_.Disable(saved_.marks.disabled_at));
       changes_.emplace_back(
           doubtful() ? "disabled, since the backup has a destroyed version of that number"
                      : "disabled");

@@ -271,8 +271,9 @@ absl::StatusOr<const KeyVersion*> KeyDirectory::Find(const std::string& name, ui
         version == key->current_number() ? ", and no older one takes over; rotate the key" : ""));
   }
   if (!key->versions.contains(version)) {
-    return absl::NotFoundError(absl::StrCat("key ", Quoted(name), " has no version ", version,
-                                            "; its latest is ", key->latest_number()));
+    return ErrorWithCause(Cause::kUnknownVersion,
+                          absl::StrCat("key ", Quoted(name), " has no version ", version,
+                                       "; its latest is ", key->latest_number()));
   }
   const KeyVersion* const found = &key->versions.at(version);
   if ((found->disabled && use != Use::kInspect) || (!found->signs() && use == Use::kSign)) {

@@ -180,7 +180,7 @@ absl::Status KeyEditor::SetDisabled(uint32_t version, bool disabled) {
   if (version != kAllVersions) {
     SIGMILL_RETURN_IF_ERROR(found_.Find(name_, version, Use::kInspect).status());
   }
-  SIGMILL_RETURN_IF_ERROR(disabled ? Files(version).Disable()
+  SIGMILL_RETURN_IF_ERROR(disabled ? Files(version).Disable(absl::Now())
                                    : Files(version).Enable(version == found->current_number()));
   Afterwards(MarkAsMade());
   return absl::OkStatus();
@@ -194,7 +194,7 @@ absl::Status KeyEditor::Retire(uint32_t version) {
     return absl::FailedPreconditionError(absl::StrCat(
         VersionName(name_, version), " is staged, so it has signed nothing; disable it"));
   }
-  SIGMILL_RETURN_IF_ERROR(Files(version).Retire(version == found->current_number()));
+  SIGMILL_RETURN_IF_ERROR(Files(version).Retire(version == found->current_number(), absl::Now()));
   Afterwards(MarkAsMade());
   return absl::OkStatus();
 }

@@ -57,20 +57,28 @@ absl::StatusOr<VersionFiles::Found> VersionFiles::Look(const char* mark) const {
   return Trimmed(WithoutBom(AsText(contents))) == kGuard ? Found::kGuard : Found::kMark;
 }
 
+absl::Time VersionFiles::TimeIn(const char* mark) const {
+  const SecretBytes text = Read(mark).value_or(SecretBytes());
+  return TimeFromText(std::string(WithoutBom(AsText(text)))).value_or(absl::UnixEpoch());
+}
+
+// A mark is empty at first, so that a full disk does not hold up a disable.
+void VersionFiles::Date(const char* mark, absl::Time time) const {
+  if (time != absl::UnixEpoch()) ReplacePublicFile(Path(mark), TimeText(time) + "\n").IgnoreError();
+}
+
 // In the opposite order to that in which a change writes them.
 absl::StatusOr<Marks> VersionFiles::ReadMarks() const {
   Marks marks;
-  if (Has(kEnabledMark).value_or(false)) {
-    const SecretBytes time = Read(kEnabledMark).value_or(SecretBytes());
-    marks.enabled_at =
-        TimeFromText(std::string(WithoutBom(AsText(time)))).value_or(marks.enabled_at);
-  }
+  if (Has(kEnabledMark).value_or(false)) marks.enabled_at = TimeIn(kEnabledMark);
   SIGMILL_ASSIGN_OR_RETURN(const Found disabled, Look(kDisabledMark));
   marks.disabled = disabled == Found::kMark;
+  if (marks.disabled) marks.disabled_at = TimeIn(kDisabledMark);
   if (version_ == kAllVersions) return marks;
   SIGMILL_ASSIGN_OR_RETURN(const Found staged, Look(kStagedMark));
   SIGMILL_ASSIGN_OR_RETURN(marks.destroyed, Has(kDestroyedMark));
   SIGMILL_ASSIGN_OR_RETURN(marks.retired, Has(kRetiredMark));
+  if (marks.retired) marks.retired_at = TimeIn(kRetiredMark);
   marks.retired = marks.retired || disabled == Found::kGuard || staged == Found::kGuard;
   marks.staged = staged == Found::kMark && !marks.retired;
   return marks;
@@ -97,19 +105,21 @@ absl::Status VersionFiles::Guard(bool current) const {
   return ReplacePublicFile(Path(current ? kDisabledMark : kStagedMark), std::string(kGuard) + "\n");
 }
 
-absl::Status VersionFiles::Retire(bool current) const {
+absl::Status VersionFiles::Retire(bool current, absl::Time time) const {
   SIGMILL_ASSIGN_OR_RETURN(const Marks marks, ReadMarks());
   if (!current || !marks.disabled) SIGMILL_RETURN_IF_ERROR(Guard(current));
   SIGMILL_RETURN_IF_ERROR(Mark(kRetiredMark));
+  if (!marks.retired) Date(kRetiredMark, time);
   if (current) return Mark(kStagedMark, false);
   return marks.disabled ? absl::OkStatus() : Mark(kDisabledMark, false);
 }
 
-absl::Status VersionFiles::Disable() const {
+absl::Status VersionFiles::Disable(absl::Time time) const {
   SIGMILL_ASSIGN_OR_RETURN(const Found found, Look(kDisabledMark));
-  if (found != Found::kGuard) return Mark(kDisabledMark);
-  SIGMILL_RETURN_IF_ERROR(Mark(kRetiredMark));
-  return ReplaceFile(Path(kDisabledMark), {});
+  SIGMILL_RETURN_IF_ERROR(Mark(found == Found::kGuard ? kRetiredMark : kDisabledMark));
+  if (found == Found::kGuard) SIGMILL_RETURN_IF_ERROR(ReplaceFile(Path(kDisabledMark), {}));
+  if (found != Found::kMark) Date(kDisabledMark, time);
+  return absl::OkStatus();
 }
 
 // The time comes last. A reader that saw it beside the mark would take that for a later disable.

@@ -26,6 +26,10 @@ struct Marks {
   // Only this tells a version that was enabled again from an older copy, in which it never was
   // disabled.
   absl::Time enabled_at = absl::UnixEpoch();
+
+  // These two are only shown. The start of 1970 stands for a time that is not on record.
+  absl::Time disabled_at = absl::UnixEpoch();
+  absl::Time retired_at = absl::UnixEpoch();
 };
 
 // A public key that is kept apart, since its private key is encrypted or destroyed.
@@ -58,8 +62,8 @@ class VersionFiles {
   [[nodiscard]] absl::Status Mark(const char* mark, bool set = true) const;
 
   // `current` says that no higher version has been activated.
-  [[nodiscard]] absl::Status Retire(bool current) const;
-  [[nodiscard]] absl::Status Disable() const;
+  [[nodiscard]] absl::Status Retire(bool current, absl::Time time) const;
+  [[nodiscard]] absl::Status Disable(absl::Time time) const;
   [[nodiscard]] absl::Status Enable(bool current) const;
   [[nodiscard]] absl::Status NoteEnabled(absl::Time time) const;
 
@@ -73,6 +77,8 @@ class VersionFiles {
   enum class Found : uint8_t { kNothing, kMark, kGuard };
 
   [[nodiscard]] absl::StatusOr<Found> Look(const char* mark) const;
+  [[nodiscard]] absl::Time TimeIn(const char* mark) const;
+  void Date(const char* mark, absl::Time time) const;
   [[nodiscard]] absl::Status Guard(bool current) const;
 
   std::filesystem::path directory_;

@@ -16,6 +16,8 @@ std::string SignaturePrefixes(Bytes signatures, size_t signature_bytes) {
   const size_t count = signatures.size() / signature_bytes;
   std::string prefixes(count * kSignaturePrefixBytes, 0);
   for (size_t i = 0; i < count; ++i) {
+    constexpr size_t kAhead = 16;  // each is on a page of its own
+    __builtin_prefetch(&signatures[std::min(i + kAhead, count - 1) * signature_bytes]);
     std::copy_n(&signatures[i * signature_bytes], kSignaturePrefixBytes,
                 &prefixes[i * kSignaturePrefixBytes]);
   }

@@ -20,6 +20,7 @@ inline constexpr size_t kSignaturePrefixBytes = 9;
 struct AuditRecord {
   const char* method = "";
   std::optional<std::string> caller;  // nothing for a stranger; empty on a server without callers
+  std::string expired_caller;         // whose credential that stranger had
   std::string_view credential;
   std::string peer;
   std::string key;

@@ -22,7 +22,9 @@ Call::~Call() {
 }
 
 absl::Status Call::Identify() {
-  SIGMILL_ASSIGN_OR_RETURN(access_, Access::Of(*origin_, core_.state()));
+  absl::StatusOr<Access> access = Access::Of(*origin_, core_.state());
+  if (!access.ok()) record_.expired_caller = OwnerOfExpired(access.status());
+  SIGMILL_ASSIGN_OR_RETURN(access_, std::move(access));
   record_.caller = access_->caller().name;
   record_.credential = access_->credential().label;
   account_ = Core::AccountOf(access_->caller().name, *origin_);
@@ -236,6 +238,9 @@ std::optional<Submission> Call::Prepare(Admitted& admitted) {
   auto done = [this, algorithm, next = admitted.next,
                again = signs_ ? nullptr : std::make_shared<Scheduling>(admitted.scheduling)](
                   const Outcome& outcome) mutable {
+    EndStage(kWaiting);
+    stages_[kWaiting] -= outcome.compute_time;
+    stages_[kSigning] += outcome.compute_time;
     size_t undone = submitted_;
     for (const Outcome::Share& share : outcome.shares) undone -= share.items;
     if (undone != 0) Refund(undone);
@@ -319,6 +324,7 @@ void Call::Release(absl::Status outcome, Next next) {
   if (core_.audit_ == nullptr) return Proceed(outcome, std::move(answer));
   if (outcome.ok()) outcome = Readmit();
   if (outcome.ok() && work_ != nullptr) work_->RecordResults();
+  EndStage(kSending);
   auto logged = [this, outcome, answer = std::move(answer)](bool written) mutable {
     if (signs_ && !written) outcome.Update(core_.audit_->UnwrittenStatus());
     Proceed(outcome, std::exchange(answer, nullptr));
@@ -338,14 +344,35 @@ void Call::Log(const absl::Status& outcome, AuditLog::Then then,
   core_.audit_->Write(record_, std::move(then), run_inline);
 }
 
+void Call::EndStage(Stage stage) {
+  const Clock::time_point now = Clock::now();
+  stages_[stage] += now - std::exchange(timed_until_, now);
+}
+
+Call::Sending::Sending(const Call& call, size_t reply_bytes)
+    : counts_(call.submitted_ != 0 && call.record_.outcome.ok() ? &call.core_.counts_ : nullptr),
+      stages_(call.stages_),
+      since_(call.timed_until_),
+      bytes_(reply_bytes),
+      connection_(std::hash<std::string>()(call.origin_->peer)) {}
+
+Call::Sending::~Sending() {
+  if (counts_ == nullptr) return;
+  stages_[kSending] += Clock::now() - since_;
+  counts_->WithOwn([&](Counts& own) { own.AddReply(stages_, bytes_, connection_); });
+}
+
 void Call::Count(const absl::Status& outcome) {
   record_.outcome = outcome;
   const Clock::duration time = Clock::now() - start_;
-  core_.counts_.WithOwn([&](Counts& own) { own.AddCall(method_, record_, signs_, time); });
+  core_.counts_.WithOwn([&](Counts& own) {
+    own.AddCall(method_, record_, signs_, time, submitted_ != 0 && !signs_);
+  });
 }
 
 // The audit log's disk may have taken any time, so the last word is spoken here.
 void Call::Answer(const absl::Status& logged, const Next& next) {
+  if (core_.audit_ != nullptr) EndStage(kAuditing);
   const absl::Status outcome = logged.ok() ? Readmit() : logged;
   if (outcome != logged && core_.audit_ != nullptr) {
     record_.withdrawn = true;

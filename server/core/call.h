@@ -111,6 +111,21 @@ class Call {
 
   void Release(absl::Status outcome, Next next);
 
+  // In `next`. The door keeps this until the reply has left, so that sending is timed too.
+  class Sending {
+   public:
+    Sending(const Call& call, size_t reply_bytes);
+    Sending(const Sending&) = delete;
+    ~Sending();
+
+   private:
+    Sharded<Counts>* const counts_;  // null unless the call has signed or verified
+    StageTimes stages_;
+    const Clock::time_point since_;
+    const size_t bytes_;
+    const size_t connection_;
+  };
+
  private:
   void NoteKey(const KeyName& key);
   template <class Kind, class... Arguments>
@@ -128,6 +143,7 @@ class Call {
   [[nodiscard]] absl::Status Readmit() const;
   void Log(const absl::Status& outcome, AuditLog::Then then,
            std::optional<AuditLog::InlineRunner> run_inline = std::nullopt);
+  void EndStage(Stage stage);
   void Count(const absl::Status& outcome);
   void Answer(const absl::Status& logged, const Next& next);
 
@@ -148,6 +164,8 @@ class Call {
   std::function<void()> build_reply_;
   bool signs_ = false;    // the engine has been given something to sign
   size_t submitted_ = 0;  // items
+  StageTimes stages_ = {};
+  Clock::time_point timed_until_ = start_;
   bool released_ = false;
   AuditRecord record_;
 };

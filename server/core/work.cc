@@ -23,9 +23,9 @@ absl::Status Work::Check(const absl::StatusOr<Message>& item) {
   SIGMILL_RETURN_IF_ERROR(item.status());
   SIGMILL_RETURN_IF_ERROR(CheckItem(*item));
   if (item->payload.size() <= limits::kMessageBytes) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("the message has ", item->payload.size(),
-                                                 " bytes; the limit is ", limits::kMessageBytes,
-                                                 ", so send it by SignLarge, or send its mu"));
+  return OverLimit(absl::StrCat("the message has ", item->payload.size(), " bytes; the limit is ",
+                                limits::kMessageBytes,
+                                ", so send it by SignLarge, or send its mu"));
 }
 
 absl::Status Work::RecordItem(const absl::StatusOr<Message>& item, absl::Status verdict) {
@@ -87,7 +87,7 @@ absl::Status Signing::StartLarge(std::string context) {
 
 absl::Status Signing::Absorb(Bytes piece) {
   if (piece.size() > limits::kMessageBytes) {
-    return absl::InvalidArgumentError(
+    return OverLimit(
         absl::StrCat("a piece has ", piece.size(), " bytes; the limit is ", limits::kMessageBytes));
   }
   large_->mu_hasher.Update(piece);

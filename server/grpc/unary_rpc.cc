@@ -57,10 +57,12 @@ class UnaryRpc final : public Rpc {
   void Answer(const absl::Status& status) {
     if (status.ok()) {
       reply_memory_.emplace(std::move(call_->memory())).Set(Memory::kCallBytes + out_.Length());
+      sending_.emplace(*call_, out_.Length());
     } else {
       out_.Clear();
     }
-    responder_.Finish(out_, ToGrpc(status, context_), Await(finish_, [](bool /*ok*/) {}));
+    responder_.Finish(out_, ToGrpc(status, context_),
+                      Await(finish_, [this](bool /*ok*/) { sending_.reset(); }));
     call_.reset();
     reply_parts_ = {};
     arena_.Reset();
@@ -77,6 +79,7 @@ class UnaryRpc final : public Rpc {
   UnaryMethod::Message* reply_ = nullptr;
   ReplyParts reply_parts_;
   std::optional<Call> call_;
+  std::optional<Call::Sending> sending_;
   Completion finish_;
 };
 

@@ -90,6 +90,7 @@ class ApiExchange final : public HttpExchange {
   MakeReply make_reply_;
   ApiReply reply_;
   std::optional<Call> call_;
+  std::optional<Call::Sending> sending_;
 };
 
 absl::Status ApiExchange::Identify() {
@@ -148,6 +149,7 @@ void ApiExchange::Release(const absl::Status& outcome, const Write& write) {
 void ApiExchange::Answer(const absl::Status& status, const Write& write) {
   ApiReply reply = std::exchange(reply_, {});
   if (identified_ && !held_) held_.emplace(std::move(call_->memory()));
+  sending_.emplace(*call_, reply.body.size());
   call_.reset();
   make_reply_ = nullptr;
   if (status.ok() && reply.next_handler) {

@@ -70,6 +70,9 @@ void ReadEngine(const Engine& engine, Readings& readings) {
         device.key_cache_misses);
     add("sigmill_key_cache_evictions_total", "Prepared keys that made room for others.",
         device.key_cache_evictions);
+    readings.Add("sigmill_backend_busy_seconds_total",
+                 "It gains one each second while all of the device works.", device.busy_seconds,
+                 {{"backend", device.backend}, {"device", device.device}});
     if (device.backend != cuda::kName) continue;
     add("sigmill_gpu_rounds_total", "Chunks that were signed, each in one launch.", device.chunks);
     add("sigmill_gpu_attempts_total", "Attempts at a signature in those chunks.", device.attempts);
@@ -129,6 +132,8 @@ void ReadCallers(const Policy& policy, const Counts& counts, Readings& readings)
     const CallCounts own = found != counts.callers.end() ? found->second : CallCounts();
     readings.Add("sigmill_caller_calls_total", "Calls answered.", own.calls, {{"caller", name}});
     readings.Add("sigmill_caller_signatures_total", "Signatures released.", own.signatures,
+                 {{"caller", name}});
+    readings.Add("sigmill_caller_verifications_total", "Signatures checked.", own.verifications,
                  {{"caller", name}});
     if (!caller.quota) return;
     readings.Add("sigmill_caller_quota", "Its signatures a second.", caller.quota->per_second,
@@ -202,6 +207,51 @@ void ReadWork(const Counts& counts, Readings& readings) {
   }
 }
 
+void ReadLimits(const History::View& view, Readings& readings) {
+  const Totals& totals = view.since_start.totals;
+  for (size_t i = 0; i < kStageNames.size(); ++i) {
+    readings.Add("sigmill_stage_seconds_total",
+                 "Where the time of calls that sign or verify has gone.", Seconds(totals.stages[i]),
+                 {{"stage", kStageNames[i]}});
+  }
+  readings.Add("sigmill_stage_calls_total", "Those calls.", totals.staged_calls);
+  readings.Add("sigmill_sent_bytes_total", "Their replies.", totals.sent_bytes);
+  readings.Add("sigmill_busiest_connection_sent_bytes_total",
+               "Those bytes that went on each second's busiest connection.",
+               view.sampled.one_connection_bytes);
+  if (view.sampled.busy_seconds.contains("serving")) {
+    readings.Add(
+        "sigmill_serving_thread_busy_seconds_total",
+        "Time in which each second's busiest serving thread has run, or waited for a core.",
+        view.sampled.busy_seconds.at("serving"));
+  }
+  for (size_t i = 0; i < kLimitNames.size(); ++i) {
+    readings.Add("sigmill_limited_seconds_total", "Time in which this has held the rate back.",
+                 view.sampled.limited_seconds[i], {{"limit", kLimitNames[i]}});
+  }
+}
+
+void ReadGpuHealth(const std::string& device, const GpuHealth& health, Readings& readings) {
+  const auto add = [&](const char* name, const char* help, std::optional<double> value,
+                       Readings::Labels labels = {}) {
+    labels.insert(labels.begin(), {{"backend", std::string(cuda::kName)}, {"device", device}});
+    if (value) readings.Add(name, help, *value, std::move(labels));
+  };
+  add("sigmill_gpu_memory_used_bytes", "By all programs.", health.memory_used_bytes);
+  add("sigmill_gpu_memory_bytes", "All that it has.", health.memory_total_bytes);
+  add("sigmill_gpu_temperature_celsius", "Of its die.", health.celsius);
+  add("sigmill_gpu_power_watts", "What it draws.", health.watts);
+  add("sigmill_gpu_power_limit_watts", "What it may draw.", health.watts_limit);
+  for (const auto& [kind, errors] : {std::pair("corrected", health.corrected_errors),
+                                     {"uncorrected", health.uncorrected_errors}}) {
+    add("sigmill_gpu_ecc_errors_total", "Since the driver was loaded.", errors, {{"kind", kind}});
+  }
+  for (const auto& [reason, is] : health.throttled) {
+    add("sigmill_gpu_throttled", "1 while its clocks are held down.", is ? 1 : 0,
+        {{"reason", reason}});
+  }
+}
+
 void ReadResources(const MonitoredParts& server, Readings& readings) {
   const Memory& memory = server.core.memory();
   readings.Add("sigmill_memory_budget_bytes", "The whole budget of memory.", server.budget.memory);
@@ -258,6 +308,8 @@ std::string Scrape(const MonitoredParts& server) {
     ReadCallers(*core.state()->policy, view.since_start, readings);
     ReadCalls(view.since_start, readings);
     ReadWork(view.since_start, readings);
+    ReadLimits(view, readings);
+    for (const auto& [device, health] : view.gpu_health) ReadGpuHealth(device, health, readings);
   });
   return readings.Page();
 }

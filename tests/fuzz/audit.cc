@@ -5,6 +5,14 @@
 #include "tests/fuzz/target.h"
 
 namespace sigmill::fuzz {
+namespace {
+
+struct Indifferent final : server::AuditChecker::Observer {
+  void OnFinding(const server::AuditChecker::Finding& /*finding*/) override {}
+  void OnSettled(bool sealed) override { Require(!sealed, "no key was given"); }
+};
+
+}  // namespace
 
 Target AuditLines() {
   std::string seed;
@@ -17,7 +25,9 @@ Target AuditLines() {
   }
   const auto sealer = std::make_shared<server::Sealer>(*server::Sealer::Start());
   return {{seed, "{\n" + seed}, [sealer](std::string_view input) {
-            server::AuditChecker checker(*sealer, {}, [](const auto& /*finding*/) {});
+            Indifferent observer;
+            const keys::PublicKeys none;
+            server::AuditChecker checker(*sealer, none, observer);
             for (const absl::string_view line :
                  absl::StrSplit(absl::string_view(input.data(), input.size()), '\n')) {
               line.empty() ? checker.EndFile() : checker.Add({line.data(), line.size()}, "here");

@@ -36,14 +36,14 @@ def test_the_rules():
         assert f'alertname="{rule["alert"]}"' in RULES.with_name("alerts_test.yml").read_text()
 
 
-def test_every_query_of_the_dashboard_returns_data(api, serve, spawn, pki, tmp_path):
+def test_every_query_of_the_dashboard_returns_data(api, serve, spawn, pki, nvml, tmp_path):
     config = (
         f'{Pki.CONFIG}[audit]\nfile = "audit"\nkey = "k87"\n[monitoring]\n{tokens("watch")}\n'
         '[caller."a \\"b\\"\\n\\\\"]\ncertificates = ["spiffe://x/a"]\n'
         'sign = ["*"]\nverify = ["*"]\n'
         "signatures_per_second = 1_000_000"
     )
-    server = serve("--gpu-min-batch", 9, config=config, program="sigmill-simt")  # all metrics
+    server = serve("--gpu-min-batch", 9, config=config, program="sigmill-simt", **nvml)
     server.monitoring_token = "watch"
     credentials = pki.credentials(pki.root.issue("spiffe://x/a"))
     stub = server.connect(credentials)
@@ -64,6 +64,7 @@ def test_every_query_of_the_dashboard_returns_data(api, serve, spawn, pki, tmp_p
 
     def values(query):
         query = query.replace("$instance", ".*").replace("$__rate_interval", "1m")
+        query = query.replace("$__range", "5m")
         url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': query})}"
         return [float(r["value"][1]) for r in json.loads(http_get(url))["data"]["result"]]
 

@@ -80,7 +80,8 @@ def test_the_format_is_as_documented_and_is_authenticated(cli, tmp_path):
     records = AESGCM(key).decrypt(data[33:45], data[45:], data[:45])
     assert data.startswith(b"sigmill-backup 1\n")
     public = cli.run("key", "public", "k", "--format", "raw", "--keys", keys).stdout
-    fields = b"\4\1k\4\x011\4\1\4\4\x141970-01-01T00:00:00Z\4\x82\x05\x20"
+    fields = b"\4\1k\4\x011\4\1\4\4\x3e" + b"1970-01-01T00:00:00Z " * 2
+    fields += (keys / "k.v1.retired").read_bytes().strip() + b"\4\x82\x05\x20"
     assert fields + public in records
 
     def flipped(at):

@@ -30,7 +30,7 @@ def test_each_caller_has_its_counts_and_causes(api, serve):
         ("", "unknown_credentials", "1"),
         ("a", "bad_request", "1"),
         ("a", "key_rule", "2"),
-        ("slow", "quota", "3"),
+        ("slow", "over_burst", "3"),
     ]
     assert server.metric("refused_calls_total") == 2
 

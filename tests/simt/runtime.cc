@@ -41,7 +41,8 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   if (device < 0) return cudaErrorInvalidDevice;
   return Api(__func__, device, [&](Machine& m) {
-    *properties = {"SIMT simulator", m.config.memory_bytes, 9, 0, m.config.sms};
+    *properties = {"SIMT simulator", m.config.memory_bytes, 9, 0,
+                   m.config.sms,     0x3B + device,         0, 0};
     return cudaSuccess;
   });
 }

@@ -10,6 +10,7 @@ void CallCounts::Merge(const CallCounts& more) {
   refused_calls += more.refused_calls;
   refused_items += more.refused_items;
   signatures += more.signatures;
+  verifications += more.verifications;
 }
 
 void Totals::Merge(const Totals& more) {
@@ -21,11 +22,12 @@ void Totals::Merge(const Totals& more) {
   queue_time.Merge(more.queue_time);
   compute_time.Merge(more.compute_time);
   for (const auto& [backend, items] : more.batch_items) batch_items[backend].Merge(items);
+  std::ranges::transform(stages, more.stages, stages.begin(), std::plus());
+  staged_calls += more.staged_calls;
+  sent_bytes += more.sent_bytes;
 }
 
 namespace {
-
-double Seconds(Clock::duration time) { return std::chrono::duration<double>(time).count(); }
 
 void AddTo(Refusals::Count& count, const Refusals::Count& more) {
   count = {count.calls + more.calls, count.items + more.items,
@@ -51,9 +53,9 @@ Refusals::Count Refusals::total() const {
   return all;
 }
 
-void Counts::AddCall(Method method, const AuditRecord& call, bool signs, Clock::duration time) {
-  static const std::string nobody;
-  const std::string& caller = call.caller ? *call.caller : nobody;
+void Counts::AddCall(Method method, const AuditRecord& call, bool signs, Clock::duration time,
+                     bool verifies) {
+  const std::string& caller = call.caller ? *call.caller : call.expired_caller;
   CallCounts own = {1, std::max<uint64_t>(call.count, 1)};
   const auto refuse = [&](Cause cause, uint64_t whole_calls, uint64_t items) {
     refusals[{caller, cause}].Add(call.key, {whole_calls, items, absl::Now()});
@@ -66,6 +68,7 @@ void Counts::AddCall(Method method, const AuditRecord& call, bool signs, Clock::
     call_times[method].Add(Seconds(time));
     items_failed += call.failed;
     for (const auto& [cause, items] : call.failed_by_cause) refuse(cause, 0, items);
+    if (verifies) own.verifications = call.count - call.failed;
     if (signs) {
       own.signatures = call.count - call.failed;
       totals.signing_time.Add(Seconds(time));
@@ -75,6 +78,13 @@ void Counts::AddCall(Method method, const AuditRecord& call, bool signs, Clock::
   }
   totals.calls.Merge(own);
   callers[caller].Merge(own);
+}
+
+void Counts::AddReply(const StageTimes& stages, size_t bytes, size_t connection) {
+  std::ranges::transform(totals.stages, stages, totals.stages.begin(), std::plus());
+  ++totals.staged_calls;
+  totals.sent_bytes += bytes;
+  sent_by_connection[connection] += bytes;
 }
 
 void Counts::AddWork(bool signing, const std::string& key, Algorithm algorithm, size_t undone,

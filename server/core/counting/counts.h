@@ -28,7 +28,15 @@ struct CallCounts {
   uint64_t refused_calls = 0;
   uint64_t refused_items = 0;
   uint64_t signatures = 0;  // that were released
+  uint64_t verifications = 0;
 };
+
+// Where the time of a call that signs or verifies goes.
+enum Stage : uint8_t { kWaiting, kSigning, kAuditing, kSending };
+inline constexpr std::array kStageNames = {"waiting", "signing", "audit", "sending"};
+using StageTimes = std::array<Clock::duration, kStageNames.size()>;
+
+inline double Seconds(Clock::duration time) { return std::chrono::duration<double>(time).count(); }
 
 // Of the server as a whole.
 struct Totals {
@@ -42,6 +50,9 @@ struct Totals {
   Times queue_time;
   Times compute_time;
   std::map<std::string_view, Sizes> batch_items;  // by back end
+  StageTimes stages = {};
+  uint64_t staged_calls = 0;
+  uint64_t sent_bytes = 0;  // of those calls' replies
 };
 
 // Of one caller, for one cause.
@@ -72,8 +83,12 @@ struct Counts {
   // for a public key that the caller sent.
   using WorkKind = std::tuple<bool, std::string, Algorithm, std::string_view>;
 
-  // `signs` if the engine was given something to sign.
-  void AddCall(Method method, const AuditRecord& call, bool signs, Clock::duration time);
+  // `signs` if the engine was given something to sign, and `verifies` likewise.
+  void AddCall(Method method, const AuditRecord& call, bool signs, Clock::duration time,
+               bool verifies = false);
+
+  // Once the reply to such a call has left.
+  void AddReply(const StageTimes& stages, size_t bytes, size_t connection);
 
   // `undone` items reached no back end.
   void AddWork(bool signing, const std::string& key, Algorithm algorithm, size_t undone,
@@ -92,6 +107,9 @@ struct Counts {
   absl::flat_hash_map<WorkKind, uint64_t> items_done;
   std::map<Drop, uint64_t> items_dropped;
   uint64_t items_failed = 0;  // one by one
+
+  // By a hash of its peer. Merge leaves these out, since they would pile up.
+  absl::flat_hash_map<size_t, uint64_t> sent_by_connection;
 };
 
 }  // namespace sigmill::server

@@ -20,9 +20,12 @@ Policy::Found Identify(const Origin& origin, const State& state) {
     return ErrorWithCause(Cause::kNoCredentials,
                           "the call has no bearer token and no client certificate");
   }
-  SIGMILL_ASSIGN_OR_RETURN(const auto names,
-                           state.authorities->NamesOf(origin.certificates, absl::Now()));
-  return state.policy->ByCertificate(names);
+  const auto names = state.authorities->NamesOf(origin.certificates, absl::Now());
+  if (names.ok()) return state.policy->ByCertificate(*names);
+  if (CauseOf(names.status()) != Cause::kExpiredCredentials) return names.status();
+  const auto had = state.authorities->NamesOf(origin.certificates, absl::InfinitePast());
+  const Policy::Found owner = had.ok() ? state.policy->ByCertificate(*had) : had.status();
+  return owner.ok() ? Expired(**owner, "certificate") : names.status();
 }
 
 absl::Status CheckNamed(const std::string& key) {

@@ -102,12 +102,24 @@ const Caller& Policy::Anyone() {
   return anyone;
 }
 
+constexpr char kOwnerPayload[] = "sigmill-owner";
+
+absl::Status Expired(const Credential& credential, const std::string& kind) {
+  absl::Status refusal = ErrorWithCause(Cause::kExpiredCredentials, "the " + kind + " has expired");
+  refusal.SetPayload(kOwnerPayload, absl::Cord(absl::string_view(credential.caller)));
+  return refusal;
+}
+
+std::string OwnerOfExpired(const absl::Status& refusal) {
+  return std::string(refusal.GetPayload(kOwnerPayload).value_or(absl::Cord()));
+}
+
 // The lookup's timing can tell about a token's hash, but that leads to no token.
 Policy::Found Policy::FindToken(const Tokens& among, const Sha256Digest& hash, absl::Time now) {
   const auto token = among.find(hash);
   if (token == among.end()) return absl::UnauthenticatedError("the token is not known");
   if (now < token->second.expires) return &token->second;
-  return ErrorWithCause(Cause::kExpiredCredentials, "the token has expired");
+  return Expired(token->second, "token");
 }
 
 Policy::Found Policy::ByProof(const Proof& proof, absl::Time now) const {
@@ -118,7 +130,7 @@ Policy::Found Policy::ByProof(const Proof& proof, absl::Time now) const {
   const AccessKey& key = known->second;
   SIGMILL_RETURN_IF_ERROR(proof.check(*key.secret));
   if (now < key.credential.expires) return &key.credential;
-  return ErrorWithCause(Cause::kExpiredCredentials, "the access key has expired");
+  return Expired(key.credential, "access key");
 }
 
 Policy::Found Policy::ByCertificate(std::span<const std::string> names) const {

@@ -66,6 +66,10 @@ struct Credential {
   std::string label = {};  // for the audit log
 };
 
+// A refusal that says, inside the server, whose credential it was.
+absl::Status Expired(const Credential& credential, const std::string& kind);
+std::string OwnerOfExpired(const absl::Status& refusal);  // or empty
+
 // That a request was made by someone who has an access key's secret.
 struct Proof {
   std::string access_key;

@@ -14,8 +14,9 @@ absl::Status Quotas::Take(const Caller& caller, size_t signatures) {
   const auto rate = caller.quota->per_second;
   const auto burst = caller.quota->burst;
   if (std::cmp_greater(signatures, burst)) {
-    const absl::Status status = ErrorWithCause(
-        Cause::kQuota, absl::StrCat("the quota of caller ", Quoted(caller.name), " allows ", burst,
+    const absl::Status status =
+        ErrorWithCause(Cause::kOverBurst,
+                       absl::StrCat("the quota of caller ", Quoted(caller.name), " allows ", burst,
                                     " signatures at once, not ", signatures, "; split the batch"));
     return WithHint(WithHint(status, kLargestBatch, burst), kRetryAfterMs, -1);  // -1 is "never"
   }

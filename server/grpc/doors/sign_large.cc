@@ -87,9 +87,10 @@ class SignLarge final : public Rpc, public OpenStreams::Stream {
     reading_ = false;
     if (outcome.ok()) outcome = SerializeReply(reply_, {}, outgoing_);
     call_->Release(outcome, Owning([this](const absl::Status& status) {
+                     sending_.emplace(*call_, outgoing_.Length());
                      // With an error, gRPC sends no reply.
                      upload_.Finish(outgoing_, ToGrpc(status, context_),
-                                    Await(finish_, [](bool /*ok*/) {}));
+                                    Await(finish_, [this](bool /*ok*/) { sending_.reset(); }));
                    }));
   }
 
@@ -101,6 +102,7 @@ class SignLarge final : public Rpc, public OpenStreams::Stream {
   grpc::ByteBuffer outgoing_;
   v1::SignResponse reply_;
   std::optional<Call> call_;
+  std::optional<Call::Sending> sending_;
   Signing* signing_ = nullptr;
   Completion read_;
   Completion finish_;

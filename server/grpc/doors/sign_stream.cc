@@ -235,8 +235,10 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
       writing_ = false;
       return Abort(status);
     }
+    sending_.emplace(piece.call, outgoing_.Length());
     stream_.Write(outgoing_, Await(write_, Step([this, bytes = piece.bytes](bool ok) {
                                      writing_ = false;
+                                     sending_.reset();
                                      window_bytes_ -= bytes;
                                      unsent_bytes_ -= bytes;
                                      outgoing_.Clear();
@@ -307,6 +309,7 @@ class SignStream final : public Rpc, public OpenStreams::Stream {
 
   Completion write_;
   grpc::ByteBuffer outgoing_;
+  std::optional<Call::Sending> sending_;
   bool writing_ = false;  // from a piece's release on
 
   std::optional<absl::Status> ending_;

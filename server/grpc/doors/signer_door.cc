@@ -34,9 +34,11 @@ Handled HandleSignBatch(Call& call, const v1::SignBatchRequest& request,
       Signing* const signing,
       call.AdmitSigning(KeyOf(request), request.deterministic(), items.size()));
   if (const int fit = ItemsThatFit(items, 0, signing->algorithm()); fit < items.size()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the reply to ", items.size(), " items would pass 4 MiB; the largest batch with this ",
-        "key and these ids is ", fit, ". Split it, or use SignStream"));
+    return ErrorWithCause(
+        Cause::kReplyTooLarge,
+        absl::StrCat("the reply to ", items.size(),
+                     " items would pass 4 MiB; the largest batch with this ",
+                     "key and these ids is ", fit, ". Split it, or use SignStream"));
   }
   SIGMILL_RETURN_IF_ERROR(
       call.CheckRoom(*signing, ReplyBytes(items.begin(), items.size(), signing->algorithm())));
@@ -67,7 +69,7 @@ Handled HandleVerifyBatch(Call& call, const v1::VerifyBatchRequest& request,
   const size_t count = request.items_size();
   SIGMILL_ASSIGN_OR_RETURN(Verifying* const verifying, AdmitVerifying(call, request, count));
   if (count > limits::kVerifyBatchItems) {
-    return absl::InvalidArgumentError(
+    return OverLimit(
         absl::StrCat("the batch has ", count, " items; the limit is ", limits::kVerifyBatchItems));
   }
   for (const v1::SignedItem& signed_item : request.items()) {
@@ -99,7 +101,8 @@ Handled HandleSignJwt(Call& call, const v1::SignJwtRequest& request, v1::SignJwt
         kBytesAround +
         issuing->TokenBytes(claims.size() <= limits::kClaimsBytes ? claims : std::string_view());
     if (bytes > limits::kReplyBytes) {
-      return absl::InvalidArgumentError(
+      return ErrorWithCause(
+          Cause::kReplyTooLarge,
           absl::StrCat("the reply would pass 4 MiB; only the first ", fit, " of these claims fit"));
     }
     ++fit;

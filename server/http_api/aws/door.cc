@@ -89,17 +89,20 @@ ApiReply Refusal(const absl::Status& status) {
     case kKeyRule:
       return reply("AccessDeniedException");
     case kUnknownKey:
+    case kUnknownVersion:
       return reply("NotFoundException");
     case kKeyDisabled:
       return reply("DisabledException");
     case kKeyUnusable:
       return reply("KMSInvalidStateException");
     case kBadRequest:
+    case kReplyTooLarge:
     case kTooLarge:
       return reply("ValidationException");
     case kUnsupported:
       return reply("UnknownOperationException");
     case kQuota:
+    case kOverBurst:
     case kQueue:
     case kMemory:
       return reply("ThrottlingException");

@@ -7,23 +7,24 @@ import { clock, percent } from "./view.js";
 const WEEK = 7 * 86400e3;
 const LATELY = 600e3;
 const REFUSING = 0.05; // of the calls or of the items
+const PERSISTENT = 5; // of the last ten seconds, so that a few mistakes raise no alarm
 
 /**
  * @param {ServerReport} report
  * @returns {Generator<Alert>}
  */
-function* ofService({ health, recent }) {
+function* ofService({ health, recent, secondsWithRefusals }) {
   if (health.draining) {
     yield { level: "warn", state: "draining", title: "The server is stopping.", text: "It finishes the calls that it has accepted." };
   }
-  if (!health.canSign || !health.aKeySigns) {
-    const text = health.canSign ? "No key has a version that signs." : health.auditFailing ? "Its audit log cannot be written. Check that disk." : "No back end is in service.";
+  if (!health.canSign) {
+    const text = health.auditFailing ? "Its audit log cannot be written. Check that disk." : "No back end is in service.";
     yield { level: "bad", state: "can sign nothing", title: "The server can sign nothing.", text };
   } else if (health.auditFailing) {
     yield { level: "bad", title: "The audit log cannot be written.", text: "Signing goes on without it. Check its disk." };
   }
   const share = Math.max(recent.refusedCalls / recent.calls, recent.refusedItems / recent.items);
-  if (share >= REFUSING) {
+  if (share >= REFUSING && secondsWithRefusals >= PERSISTENT) {
     const [[name]] = Object.entries(recent.refused).sort((a, b) => b[1] - a[1]);
     // Roughly, since a screen reader reads the banner again at each change.
     const text = `${share < 0.25 ? `Over ${percent(REFUSING)}` : share < 0.5 ? "Over a quarter" : "Most"} of it fails. The main cause is: ${cause(name).words}.`;
@@ -31,6 +32,11 @@ function* ofService({ health, recent }) {
   }
   if (!health.ready && health.canSign && !health.draining) {
     yield { level: "bad", state: "not ready", title: "The server is turning connections away.", text: "Raise limits.connections." };
+  }
+  if (!health.hasKeys) {
+    yield { level: "warn", state: "ready, has no keys", title: "The server has no keys yet.", text: "Make one with sigmill key create." };
+  } else if (!health.aKeySigns) {
+    yield { level: "warn", state: "ready, but no key signs", title: "No key has a version that signs.", text: "Create, enable, activate or rotate one." };
   }
 }
 
@@ -48,6 +54,9 @@ function* ofDevices({ devices, health }) {
     } else if (failures > 0) {
       yield { level: "warn", title: `GPU ${device} has failed, and is back in service.`, text: "The log says why." };
     }
+  }
+  for (const { device } of devices.filter((d) => d.health?.uncorrected)) {
+    yield { level: "bad", title: `GPU ${device} has had uncorrected memory errors.`, text: "Reset it, and replace it if they come back." };
   }
   if (health.lacksGpuDriver) {
     yield { level: "warn", title: "A GPU has no working driver.", text: "Signing is on the CPU. The log says why." };

@@ -4,7 +4,8 @@ import { byId, clock, element, fill, fillTable } from "./view.js";
 // By name, so that a series keeps its colour whatever else is there. A server has one CPU back end.
 /** @type {Record<string, number>} */
 const COLOURS = {
-  cuda: 2, verifying: 5, p99: 1, "p99.9": 3, queue: 1,
+  cuda: 2, verifying: 5, p99: 1, "p99.9": 3,
+  waiting: 1, audit: 3, sending: 2, "Busiest serving thread": 1,
   access: 3, key: 1, request: 5, quota: 2, overload: 0, server: 4,
 };
 const MINUTE = 60e3;
@@ -27,6 +28,7 @@ export class TimeChart {
     this.pick = pick;
     this.rates = rates;
     this.stacked = stacked;
+    this.range = 0;
     /** @type {{point: Point, values: (number | null)[]}[]} */
     this.rows = [];
     /** @type {string[]} */
@@ -92,7 +94,9 @@ export class TimeChart {
 
     const latest = this.names.map((name, i) => `${name} ${this.text(this.rows.at(-1)?.values[i] ?? null)}`);
     this.canvas.ariaLabel = `${this.title}. Latest: ${latest.join(", ") || "nothing"}.`;
-    if (document.activeElement !== this.scroller) this.drawTable(); // it stands still while it is read
+    const read = document.activeElement === this.scroller || this.scroller.scrollTop > 0;
+    if (!read || range !== this.range) this.drawTable();
+    this.range = range;
   }
 
   /** @param {string} label @param {number} index */
@@ -102,7 +106,7 @@ export class TimeChart {
       const silence = i > 0 && start > this.rows[i - 1].point.end + 1000; // no server ran
       return [...(silence ? [{ x: start, y: null }] : []), { x: point.end, y: values[index] }];
     });
-    const own = colour(`--series-${COLOURS[label] ?? 0}`);
+    const own = colour(`--series-${COLOURS[label] ?? (label.startsWith("GPU ") ? 2 + (Number(label.slice(4)) % 4) : 0)}`);
     return {
       label,
       data,

@@ -2,8 +2,9 @@
 import { judge } from "./alerts.js";
 import { cause } from "./causes.js";
 import { TimeChart } from "./charts.js";
-import { drawCallers, drawDevices, drawKeys, drawRefusals, Listing } from "./tables.js";
-import { ago, byId, clock, count, duration, element, fill } from "./view.js";
+import { drawLimits, partName } from "./limits.js";
+import { drawCallers, drawDevices, drawHealth, drawKeys, drawRefusals, Listing } from "./tables.js";
+import { ago, byId, clock, count, duration, element, fill, percent } from "./view.js";
 
 const POLL_MS = 1000;
 const HOUR = 3600e3;
@@ -20,6 +21,14 @@ function refusedByGroup({ refused = {} }) {
   return groups;
 }
 
+/** @param {Point} point */
+function meanStages({ stages = {}, calls = 0 }) {
+  return Object.fromEntries(Object.entries(stages).filter(([, time]) => time > 0).map(([stage, time]) => [stage, time / calls]));
+}
+
+/** @param {Point} point */
+const busyByPart = ({ busy = {} }) => Object.fromEntries(Object.entries(busy).map(([part, time]) => [partName(part), time]));
+
 const throughput = new TimeChart(
   "throughput",
   "Signatures a second, by back end",
@@ -30,9 +39,11 @@ const throughput = new TimeChart(
 const otherCharts = [
   new TimeChart("latency", "Time inside the server, of calls that sign", duration, (p) => p.latency, { least: 1e-3 }),
   new TimeChart("errors", "Refused items a second", count, refusedByGroup, { rates: true, least: 4 }),
-  new TimeChart("times", "Queue and compute time, mean", duration, (p) => p.times, { stacked: true, least: 1e-4 }),
+  new TimeChart("times", "A request's stages, mean", duration, meanStages, { stacked: true, least: 1e-4 }),
+  new TimeChart("busy", "Share of each part that is busy", percent, busyByPart, { rates: true }),
   new TimeChart("batches", "Items in a batch, mean", count, (p) => p.batches, { least: 4 }),
 ];
+const refusals = new Listing("refusals", poll, "latest");
 const keys = new Listing("keys", poll);
 const callers = new Listing("callers", poll);
 
@@ -46,16 +57,24 @@ let restarted = false;
 let asked = 0;
 let timer = 0;
 
-function drawCharts() {
-  if (!last) return;
-  const { now, devices } = last;
-  const range = 1000 * Number(/** @type {HTMLInputElement} */ (byId("range").querySelector(":checked")).value);
+const chosenRange = () => /** @type {HTMLInputElement} */ (byId("range").querySelector(":checked"));
+
+function drawRange() {
+  const { now = Date.now(), devices = [] } = last ?? {};
+  const range = 1000 * Number(chosenRange().value);
   // The two resolutions meet where a long point ends, so nothing is drawn twice or left out.
   const coarse = tens.filter((point) => point.end - 1000 * point.seconds < (seconds[0]?.end ?? now) - 1500);
   const points = [...coarse, ...seconds.filter((point) => point.end > (coarse.at(-1)?.end ?? 0))];
   const shown = points.filter((point) => point.end >= now - range);
   throughput.draw(shown, now, range, devices.map((device) => device.backend));
   for (const chart of otherCharts) chart.draw(shown, now, range);
+  if (last) drawLimits(shown, chosenRange().parentElement?.textContent?.trim() ?? "", last);
+}
+
+// So that the browser does not scroll what has the focus under the banner.
+function clearBanner() {
+  const banner = /** @type {HTMLElement | null} */ (byId("alerts").querySelector(".bad:first-child"));
+  document.documentElement.style.scrollPaddingTop = banner ? `calc(${banner.offsetHeight}px + 1rem)` : "";
 }
 
 /**
@@ -67,6 +86,7 @@ function drawState(state, alerts) {
   Object.assign(byId("state"), { textContent: state, className: `badge ${level}` });
   document.title = level === "bad" ? `⚠ ${alerts[0].title}` : "Sigmill";
   fill(byId("alerts"), alerts.map((a) => element("p", a.level, element("strong", "", a.title), " ", a.text)));
+  clearBanner();
 }
 
 /** @param {ServerReport} report */
@@ -86,11 +106,12 @@ function draw(report) {
     about: `version ${report.version}, started ${ago(now - report.started)}`,
   };
   for (const [id, text] of Object.entries(tiles)) byId(id).textContent = text;
-  drawRefusals(report);
+  drawRefusals(refusals, report);
   drawDevices(report);
+  drawHealth(report);
   drawKeys(keys, report);
   drawCallers(callers, report);
-  drawCharts();
+  drawRange();
   const { state, alerts } = judge(report, restarted);
   drawState(state, alerts);
 }
@@ -108,7 +129,7 @@ async function poll() {
   const own = ++asked;
   // An address with a password in it would be refused.
   const address = new URL("static/report.json", location.origin + location.pathname);
-  address.search = `after=${seconds.at(-1)?.end ?? 0}&${keys.query}&${callers.query}`;
+  address.search = `after=${seconds.at(-1)?.end ?? 0}&range=${chosenRange().value}&${refusals.query}&${keys.query}&${callers.query}`;
   const reply = await fetch(address, { signal: AbortSignal.timeout(5000) }).catch(() => undefined);
   /** @type {ServerReport | undefined} */
   const report = reply?.ok ? await reply.json().catch(() => undefined) : undefined;
@@ -119,5 +140,10 @@ async function poll() {
   else drawStale(reply?.status === 401);
 }
 
-byId("range").onchange = drawCharts;
+byId("range").onchange = () => {
+  drawRange();
+  poll();
+};
+matchMedia("(prefers-color-scheme: dark)").onchange = drawRange;
+window.onresize = clearBanner;
 poll();

@@ -11,6 +11,7 @@ SIGMILL_EMBED(sigmill_alerts_js, SIGMILL_PAGES "/alerts.js");
 SIGMILL_EMBED(sigmill_causes_js, SIGMILL_PAGES "/causes.js");
 SIGMILL_EMBED(sigmill_charts_js, SIGMILL_PAGES "/charts.js");
 SIGMILL_EMBED(sigmill_dashboard_js, SIGMILL_PAGES "/dashboard.js");
+SIGMILL_EMBED(sigmill_limits_js, SIGMILL_PAGES "/limits.js");
 SIGMILL_EMBED(sigmill_tables_js, SIGMILL_PAGES "/tables.js");
 SIGMILL_EMBED(sigmill_view_js, SIGMILL_PAGES "/view.js");
 SIGMILL_EMBED(sigmill_chart_js, SIGMILL_CHART_JS);
@@ -28,6 +29,7 @@ Site::Routes DashboardRoutes() {
           {"/static/causes.js", file(sigmill_causes_js, "javascript")},
           {"/static/charts.js", file(sigmill_charts_js, "javascript")},
           {"/static/dashboard.js", file(sigmill_dashboard_js, "javascript")},
+          {"/static/limits.js", file(sigmill_limits_js, "javascript")},
           {"/static/tables.js", file(sigmill_tables_js, "javascript")},
           {"/static/view.js", file(sigmill_view_js, "javascript")},
           {"/static/chart.js", file(sigmill_chart_js, "javascript")}};

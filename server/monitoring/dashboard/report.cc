@@ -17,8 +17,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr size_t kRowsInAPage = 8;
-constexpr size_t kMostRefusals = 100;
-constexpr size_t kMostVersions = 12;
+constexpr size_t kMostVersions = 6;
 
 class Query {
  public:
@@ -34,25 +33,24 @@ class Query {
     return absl::SimpleAtoi(values_[name], &number) ? number : 0;
   }
 
-  // One page of those rows that the search finds, by falling weight and then by name.
-  template <class Named>
-  Json Page(const std::string& name, const Named& all, auto weigh, auto describe) {
-    const std::string wanted = absl::AsciiStrToLower(FromBase64(values_[name]).value_or(""));
-    std::vector<std::pair<uint64_t, const typename Named::value_type*>> found;
-    for (const auto& each : all) {
-      if (!wanted.empty() && !absl::StrContains(absl::AsciiStrToLower(each.first), wanted))
-        continue;
-      found.emplace_back(weigh(each.first), &each);
-    }
-    std::ranges::sort(found, {}, [](const auto& row) {
-      return std::pair(~row.first, std::string_view(row.second->first));
-    });
+  // In lower case.
+  std::string Search(const std::string& name) {
+    return absl::AsciiStrToLower(FromBase64(values_[name]).value_or(""));
+  }
+
+  // One page of the rows, by falling weight. Those of equal weight keep their order.
+  template <class Row>
+  Json Page(const std::string& name, const std::vector<Row>& found, auto weigh, auto describe) {
+    std::vector<std::pair<decltype(weigh(found[0])), const Row*>> ranked;
+    ranked.reserve(found.size());
+    for (const Row& row : found) ranked.emplace_back(weigh(row), &row);
+    std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.first; });
     const size_t last_page = (std::max<size_t>(found.size(), 1) - 1) / kRowsInAPage * kRowsInAPage;
     const size_t from = std::min<size_t>(Number(name + "_from"), last_page);
     Json rows = Json::array();
-    for (const auto& [weight, each] :
-         found | std::views::drop(from) | std::views::take(kRowsInAPage)) {
-      rows.push_back(describe(each->first, each->second));
+    for (const auto& [weight, row] :
+         ranked | std::views::drop(from) | std::views::take(kRowsInAPage)) {
+      rows.push_back(describe(*row));
     }
     return {{"rows", rows}, {"from", from}, {"found", found.size()}, {"size", kRowsInAPage}};
   }
@@ -67,12 +65,34 @@ typename Map::mapped_type CountOf(const Map& map, const std::string& key) {
   return found != map.end() ? found->second : typename Map::mapped_type();
 }
 
+bool NameHas(const std::string& name, const std::string& wanted) {
+  return wanted.empty() || absl::StrContains(absl::AsciiStrToLower(name), wanted);
+}
+
+Json ToJson(std::optional<double> value) { return value ? Json(*value) : Json(); }
+
+Json ToJson(absl::Time time) {
+  return time != absl::UnixEpoch() ? Json(absl::ToUnixMillis(time)) : Json();
+}
+
+Json ToJson(const GpuHealth& health) {
+  return {{"memoryUsed", ToJson(health.memory_used_bytes)},
+          {"memory", ToJson(health.memory_total_bytes)},
+          {"celsius", ToJson(health.celsius)},
+          {"watts", ToJson(health.watts)},
+          {"wattsLimit", ToJson(health.watts_limit)},
+          {"corrected", ToJson(health.corrected_errors)},
+          {"uncorrected", ToJson(health.uncorrected_errors)},
+          {"throttled", health.throttled}};
+}
+
 Json ToJson(const CallCounts& counts) {
   return {{"calls", counts.calls},
           {"items", counts.items},
           {"refusedCalls", counts.refused_calls},
           {"refusedItems", counts.refused_items},
-          {"signatures", counts.signatures}};
+          {"signatures", counts.signatures},
+          {"verifications", counts.verifications}};
 }
 
 uint64_t Made(const Totals& totals) {
@@ -94,13 +114,16 @@ Json ToJson(const Totals& totals) {
 Json HealthOf(const MonitoredParts& server, const State& state) {
   const AuditLog* const audit = server.core.audit();
   const auto signs = [&](const auto& each) {
-    const keys::KeyVersion* const current = each.second.current();
-    return current != nullptr && current->signs() && each.first != state.sealing_key;
+    return each.first != state.sealing_key &&
+           std::ranges::any_of(each.second.versions,
+                               [](const auto& version) { return version.second.signs(); });
   };
   Json json = {{"ready", server.ready()},
                {"draining", server.draining()},
                {"canSign", server.core.CanSign()},
                {"aKeySigns", std::ranges::any_of(state.keys->keys(), signs)},
+               {"hasKeys", !state.keys->keys().empty()},
+               {"hasAudit", audit != nullptr},
                {"auditFailing", audit != nullptr && audit->failing()},
                {"auditUnsealed", audit != nullptr && audit->key_failing()},
                {"lacksGpuDriver", server.core.engine().lacks_gpu_driver()},
@@ -116,13 +139,10 @@ Json HealthOf(const MonitoredParts& server, const State& state) {
   return json;
 }
 
-Json DevicesOf(const Engine& engine, const History::Span& recent) {
+Json DevicesOf(const Engine& engine, const History::View& view, const History::Span& recent) {
   Json json = Json::array();
   for (const BackendStatus& now : engine.backends()) {
-    const auto earlier =
-        std::ranges::find(recent.devices_before, now.device, &BackendStatus::device);
-    const BackendStatus before =
-        earlier != recent.devices_before.end() ? *earlier : BackendStatus();
+    const BackendStatus before = recent.Before(now.device);
     const auto by_backend = recent.totals.signatures.find(now.backend);
     const uint64_t on_cpu = by_backend != recent.totals.signatures.end() ? by_backend->second : 0;
     json.push_back(
@@ -136,11 +156,13 @@ Json DevicesOf(const Engine& engine, const History::Span& recent) {
          {"signatures", now.device == "cpu" ? on_cpu : now.signatures - before.signatures},
          {"attempts", now.attempts - before.attempts},
          {"slots", now.slots - before.slots}});
+    if (view.gpu_health.contains(now.device))
+      json.back()["health"] = ToJson(view.gpu_health.at(now.device));
   }
   return json;
 }
 
-Json RefusalsOf(const Counts& counts) {
+Json RefusalsOf(const Counts& counts, Query& query) {
   struct Row {
     const std::pair<std::string, Cause>* whose;
     const std::pair<const Refusals::Key, Refusals::Count>* what;
@@ -151,60 +173,103 @@ Json RefusalsOf(const Counts& counts) {
   }
   // All that still happen count as new, so that their rows do not trade places.
   const absl::Time lately = absl::Now() - absl::Seconds(10);
-  const auto shown = rows.begin() + static_cast<ptrdiff_t>(std::min(rows.size(), kMostRefusals));
-  std::ranges::partial_sort(rows, shown, std::greater(), [&](const Row& row) {
-    return std::pair(std::min(row.what->second.last_seen, lately), row.what->second.items);
-  });
-  Json json = Json::array();
-  for (const auto& [whose, what] : std::ranges::subrange(rows.begin(), shown)) {
-    json.push_back({{"cause", Name(whose->second)},
-                    {"caller", whose->first},
-                    {"key", what->first ? Json(*what->first) : Json()},
-                    {"calls", what->second.calls},
-                    {"items", what->second.items},
-                    {"lastSeen", absl::ToUnixMillis(what->second.last_seen)}});
-  }
-  return {{"rows", json}, {"found", rows.size()}};
-}
-
-Json CallersOf(const Policy& policy, const Counts& counts, const History::Span& recent,
-               Query& query) {
-  const std::map<std::string, Caller> anyone = {{"", {}}};
   return query.Page(
-      "callers", policy.open ? anyone : policy.callers,
-      [&](const std::string& name) { return CountOf(counts.callers, name).items; },
-      [&](const std::string& name, const Caller& caller) {
-        return Json{{"name", name},
-                    {"recent", ToJson(CountOf(recent.callers, name))},
-                    {"total", ToJson(CountOf(counts.callers, name))},
-                    {"quota", caller.quota ? Json(caller.quota->per_second) : Json()}};
+      "refusals", rows,
+      [&](const Row& row) {
+        return std::pair(std::min(row.what->second.last_seen, lately), row.what->second.items);
+      },
+      [](const Row& row) {
+        const auto& [key, count] = *row.what;
+        return Json{{"cause", Name(row.whose->second)},
+                    {"caller", row.whose->first},
+                    {"key", key ? Json(*key) : Json()},
+                    {"calls", count.calls},
+                    {"items", count.items},
+                    {"lastSeen", absl::ToUnixMillis(count.last_seen)}};
       });
 }
 
-Json KeysOf(const keys::KeyDirectory& directory, const Counts& counts, Query& query) {
+Json CallersOf(const Policy& policy, const History::View& view, const History::Span& recent,
+               Query& query) {
+  const std::map<std::string, Caller> anyone = {{"", {}}};
+  const std::string wanted = query.Search("callers");
+  std::vector<const std::pair<const std::string, Caller>*> found;
+  for (const auto& each : policy.open ? anyone : policy.callers) {
+    if (NameHas(each.first, wanted)) found.push_back(&each);
+  }
+  const auto weigh = [&](const auto* each) {
+    const CallCounts now = CountOf(recent.callers, each->first);
+    const CallCounts all = CountOf(view.since_start.callers, each->first);
+    return std::tuple(now.signatures + now.verifications, all.signatures + all.verifications,
+                      all.items);
+  };
+  return query.Page("callers", found, weigh, [&](const auto* each) {
+    const auto& [name, caller] = *each;
+    const History::Usage usage = view.UsageOf(name, query.Number("range"));
+    return Json{
+        {"name", name},
+        {"recent", ToJson(CountOf(recent.callers, name))},
+        {"range", {{"signatures", usage.signatures}, {"verifications", usage.verifications}}},
+        {"total", ToJson(CountOf(view.since_start.callers, name))},
+        {"quota", caller.quota ? Json(caller.quota->per_second) : Json()}};
+  });
+}
+
+std::string_view StateOf(const keys::Key& key, uint32_t number) {
+  const auto gone = key.gone.find(number);
+  return gone != key.gone.end() ? gone->second.state() : key.StateOf(key.versions.at(number));
+}
+
+Json VersionOf(const keys::Key& key, uint32_t number) {
+  Json json = {{"number", number}, {"state", StateOf(key, number)}};
+  if (!key.versions.contains(number)) return json;
+  const keys::KeyVersion& version = key.versions.at(number);
+  json["times"] = {
+      {"made", ToJson(version.created.value_or(absl::UnixEpoch()))},
+      {"retired", ToJson(version.marks.retired_at)},
+      {"disabled", ToJson((version.marks.disabled ? version.marks : key.marks).disabled_at)}};
+  return json;
+}
+
+// A search finds the keys whose names contain it, and the versions whose states start with it.
+Json KeysOf(const keys::KeyDirectory& directory, const Counts& counts, const History::Span& recent,
+            Query& query) {
+  constexpr size_t kShortestState = 3;
   absl::flat_hash_map<std::string, uint64_t> signatures;
   for (const auto& [kind, items] : counts.items_done) {
     if (std::get<bool>(kind)) signatures[std::get<std::string>(kind)] += items;
   }
-  const auto made = [&](const std::string& name) { return CountOf(signatures, name); };
-  return query.Page(
-      "keys", directory.keys(), made, [&](const std::string& name, const keys::Key& key) {
-        const std::set<uint32_t> numbers = key.numbers();
-        Json versions = Json::array();
-        for (const uint32_t number :
-             numbers | std::views::reverse | std::views::take(kMostVersions)) {
-          const auto gone = key.gone.find(number);
-          versions.push_back({number, gone != key.gone.end()
-                                          ? gone->second.state()
-                                          : key.StateOf(key.versions.at(number))});
-        }
-        const keys::KeyVersion* const current = key.current();
-        return Json{{"name", name},
-                    {"algorithm", current != nullptr ? Name(current->public_key->algorithm) : ""},
-                    {"versions", versions},
-                    {"olderVersions", numbers.size() - versions.size()},
-                    {"signatures", made(name)}};
-      });
+  const std::string wanted = query.Search("keys");
+  const auto numbers_of = [&](const std::string& name, const keys::Key& key) {
+    std::set<uint32_t> numbers = key.numbers();
+    if (NameHas(name, wanted)) return numbers;
+    std::erase_if(numbers, [&](uint32_t number) {
+      return wanted.size() < kShortestState || !StateOf(key, number).starts_with(wanted);
+    });
+    return numbers;
+  };
+  std::vector<const std::pair<const std::string, keys::Key>*> found;
+  for (const auto& each : directory.keys()) {
+    if (NameHas(each.first, wanted) || !numbers_of(each.first, each.second).empty())
+      found.push_back(&each);
+  }
+  const auto weigh = [&](const auto* each) {
+    return std::pair(CountOf(recent.keys, each->first), CountOf(signatures, each->first));
+  };
+  return query.Page("keys", found, weigh, [&](const auto* each) {
+    const auto& [name, key] = *each;
+    const std::set<uint32_t> numbers = numbers_of(name, key);
+    Json versions = Json::array();
+    for (const uint32_t number : numbers | std::views::reverse | std::views::take(kMostVersions)) {
+      versions.push_back(VersionOf(key, number));
+    }
+    const keys::KeyVersion* const current = key.current();
+    return Json{{"name", name},
+                {"algorithm", current != nullptr ? Name(current->public_key->algorithm) : ""},
+                {"versions", versions},
+                {"olderVersions", numbers.size() - versions.size()},
+                {"signatures", CountOf(signatures, name)}};
+  });
 }
 
 std::string PointsAfter(const std::deque<History::Point>& points, uint64_t after) {
@@ -231,12 +296,15 @@ std::string DashboardReport(const MonitoredParts& server, std::string_view query
     History::Span recent;
     for (const History::Span& second : view.last_seconds) recent.Merge(second);
     report["recentSeconds"] = recent.seconds();
+    report["secondsWithRefusals"] = std::ranges::count_if(
+        view.last_seconds,
+        [](const History::Span& second) { return second.totals.calls.refused_items != 0; });
     report["recent"] = ToJson(recent.totals);
     report["total"] = ToJson(view.since_start.totals);
-    report["devices"] = DevicesOf(server.core.engine(), recent);
-    report["refusals"] = RefusalsOf(view.since_start);
-    report["callers"] = CallersOf(*state->policy, view.since_start, recent, query);
-    report["keys"] = KeysOf(*state->keys, view.since_start, query);
+    report["devices"] = DevicesOf(server.core.engine(), view, recent);
+    report["refusals"] = RefusalsOf(view.since_start, query);
+    report["callers"] = CallersOf(*state->policy, view, recent, query);
+    report["keys"] = KeysOf(*state->keys, view.since_start, recent, query);
     const uint64_t after = query.Number("after");
     points = R"({"seconds":)" + PointsAfter(view.seconds, after) + R"(,"tens":)" +
              PointsAfter(view.tens, after);

@@ -9,20 +9,28 @@ interface Point {
   verifications?: number;
   refused?: Figures;
   latency?: Figures;
-  times?: Figures;
+  calls?: number; // that have signed or verified
+  sent?: number;
+  sentOnOne?: number;
+  stages?: Figures; // in seconds, as are the next two
+  busy?: Figures;
+  limits?: Figures;
   batches?: Figures;
 }
 
-interface Counts {
+interface Usage {
+  signatures: number;
+  verifications: number;
+}
+
+interface Counts extends Usage {
   calls: number;
   items: number;
   refusedCalls: number;
   refusedItems: number;
-  signatures: number;
 }
 
 interface Totals extends Counts {
-  verifications: number;
   p99: number | null;
   refused: Figures;
 }
@@ -38,6 +46,15 @@ interface Device {
   signatures: number; // these three are of the last seconds
   attempts: number;
   slots: number;
+  health?: Record<"memoryUsed" | "memory" | "celsius" | "watts" | "wattsLimit" | "corrected" | "uncorrected", number | null> & {
+    throttled: Record<string, boolean>;
+  };
+}
+
+interface Version {
+  number: number;
+  state: string;
+  times?: Record<"made" | "retired" | "disabled", number | null>;
 }
 
 interface Page<Row> {
@@ -52,21 +69,19 @@ interface ServerReport {
   now: number;
   started: number;
   open: boolean;
-  health: Record<"ready" | "draining" | "canSign" | "aKeySigns" | "auditFailing" | "auditUnsealed" | "lacksGpuDriver", boolean> & {
+  health: Record<"ready" | "draining" | "canSign" | "hasKeys" | "aKeySigns" | "hasAudit" | "auditFailing" | "auditUnsealed" | "lacksGpuDriver", boolean> & {
     staleParts: string[];
     expiries: Figures;
   };
   queued: number;
   recentSeconds: number;
+  secondsWithRefusals: number; // among those
   recent: Totals;
   total: Totals;
   devices: Device[];
-  refusals: {
-    rows: { cause: string; caller: string; key: string | null; calls: number; items: number; lastSeen: number }[];
-    found: number;
-  };
-  callers: Page<{ name: string; recent: Counts; total: Counts; quota: number | null }>;
-  keys: Page<{ name: string; algorithm: string; versions: [number, string][]; olderVersions: number; signatures: number }>;
+  refusals: Page<{ cause: string; caller: string; key: string | null; calls: number; items: number; lastSeen: number }>;
+  callers: Page<{ name: string; recent: Counts; range: Usage; total: Counts; quota: number | null }>;
+  keys: Page<{ name: string; algorithm: string; versions: Version[]; olderVersions: number; signatures: number }>;
   seconds: Point[];
   tens: Point[];
 }

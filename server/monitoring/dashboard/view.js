@@ -15,19 +15,32 @@ export function duration(seconds) {
   return seconds === 0 ? "0" : `${Number((seconds * scale).toPrecision(3))} ${unit}`;
 }
 
-/** @param {number} milliseconds */
-export function ago(milliseconds) {
-  const seconds = milliseconds / 1000;
-  if (seconds < 2) return "now";
-  const [size, unit] = seconds < 120 ? [1, "s"] : seconds < 7200 ? [60, "min"] : seconds < 172800 ? [3600, "h"] : [86400, "days"];
-  return `${Math.floor(seconds / size)} ${unit} ago`;
+/** @param {number} n */
+export function bytes(n) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(n, 1)) / 3), 4);
+  return `${Number((n / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
+
+/** @param {number} seconds */
+export function timeSpan(seconds) {
+  const [size, unit] = seconds < 120 ? [1, "s"] : seconds < 7200 ? [60, "min"] : seconds < 172800 ? [3600, "h"] : [86400, "days"];
+  return `${Math.floor(seconds / size)} ${unit}`;
+}
+
+/** @param {number} milliseconds */
+export const ago = (milliseconds) => (milliseconds < 2000 ? "just now" : `${timeSpan(milliseconds / 1000)} ago`);
+
+/** @param {number} time in milliseconds since 1970 */
+export const date = (time) => new Date(time).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" }); // as ISO 8601 has it
 
 /** @param {number} time in milliseconds since 1970 */
 export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
 
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @param {string} id */
+export const tableBody = (id) => /** @type {HTMLTableSectionElement} */ (byId(id));
 
 /**
  * @param {string} tag

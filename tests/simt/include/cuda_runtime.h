@@ -41,6 +41,9 @@ struct cudaDeviceProp {
   int major;
   int minor;
   int multiProcessorCount;
+  int pciBusID;
+  int pciDeviceID;
+  int pciDomainID;
 };
 
 struct dim3 {  // launches have one dimension

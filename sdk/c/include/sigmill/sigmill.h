@@ -26,7 +26,7 @@ typedef enum sigmill_status {
   SIGMILL_UNAUTHENTICATED = 5, /* the token or the passphrase is absent or wrong */
   SIGMILL_DENIED = 6,          /* by the caller's permissions, or the key's rules */
   SIGMILL_NO_SUCH_KEY = 7,
-  SIGMILL_KEY_UNUSABLE = 8, /* disabled, staged, destroyed, or only a public key */
+  SIGMILL_KEY_UNUSABLE = 8, /* disabled, staged, retired, destroyed, or only a public key */
   SIGMILL_KEY_EXISTS = 9,
   SIGMILL_OVER_LIMIT = 10, /* that waiting would not get past */
   SIGMILL_UNSUPPORTED = 11,
@@ -92,7 +92,7 @@ void sigmill_close(sigmill_handle* handle);
 typedef struct sigmill_listed_key {
   const char* name;
   uint32_t version;
-  uint32_t current_version;            /* 0 if that is disabled; a higher one is staged */
+  uint32_t current_version;            /* 0 if that does not sign; a higher one is staged */
   sigmill_algorithm current_algorithm; /* unknown if that is gone */
   sigmill_bytes object_id;             /* that this version was created with, if any */
 } sigmill_listed_key;

@@ -52,7 +52,7 @@ class PublicKey:
 @dataclass(frozen=True, slots=True)
 class KeyVersion:
     key_version: int
-    state: str  # current, enabled, staged, disabled, destroyed or missing
+    state: str  # current, enabled, staged, retired, disabled, destroyed or missing
     algorithm: str  # these two are empty if it is gone
     kid: str
     created: datetime | None
