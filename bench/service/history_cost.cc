@@ -24,7 +24,12 @@ int main() {
     counting += sigmill::bench::Nanoseconds(10'000, [&, call = calls.begin()]() mutable {
       counts.totals.batch_items["avx512"].Add(1);
       counts.AddWork(true, call->key, sigmill::Algorithm::kMlDsa65, 0, outcome);
-      counts.AddCall(Method::kSign, *call++, true, std::chrono::microseconds(100));
+      counts.AddCall(Method::kSign, *call, true, std::chrono::microseconds(100));
+      StageTimes stages = {};
+      const auto start = sigmill::Clock::now();
+      for (auto& stage : stages) stage = sigmill::Clock::now() - start;
+      counts.AddReply(stages, 3309, std::hash<std::string>()(*call->caller));
+      ++call;
     });
     gathering +=
         sigmill::bench::Nanoseconds(1, [&] { since_start.Merge(std::exchange(counts, {})); });

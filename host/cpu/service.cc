@@ -64,17 +64,25 @@ Result<size_t> CpuService::Start() {
   for (size_t i = 1; i <= count; ++i) {
     threads_.emplace_back([this, i] {
       NameThisThread(absl::StrCat("cpu-worker", i));
-      const std::atomic<bool> never = false;
-      for (Batch batch; !(batch = scheduler_.Take(kCpuBatchLimits, never)).empty(); batch.clear()) {
-        const Clock::time_point start = Clock::now();
-        Run(*runners_[i], batch);
-        worked_.WithOwn([&](Clock::duration& own) { own += Clock::now() - start; });
-      }
+      Work(*runners_[i]);
     });
   }
   options_.log(Severity::kInfo, absl::StrCat(std::string(backend_->name()), ": in service with ",
                                              count, " threads"));
   return 4 * kCpuBatchLimits.most * count;
+}
+
+// A worker that waits for a core is busy too.
+void CpuService::Work(Runner& runner) {
+  const std::atomic<bool> never = false;
+  while (true) {
+    const Clock::time_point start = Clock::now();
+    Clock::duration slept = {};
+    const Batch batch = scheduler_.Take(kCpuBatchLimits, never, &slept);
+    if (batch.empty()) return;
+    Run(runner, batch);
+    worked_.WithOwn([&](Clock::duration& own) { own += Clock::now() - start - slept; });
+  }
 }
 
 void CpuService::Run(Runner& runner, const Batch& batch) {

@@ -40,6 +40,7 @@ class CpuService {
   KeyCache& keys() { return keys_; }
 
  private:
+  void Work(Runner& runner);
   void Run(Runner& runner, const Batch& batch);
 
   const std::unique_ptr<CpuBackend> backend_;

@@ -233,7 +233,8 @@ void Scheduler::Dispatch(std::unique_lock<std::mutex> lock, size_t new_items) {
   wake_cpus();
 }
 
-Batch Scheduler::Take(const BatchLimits& batch_limits, const std::atomic<bool>& leave) {
+Batch Scheduler::Take(const BatchLimits& batch_limits, const std::atomic<bool>& leave,
+                      Clock::duration* slept) {
   Pool& pool = batch_limits.gpu ? gpu_pool_ : cpu_pool_;
   const auto dismissed = [&] { return leave || (closing_ && open_jobs_ == 0); };
   while (true) {
@@ -251,7 +252,9 @@ Batch Scheduler::Take(const BatchLimits& batch_limits, const std::atomic<bool>& 
     while (!dismissed() && !HasWorkFor(batch_limits.gpu)) {
       // Nobody says when the GPUs begin to stall.
       const bool watch = !batch_limits.gpu && gpus_.streams > 0;
+      const Clock::time_point since = Clock::now();
       watch ? void(pool.wake.wait_for(lock, stall_after_)) : pool.wake.wait(lock);
+      if (slept != nullptr) *slept += Clock::now() - since;
     }
     if (batch_limits.gpu) gpu_came_at_ = Clock::now();
     const size_t sharers = pool.idle--;

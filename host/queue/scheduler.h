@@ -73,7 +73,9 @@ class Scheduler {
   absl::Status CheckRoom(const Scheduling& scheduling, QueueLimits size);
 
   // Waits for a batch. Gives an empty one after Close, or once `leave` is set and Wake is called.
-  Batch Take(const BatchLimits& batch_limits, const std::atomic<bool>& leave);
+  // It adds to `slept` the time for which there was no work.
+  Batch Take(const BatchLimits& batch_limits, const std::atomic<bool>& leave,
+             Clock::duration* slept = nullptr);
   void Wake();
 
   // Each batch that was taken ends in one of these two.

@@ -8,16 +8,18 @@ namespace {
 constexpr double kSaturated = 0.8;
 constexpr double kMostOfTheTime = 0.5;
 constexpr double kNearlyAll = 0.9;
+constexpr std::chrono::milliseconds kHandOver(1);
 constexpr uint64_t kSmallBatch = 16;
 constexpr uint64_t kOneRefusalIn = 20;
 
 }  // namespace
 
 std::optional<Limit> LimitOf(const Totals& totals, double seconds, const Utilisation& use) {
-  // It is a call's longest stage, and there is nearly always a call in it.
+  // It is a call's longest stage, there is mostly a call in it, and it is more than a hand-over.
   const auto holds_calls = [&](Stage stage) {
     return totals.stages[stage] == std::ranges::max(totals.stages) &&
-           Seconds(totals.stages[stage]) >= kMostOfTheTime * seconds;
+           Seconds(totals.stages[stage]) >= kMostOfTheTime * seconds &&
+           totals.stages[stage] >= kHandOver * static_cast<int64_t>(totals.staged_calls);
   };
   const auto refused = [&](Cause cause) {
     return totals.refused_items[static_cast<size_t>(cause)];

@@ -61,13 +61,38 @@ def test_the_cpu_workers(serve, spawn, visit):
     server = serve(config=ONE_WORKER)
     page = visit(server)
     load = bench(spawn, server, *LONG, "--concurrency", 16)
-    says(page, server, "cpu", "The CPU workers are fully busy")
-    expect(page.locator("#limit-time")).to_contain_text("of the last hour, and still is.")
+    says(page, server, "cpu", re.compile(r"^The CPU workers are fully busy"))
+    expect(page.locator("#limit-time")).to_contain_text(" s of the last hour.")
     expect(cell(page, "parts", "CPU workers", "Peak")).to_have_text(LARGE)
     expect(cell(page, "stages", "Waiting", "Share")).to_have_text(LARGE)
     load.kill()
-    expect(page.locator("#limit-time")).to_contain_text("but is not now.")
+    says(page, server, "cpu", "Earlier, but not now: The CPU workers are fully busy")
+
+
+def test_workers_that_yield_their_core_to_other_programs_are_busy(serve, spawn, visit):
+    core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    server = serve(config=ONE_WORKER, under=core)
+    page = visit(server)
+    spawn(*core, "sh", "-c", "while :; do :; done")
+    bench(spawn, server, *LONG, "--calls", "single", "--rate", 50)  # for which workers yield
+    bench(spawn, server, *LONG, "--batch", 1024, "--concurrency", 2)
     says(page, server, "cpu", "The CPU workers are fully busy")
+
+
+def test_a_present_limit_comes_before_a_longer_one(server, visit):
+    def with_a_past(route):
+        report = route.fetch().json()
+        limits = ["connection"] * 200 + ["cpu"] * 8
+        report["seconds"] = [
+            {"end": report["now"] - 1000 * (208 - n), "seconds": 1, "limits": {limit: 1}}
+            for n, limit in enumerate(limits)
+        ]
+        route.fulfill(json=report | {"tens": []})
+
+    page = visit(server)
+    page.route("**/report.json?after=0&*", with_a_past)
+    page.reload()
+    expect(page.locator("#verdict p")).to_contain_text("a replica. That was so for 8 s of the last")
 
 
 def test_a_serving_thread(serve, spawn, visit):

@@ -24,6 +24,12 @@ TEST(Limit, AStageHoldsCallsOnlyIfItIsTheLongestAndSeldomEmpty) {
   EXPECT_EQ(LimitOf(Calls(1, {3s, 1s, 2s, 0s}), 1, {.cpu_workers = 1}), Limit::kCpu);
 }
 
+TEST(Limit, ManyQuickHandOversAreNoLimit) {
+  Totals totals = Calls(1, {0s, 300ms, 700ms, 800ms});
+  totals.staged_calls = 15'000;
+  EXPECT_EQ(LimitOf(totals, 1, {.busiest_connection = 1}), Limit::kCallers);
+}
+
 TEST(Limit, OneFullGpuOfTwoLeavesRoom) {
   const Utilisation::Gpu full = {.busy = 1, .working = 1};
   EXPECT_EQ(LimitOf(Calls(1024), 1, {.gpus = {full, full}}), Limit::kGpu);

@@ -19,10 +19,10 @@ export class TimeChart {
    * @param {string} title
    * @param {(value: number) => string} format
    * @param {(point: Point) => Figures | undefined} pick
-   * @param {{rates?: boolean, stacked?: boolean, least?: number}} options with `rates`, a series
-   *     that a point lacks is zero; `least` keeps an idle axis readable
+   * @param {{rates?: boolean, stacked?: boolean, least?: number, within?: string}} options with
+   *     `rates`, a series that a point lacks is zero; `least` keeps an idle axis readable
    */
-  constructor(id, title, format, pick, { rates = false, stacked = false, least = 1 } = {}) {
+  constructor(id, title, format, pick, { rates = false, stacked = false, least = 1, within = "columns" } = {}) {
     this.title = title;
     this.format = format;
     this.pick = pick;
@@ -35,7 +35,7 @@ export class TimeChart {
     this.names = [];
 
     const section = /** @type {any} */ (byId("chart")).content.cloneNode(true).firstElementChild;
-    byId("charts").append(section);
+    byId(within).append(section);
     section.querySelector("h2").textContent = title;
     section.querySelector("summary").ariaLabel = `Values as a table: ${title}`;
     /** @type {HTMLCanvasElement} */

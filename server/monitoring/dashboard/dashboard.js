@@ -34,10 +34,10 @@ const throughput = new TimeChart(
   "Signatures a second, by back end",
   count,
   ({ signatures, verifications }) => ({ ...signatures, ...(verifications ? { verifying: verifications } : {}) }),
-  { rates: true, stacked: true, least: 4 },
+  { rates: true, stacked: true, least: 4, within: "charts" },
 );
 const otherCharts = [
-  new TimeChart("latency", "Time inside the server, of calls that sign", duration, (p) => p.latency, { least: 1e-3 }),
+  new TimeChart("latency", "Time inside the server, of calls that sign", duration, (p) => p.latency, { least: 1e-3, within: "charts" }),
   new TimeChart("errors", "Refused items a second", count, refusedByGroup, { rates: true, least: 4 }),
   new TimeChart("times", "A request's stages, mean", duration, meanStages, { stacked: true, least: 1e-4 }),
   new TimeChart("busy", "Share of each part that is busy", percent, busyByPart, { rates: true }),

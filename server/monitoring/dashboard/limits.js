@@ -28,22 +28,26 @@ export const partName = (part) => ({ cpu: "CPU workers", serving: "Busiest servi
 /** @param {Point[]} points @param {(point: Point) => number | undefined} pick */
 const sum = (points, pick) => points.reduce((all, point) => all + (pick(point) ?? 0), 0);
 
+/** @param {Point[]} points */
+function longestLimit(points) {
+  const held = Object.keys(LIMITS).map((name) => ({ name, seconds: sum(points, (p) => p.limits?.[name]) }));
+  return held.filter((each) => each.name !== "callers" && each.seconds > BRIEF).sort((a, b) => b.seconds - a.seconds)[0]?.name;
+}
+
 /**
- * The limit that has held for longest. An hour of light load does not hide a minute of overload.
+ * The present limit, or else the range's. An hour of light load does not hide a minute of overload.
  * @param {Point[]} points
  * @param {string} range in words
  */
 function drawSentence(points, range) {
-  const held = Object.keys(LIMITS).map((name) => ({ name, seconds: sum(points, (p) => p.limits?.[name]) }));
-  const [longest] = held.filter((each) => each.name !== "callers").sort((a, b) => b.seconds - a.seconds);
-  const working = held.some((each) => each.seconds > 0);
-  const name = longest.seconds > BRIEF ? longest.name : "callers";
+  const name = longestLimit(points.slice(-10)) ?? longestLimit(points) ?? "callers";
   const then = points.filter((point) => point.limits?.[name]);
   const gpus = (/** @type {Point} */ { busy = {} }) => Object.keys(busy).filter((part) => /^\d/.test(part));
   const share = sum(then, (p) => Math.max(0, ...gpus(p).map((gpu) => p.busy?.[gpu] ?? 0))) / sum(then, (p) => p.seconds);
-  const sentence = working ? LIMITS[name].replace("BUSY", percent(share)) : `Nothing was signed or verified in the last ${range}.`;
-  const still = points.slice(-3).some((point) => point.limits?.[name]);
-  const time = name === "callers" ? "" : `That was so for ${timeSpan(longest.seconds)} of the last ${range}, ${still ? "and still is" : "but is not now"}.`;
+  const over = name !== "callers" && !points.slice(-3).some((point) => point.limits?.[name]);
+  const advice = `${over ? "Earlier, but not now: " : ""}${LIMITS[name].replace("BUSY", percent(share))}`;
+  const sentence = points.some((point) => point.limits) ? advice : `Nothing was signed or verified in the last ${range}.`;
+  const time = name === "callers" ? "" : `That was so for ${timeSpan(sum(then, (p) => p.limits?.[name]))} of the last ${range}.`;
   for (const [id, text] of Object.entries({ limit: sentence, "limit-time": time })) {
     if (byId(id).textContent !== text) byId(id).textContent = text;
   }
