@@ -15,6 +15,7 @@ using std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kMaintenancePeriod{400};
 constexpr std::chrono::seconds kSealPeriod{2};
 constexpr std::chrono::microseconds kQuickWrite{300};
+constexpr int kSlowWriteSpacing = 20;  // so a log that stutters takes 5% of a serving thread
 
 }  // namespace
 
@@ -73,7 +74,7 @@ void AuditLog::Write(const AuditRecord& record, Then then, std::optional<InlineR
   std::unique_lock lock(mutex_);
   waiting_.Add(std::move(line), std::move(then));
   if (writing_ || waiting_.waiters.size() > 1) return;  // the next turn has been seen to
-  const bool borrow = run_inline && quick_;
+  const bool borrow = run_inline && steady_clock::now() >= borrow_from_;
   lock.unlock();
   if (!borrow) return wake_.notify_one();
   (*run_inline)([this] {
@@ -167,7 +168,10 @@ void AuditLog::TakeTurn(std::unique_lock<std::mutex>& lock, bool maintain) {
   lock.lock();
   busy_since_ = Time::max();
   writing_ = false;
-  if (wrote) quick_ = steady_clock::now() - start < kQuickWrite;
+  const Time end = steady_clock::now();
+  if (wrote && end - start >= kQuickWrite) {
+    borrow_from_ = std::max(borrow_from_, end + kSlowWriteSpacing * (end - start));
+  }
 }
 
 void AuditLog::Maintain(bool reopen) {

@@ -127,7 +127,7 @@ class AuditLog {
   Group waiting_;
   UnauthenticatedCalls unauthenticated_;
   bool writing_ = false;
-  bool quick_ = true;  // the last write
+  Time borrow_from_;  // a slow write keeps the next ones off the serving threads
   bool reopen_ = false;
   bool closing_ = false;
   std::thread thread_;

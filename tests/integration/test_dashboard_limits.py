@@ -118,7 +118,8 @@ def test_the_audit_log(serve, spawn, tmp_path, visit):
         page = visit(server)
         bench(spawn, server, *LONG, "--batch", 50, "--concurrency", 4)
         says(page, server, "audit", "Calls wait for the audit log")
-        expect(cell(page, "stages", "The audit log", "Share")).to_have_text(LARGE)
+        most = re.compile(r"^(7[5-9]|[89]\d|100)%$")  # since it holds up no reply's sending
+        expect(cell(page, "stages", "The audit log", "Share")).to_have_text(most)
         server.kill()
     os.close(log)
 
