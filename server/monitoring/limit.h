@@ -34,7 +34,7 @@ struct Utilisation {
     bool throttled = false;
   };
 
-  std::vector<Gpu> gpus;  // that are in service
+  std::vector<Gpu> gpus = {};  // that are in service
   double cpu_workers = 0;
   double serving_thread = 0;
   double busiest_connection = 0;  // of the bytes sent

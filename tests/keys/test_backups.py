@@ -41,7 +41,8 @@ def restore(cli, file, folder, **options):
 
 EVERY_STATE = (
     "create", "rotate", "rotate", "rotate", "rotate --alg ML-DSA-44", "rotate", "rotate --stage",
-    "retire 1", "destroy 1", "retire 2", "disable 3", "destroy 3", "disable 4", "disable 5", "enable 5",
+    "retire 1", "destroy 1", "retire 2", "disable 3", "destroy 3", "disable 4",
+    "disable 5", "enable 5",
 )  # fmt: skip
 
 
@@ -302,7 +303,8 @@ def test_the_procedure_for_losing_the_machine(cli, serve, tmp_path):
     (old := tmp_path / "old").mkdir()
     (old / "passphrase").write_text("secret\n")
     (old / "backup-passphrase").write_text("another\n")
-    config = 'keys = "keyring"\npassphrase_file = "passphrase"\n[audit]\nfile = "audit.jsonl"\nkey = "audit"\n'
+    config = 'keys = "keyring"\npassphrase_file = "passphrase"\n'
+    config += '[audit]\nfile = "audit.jsonl"\nkey = "audit"\n'
     (old / "sigmill.toml").write_text(config)
     keys = ["--keys", old / "keyring"]
     for step in ("create audit", "create release", "rotate release"):
