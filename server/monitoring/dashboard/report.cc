@@ -44,7 +44,9 @@ class Query {
     std::vector<std::pair<decltype(weigh(found[0])), const Row*>> ranked;
     ranked.reserve(found.size());
     for (const Row& row : found) ranked.emplace_back(weigh(row), &row);
-    std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.first; });
+    std::ranges::sort(ranked, [](const auto& a, const auto& b) {
+      return a.first != b.first ? a.first > b.first : a.second < b.second;
+    });
     const size_t last_page = (std::max<size_t>(found.size(), 1) - 1) / kRowsInAPage * kRowsInAPage;
     const size_t from = std::min<size_t>(Number(name + "_from"), last_page);
     Json rows = Json::array();
