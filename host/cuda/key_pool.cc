@@ -1,6 +1,7 @@
 #include "host/cuda/key_pool.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "mldsa/message.h"
 #include "mldsa/secret.h"
@@ -55,6 +56,9 @@ Result<void*> KeyPool::Fill(Algorithm algorithm, Bytes encoded, bool is_private)
     SIGMILL_TRY(stream_.Zero(device_staging_, size));
     return stream_.Finish();  // from here on, other streams may read the key
   });
+  if (!filled.ok()) {  // the upload may still be reading
+    std::ignore = driver_.RunAnyway([this] { return stream_.Finish(); });
+  }
   Wipe(pinned_staging_, encoded.size());
   SIGMILL_TRY(filled);
   return place;
