@@ -56,7 +56,7 @@ Result<void*> KeyPool::Fill(Algorithm algorithm, Bytes encoded, bool is_private)
     SIGMILL_TRY(stream_.Zero(device_staging_, size));
     return stream_.Finish();  // from here on, other streams may read the key
   });
-  if (!filled.ok()) {  // the upload may still be reading
+  if (!filled.ok()) {  // the upload may still read; if the driver is wedged, the wipe wins
     std::ignore = driver_.RunAnyway([this] { return stream_.Finish(); });
   }
   Wipe(pinned_staging_, encoded.size());
