@@ -19,7 +19,7 @@ class History {
   struct Span {
     void Merge(const Span& later);
     [[nodiscard]] BackendStatus Before(const std::string& device) const;
-    [[nodiscard]] double seconds() const { return std::chrono::duration<double>(length).count(); }
+    [[nodiscard]] double seconds() const { return Seconds(length); }
 
     Clock::duration length = {};
     Totals totals = {};

@@ -106,7 +106,7 @@ void ReadState(const Reloader& reloader, Readings& readings) {
     readings.Add("sigmill_reload_ok", "0 while the part runs on an older state than its files'.",
                  health.ok, {{"part", health.part}});
     readings.Add("sigmill_reload_lag_seconds", "Since the part was last known to match its files.",
-                 std::chrono::duration<double>(health.lag).count(), {{"part", health.part}});
+                 Seconds(health.lag), {{"part", health.part}});
   }
   const std::shared_ptr<const State> state = reloader.state().get();
   for (const auto& [name, key] : state->keys->keys()) {

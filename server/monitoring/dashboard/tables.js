@@ -29,8 +29,13 @@ export class Listing {
       ask();
     };
     this.search?.addEventListener("input", () => go(0));
-    byId(`${id}-back`).onclick = () => go(this.page.from - this.page.size);
-    byId(`${id}-on`).onclick = () => go(this.page.from + this.page.size);
+    /** @type {HTMLElement} */
+    this.pager = /** @type {any} */ (byId("pager")).content.cloneNode(true).firstElementChild;
+    tableBody(id).closest("table")?.after(this.pager);
+    const [shown, back, next] = this.pager.children;
+    this.shown = Object.assign(shown, { id: `${id}-shown` });
+    this.back = Object.assign(back, { ariaLabel: `Previous ${id}`, onclick: () => go(this.page.from - this.page.size) });
+    this.next = Object.assign(next, { ariaLabel: `Next ${id}`, onclick: () => go(this.page.from + this.page.size) });
   }
 
   get query() {
@@ -49,10 +54,10 @@ export class Listing {
     const { id } = this;
     const end = page.from + page.rows.length;
     fillTable(tableBody(id), page.rows.map(cells), this.search?.value.trim() ? "Nothing fits that." : `There are no ${id}.`);
-    byId(`${id}-pager`).hidden = page.found <= page.size;
-    byId(`${id}-shown`).textContent = `${count(page.from + 1)} to ${count(end)} of ${count(page.found)}, the ${this.first} first`;
-    byId(`${id}-back`).ariaDisabled = String(page.from === 0);
-    byId(`${id}-on`).ariaDisabled = String(end === page.found);
+    this.pager.hidden = page.found <= page.size;
+    this.shown.textContent = `${count(page.from + 1)} to ${count(end)} of ${count(page.found)}, the ${this.first} first`;
+    this.back.ariaDisabled = String(page.from === 0);
+    this.next.ariaDisabled = String(end === page.found);
   }
 }
 
