@@ -1,4 +1,4 @@
-// The file of a backup. docs/keys.md gives its format.
+// The file of a backup. docs/backups.md gives its format.
 #pragma once
 
 #include <map>

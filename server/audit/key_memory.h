@@ -1,5 +1,5 @@
 // What a server has seen of its keys, by which it knows a directory that has gone back to an older
-// copy. docs/audit.md gives the format of its file.
+// copy. docs/backups.md gives the format of its file.
 #pragma once
 
 #include <map>

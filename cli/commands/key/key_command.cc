@@ -54,8 +54,7 @@ absl::Status KeyCommand::CheckPublicKeyKnown(const keys::KeyVersion& version) co
   return absl::UnauthenticatedError(absl::StrCat(
       keys::VersionFiles(directory_, name_, version.version).Path(keys::kKeyFile).string(),
       ": it is encrypted; give its passphrase with --passphrase-file or SIGMILL_PASSPHRASE. After "
-      "a "
-      "`key rekey`, even to the same passphrase, its public key needs none"));
+      "a `key rekey`, even to the same passphrase, its public key needs none"));
 }
 
 absl::StatusOr<Exit> KeyCommand::Change(keys::Change change,

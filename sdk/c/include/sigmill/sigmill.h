@@ -92,7 +92,7 @@ void sigmill_close(sigmill_handle* handle);
 typedef struct sigmill_listed_key {
   const char* name;
   uint32_t version;
-  uint32_t current_version;            /* 0 if that does not sign; a higher one is staged */
+  uint32_t current_version;            /* 0 if that is disabled; a higher one is staged */
   sigmill_algorithm current_algorithm; /* unknown if that is gone */
   sigmill_bytes object_id;             /* that this version was created with, if any */
 } sigmill_listed_key;
